@@ -1,0 +1,1 @@
+//! Functions of plain floats that the standard library lacks, or cannot vectorise.

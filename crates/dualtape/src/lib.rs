@@ -1,0 +1,1 @@
+//! Automatic differentiation for stable Rust: gradients, Jacobians and Hessians of closures.

@@ -1,0 +1,1 @@
+//! Dual numbers: the forward mode of dualtape.

@@ -1,0 +1,1 @@
+//! Tracing and machine code for dualtape.

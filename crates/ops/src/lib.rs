@@ -1,0 +1,1 @@
+//! The array primitives of dualtape.
