@@ -1,1 +1,7 @@
 //! The array primitives of dualtape.
+
+mod linalg;
+mod reduce;
+
+pub use linalg::*;
+pub use reduce::*;
