@@ -2,6 +2,8 @@
 
 mod linalg;
 mod reduce;
+mod structural;
 
 pub use linalg::*;
 pub use reduce::*;
+pub use structural::*;
