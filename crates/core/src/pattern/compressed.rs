@@ -1,0 +1,156 @@
+//! The positions of a sparse matrix's entries, in compressed rows.
+
+use std::fmt;
+
+use super::OPERATION;
+use crate::error::Error;
+use crate::limits;
+
+/// The most characters along each side of the printed picture.
+const PICTURE_SIDE: usize = 64;
+
+/// The entries of a Jacobian or Hessian that can be non-zero, as compressed rows with sorted columns.
+///
+/// It prints as a picture, `*` for an entry and `.` for none. Beyond 64 rows or columns, one character
+/// stands for a block of entries.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SparsityPattern {
+    ncols: usize,
+    row_offsets: Vec<usize>,
+    col_indices: Vec<usize>,
+}
+
+impl SparsityPattern {
+    /// A pattern without rows, with room for `nrows` of them.
+    pub(super) fn with_room(nrows: usize, ncols: usize) -> Result<Self, Error> {
+        let mut row_offsets = limits::with_capacity(OPERATION, nrows.saturating_add(1))?;
+        row_offsets.push(0);
+        Ok(Self { ncols, row_offsets, col_indices: Vec::new() })
+    }
+
+    /// Appends a row, whose columns are sorted and distinct.
+    pub(super) fn push_row(&mut self, cols: impl ExactSizeIterator<Item = usize>) -> Result<(), Error> {
+        super::grow(&mut self.col_indices, cols.len())?;
+        self.col_indices.extend(cols);
+        self.row_offsets.push(self.col_indices.len());
+        Ok(())
+    }
+
+    /// The number of rows, one for each output.
+    pub fn nrows(&self) -> usize {
+        self.row_offsets.len() - 1
+    }
+
+    /// The number of columns, one for each input.
+    pub fn ncols(&self) -> usize {
+        self.ncols
+    }
+
+    /// The number of entries.
+    pub fn nnz(&self) -> usize {
+        self.col_indices.len()
+    }
+
+    /// Where each row starts in [`col_indices`](Self::col_indices), followed by the number of entries.
+    pub fn row_offsets(&self) -> &[usize] {
+        &self.row_offsets
+    }
+
+    /// The column of each entry, row after row.
+    pub fn col_indices(&self) -> &[usize] {
+        &self.col_indices
+    }
+
+    /// The columns of one row's entries, ascending.
+    ///
+    /// # Panics
+    /// If there is no such row.
+    #[inline]
+    #[track_caller]
+    pub fn row(&self, row: usize) -> &[usize] {
+        assert!(row < self.nrows(), "row: {row} is out of range for {} rows", self.nrows());
+        &self.col_indices[self.row_offsets[row]..self.row_offsets[row + 1]]
+    }
+
+    /// The row and column of each entry, row after row.
+    pub fn entries(&self) -> impl Iterator<Item = (usize, usize)> + '_ {
+        self.rows().enumerate().flat_map(|(row, cols)| cols.iter().map(move |&col| (row, col)))
+    }
+
+    /// The row offsets and the column indices, without a copy.
+    pub fn into_parts(self) -> (Vec<usize>, Vec<usize>) {
+        (self.row_offsets, self.col_indices)
+    }
+
+    pub(super) fn rows(&self) -> impl ExactSizeIterator<Item = &[usize]> {
+        self.row_offsets.windows(2).map(|ends| &self.col_indices[ends[0]..ends[1]])
+    }
+
+    pub(super) fn longest_row(&self) -> usize {
+        self.rows().map(<[usize]>::len).max().unwrap_or(0)
+    }
+
+    pub(super) fn transposed(&self) -> Result<Self, Error> {
+        // Shifted by one, so that each cursor ends where the next row starts.
+        let mut row_offsets = limits::zeroed::<usize>(OPERATION, self.ncols + 2)?;
+        for &col in &self.col_indices {
+            row_offsets[col + 2] += 1;
+        }
+        for col in 2..row_offsets.len() {
+            row_offsets[col] += row_offsets[col - 1];
+        }
+        let mut col_indices = limits::zeroed(OPERATION, self.nnz())?;
+        for (row, cols) in self.rows().enumerate() {
+            for &col in cols {
+                col_indices[row_offsets[col + 1]] = row;
+                row_offsets[col + 1] += 1;
+            }
+        }
+        row_offsets.pop();
+        Ok(Self { ncols: self.nrows(), row_offsets, col_indices })
+    }
+
+    /// The entries for which `keep(row, col)` holds.
+    pub(super) fn filtered(&self, keep: impl Fn(usize, usize) -> bool) -> Result<Self, Error> {
+        let mut kept = Self::with_room(self.nrows(), self.ncols)?;
+        limits::reserve(OPERATION, &mut kept.col_indices, self.nnz())?;
+        for (row, cols) in self.rows().enumerate() {
+            kept.col_indices.extend(cols.iter().filter(|&&col| keep(row, col)));
+            kept.row_offsets.push(kept.col_indices.len());
+        }
+        Ok(kept)
+    }
+
+    /// The union of a square pattern and its transpose.
+    #[doc(hidden)]
+    pub fn symmetrized(self) -> Result<Self, Error> {
+        let transposed = self.transposed()?;
+        if transposed == self {
+            return Ok(self);
+        }
+        let mut union = Self::with_room(self.nrows(), self.ncols)?;
+        let mut cols = Vec::new();
+        for (own, mirrored) in self.rows().zip(transposed.rows()) {
+            cols.extend(own.iter().chain(mirrored));
+            cols.sort();
+            cols.dedup();
+            union.push_row(cols.drain(..))?;
+        }
+        Ok(union)
+    }
+}
+
+impl fmt::Display for SparsityPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [height, width] = [self.nrows(), self.ncols].map(|len| len.div_ceil(PICTURE_SIDE).max(1));
+        let mut picture = vec![vec!['.'; self.ncols.div_ceil(width)]; self.nrows().div_ceil(height)];
+        for (row, col) in self.entries() {
+            picture[row / height][col / width] = '*';
+        }
+        write!(f, "{} x {}, {} entries", self.nrows(), self.ncols, self.nnz())?;
+        if height > 1 || width > 1 {
+            write!(f, " ({height} x {width} to a character)")?;
+        }
+        picture.iter().try_for_each(|line| write!(f, "\n{}", String::from_iter(line)))
+    }
+}

@@ -1,0 +1,116 @@
+//! The result of a sparse transform.
+
+use std::fmt;
+use std::sync::Arc;
+
+use ndarray::Array2;
+use num_traits::Zero;
+
+use super::SparsityPattern;
+use crate::error::Error;
+use crate::limits;
+
+/// A sparse Jacobian or Hessian, as compressed rows with sorted columns.
+///
+/// Rows are outputs and columns are inputs, each in row-major order. An entry of the
+/// [pattern](Self::pattern) is stored even where its value is zero. It prints as a picture of the pattern.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SparseMatrix<S = f64> {
+    pattern: Arc<SparsityPattern>,
+    values: Vec<S>,
+    colors: usize,
+}
+
+impl<S> SparseMatrix<S> {
+    #[doc(hidden)]
+    pub fn from_parts(pattern: Arc<SparsityPattern>, values: Vec<S>, colors: usize) -> Self {
+        assert_eq!(values.len(), pattern.nnz(), "one value for each entry");
+        Self { pattern, values, colors }
+    }
+
+    /// The number of rows.
+    pub fn nrows(&self) -> usize {
+        self.pattern.nrows()
+    }
+
+    /// The number of columns.
+    pub fn ncols(&self) -> usize {
+        self.pattern.ncols()
+    }
+
+    /// The number of stored entries.
+    pub fn nnz(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The number of seeds that the matrix took, forward and reverse together.
+    pub fn colors(&self) -> usize {
+        self.colors
+    }
+
+    /// Where the entries are.
+    pub fn pattern(&self) -> &SparsityPattern {
+        &self.pattern
+    }
+
+    /// The value of each entry, in the order of [`SparsityPattern::col_indices`].
+    pub fn values(&self) -> &[S] {
+        &self.values
+    }
+
+    /// The [values](Self::values), without a copy.
+    pub fn into_values(self) -> Vec<S> {
+        self.values
+    }
+}
+
+impl<S: Copy> SparseMatrix<S> {
+    /// The row, column and value of each entry, row after row.
+    pub fn triplets(&self) -> impl Iterator<Item = (usize, usize, S)> + '_ {
+        self.pattern.entries().zip(&self.values).map(|((row, col), &value)| (row, col, value))
+    }
+
+    /// The entry at `row` and `col`, or `None` if the pattern has none there.
+    pub fn get(&self, row: usize, col: usize) -> Option<S> {
+        let cols = (row < self.nrows()).then(|| self.pattern.row(row))?;
+        Some(self.values[self.pattern.row_offsets()[row] + cols.binary_search(&col).ok()?])
+    }
+
+    /// A dense copy, unless it would exceed the memory budget.
+    pub fn to_dense(&self) -> Result<Array2<S>, Error>
+    where
+        S: Zero,
+    {
+        let shape = [self.nrows(), self.ncols()];
+        let zeros = limits::filled("to_dense", limits::entry_count("to_dense", &shape)?, S::zero())?;
+        let mut dense = Array2::from_shape_vec(shape, zeros).expect("one zero for each entry");
+        self.triplets().for_each(|(row, col, value)| dense[[row, col]] = value);
+        Ok(dense)
+    }
+}
+
+impl<S> fmt::Display for SparseMatrix<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.pattern.fmt(f)
+    }
+}
+
+#[cfg(feature = "faer-0_24")]
+impl<S> From<SparseMatrix<S>> for faer_0_24::sparse::SparseRowMat<usize, S> {
+    fn from(matrix: SparseMatrix<S>) -> Self {
+        let (nrows, ncols) = (matrix.nrows(), matrix.ncols());
+        let (offsets, cols) = Arc::unwrap_or_clone(matrix.pattern).into_parts();
+        let symbolic =
+            faer_0_24::sparse::SymbolicSparseRowMat::new_checked(nrows, ncols, offsets, None, cols);
+        Self::new(symbolic, matrix.values)
+    }
+}
+
+#[cfg(feature = "sprs-0_11")]
+impl<S> From<SparseMatrix<S>> for sprs_0_11::CsMat<S> {
+    fn from(matrix: SparseMatrix<S>) -> Self {
+        let shape = (matrix.nrows(), matrix.ncols());
+        let (offsets, cols) = Arc::unwrap_or_clone(matrix.pattern).into_parts();
+        Self::new(shape, offsets, cols, matrix.values)
+    }
+}

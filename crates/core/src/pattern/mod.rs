@@ -1,0 +1,36 @@
+//! Sparsity: which entries of a Jacobian can be non-zero, and how few seeds recover them all.
+//!
+//! A [`Graph`] of dependencies gives a [`SparsityPattern`], a [`Coloring`] of the pattern gives the seeds
+//! and where to read each entry, and a [`SparseMatrix`] holds the result.
+
+mod coloring;
+mod compressed;
+mod graph;
+mod greedy;
+mod matrix;
+mod star;
+
+pub use coloring::{Coloring, Read, UNSEEDED};
+pub use compressed::SparsityPattern;
+pub use graph::{Graph, Source};
+pub use matrix::SparseMatrix;
+
+use crate::error::Error;
+use crate::limits;
+
+#[cfg(test)]
+mod tests;
+
+/// The operation that errors of this module name.
+const OPERATION: &str = "sparsity";
+
+/// Makes room for `more` entries, doubling as `Vec` does, but within the budget and without aborting.
+#[inline]
+fn grow<T>(vec: &mut Vec<T>, more: usize) -> Result<(), Error> {
+    if vec.capacity() - vec.len() >= more {
+        return Ok(());
+    }
+    let needed = vec.len().saturating_add(more);
+    limits::reserve(OPERATION, vec, needed.max(vec.len().saturating_mul(2)))
+        .or_else(|_| limits::reserve(OPERATION, vec, needed.saturating_add(needed / 16)))
+}
