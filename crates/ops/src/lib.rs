@@ -1,5 +1,6 @@
 //! The array primitives of dualtape.
 
+mod kernel;
 mod linalg;
 mod reduce;
 mod structural;

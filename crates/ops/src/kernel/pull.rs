@@ -1,0 +1,83 @@
+//! Building an array whose axes each pick positions of a source.
+
+use std::ops::Range;
+
+use super::axis_map::without_blocks;
+use super::output::fill;
+use super::{AxisMap, AxisMaps, Output, Strided, worth_splitting};
+
+/// Writes `out[i, j, ..] = source[maps[0](i), maps[1](j), ..]`, or the fill where a map gives no position.
+/// The axes of `fills` are the first of `out`, whose maps must not ask for a fill themselves.
+pub(crate) fn pull<'o, T: Copy + Send + Sync>(
+    source: Strided<'_, T>,
+    maps: &[AxisMap<'_>],
+    fills: Option<Strided<'_, T>>,
+    out: Output<'o, T>,
+) -> &'o mut [T] {
+    assert_eq!(out.len(), maps.iter().map(|map| map.len).product());
+    match without_blocks(maps, source.shape(), source.contiguous_axes()) {
+        _ if out.is_empty() => {}
+        [] => _ = out[0].write(source.value()),
+        maps => write(source, maps, fills, 0..maps[0].len, out.len() / maps[0].len, out),
+    }
+    // SAFETY: the runs of a map cover its positions, and `write` writes the whole row of each position.
+    unsafe { out.assume_init_mut() }
+}
+
+/// Writes `source` in row-major order.
+pub(crate) fn copy<'o, T: Copy + Send + Sync>(source: Strided<'_, T>, out: Output<'o, T>) -> &'o mut [T] {
+    let maps: AxisMaps = source.shape().iter().map(|&len| AxisMap::identity(len)).collect();
+    pull(source, &maps, None, out)
+}
+
+/// Writes `row` entries for each of these `positions` on the first axis.
+fn write<T: Copy + Send + Sync>(
+    source: Strided<'_, T>,
+    maps: &[AxisMap<'_>],
+    fills: Option<Strided<'_, T>>,
+    positions: Range<usize>,
+    row: usize,
+    mut out: Output<'_, T>,
+) {
+    if worth_splitting(out) && positions.len() > 1 {
+        let middle = positions.start + positions.len() / 2;
+        let (front, back) = out.split_at_mut((middle - positions.start) * row);
+        rayon::join(
+            || write(source, maps, fills, positions.start..middle, row, front),
+            || write(source, maps, fills, middle..positions.end, row, back),
+        );
+        return;
+    }
+    let (map, inner) = (&maps[0], &maps[1..]);
+    let is_vector = source.shape().len() == 1;
+    if is_vector && let Some(indices) = map.as_listed() {
+        assert_eq!(out.len(), positions.len());
+        return out
+            .iter_mut()
+            .zip(&indices[positions])
+            .for_each(|(to, &i)| _ = to.write(source.at(i).value()));
+    }
+    let inner_row = inner.first().map_or(0, |next| row / next.len);
+    map.for_runs(positions, |len, steps| {
+        let run = out.split_off_mut(..len * row).expect("each position has a row");
+        let Some(steps) = steps else {
+            fill(run, fills.expect("a map that leaves gaps comes with a fill").value());
+            return;
+        };
+        if is_vector {
+            source.zip(steps, run, |to, entry| _ = to.write(entry));
+        } else if let Some(next) = inner.first() {
+            for (k, out) in run.chunks_exact_mut(row).enumerate() {
+                let index = steps.nth(k);
+                let fills = fills.map(|fills| if fills.shape().is_empty() { fills } else { fills.at(index) });
+                write(source.at(index), inner, fills, 0..next.len, inner_row, out);
+            }
+        } else if let (1, Some(entries)) = (steps.step, source.as_slice()) {
+            run.write_copy_of_slice(&entries[steps.start * row..][..len * row]);
+        } else {
+            for (k, out) in run.chunks_exact_mut(row).enumerate() {
+                out.write_copy_of_slice(source.at(steps.nth(k)).as_slice().expect("the rest is one block"));
+            }
+        }
+    });
+}

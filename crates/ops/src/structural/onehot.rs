@@ -1,0 +1,161 @@
+//! Onehot encoding of integer labels.
+
+use std::fmt::Display;
+
+use dualtape_core::limits::{MAX_RANK, entry_count, with_capacity};
+use dualtape_core::{Error, ErrorKind};
+use ndarray::{ArrayD, ArrayView, AsArray, Dimension, IxDyn};
+use num_traits::PrimInt;
+
+use crate::kernel::{Output, fill_then, new_array};
+
+const NAME: &str = "onehot";
+
+/// Inserts an axis of length `depth` into an array of integer labels. Along it, the entry that a label
+/// names is `on` and the others are `off`. A label outside `0..depth` names none.
+///
+/// ```
+/// # use dualtape_ops::OneHot;
+/// let mask = OneHot::new(3).encode(&[2, 7], 1_u8, 0)?;
+/// assert_eq!(mask, ndarray::array![[0, 0, 1], [0, 0, 0]].into_dyn());
+/// # Ok::<(), dualtape_core::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct OneHot {
+    depth: usize,
+    axis: isize,
+    wrap_negative: bool,
+    strict: bool,
+}
+
+impl OneHot {
+    /// An encoding with `depth` classes along a new last axis.
+    pub fn new(depth: usize) -> Self {
+        Self { depth, axis: -1, wrap_negative: false, strict: false }
+    }
+
+    /// Makes the new axis this axis of the output. A negative axis counts from the end.
+    pub fn axis(self, axis: isize) -> Self {
+        Self { axis, ..self }
+    }
+
+    /// Adds `depth` to a negative label, so that -1 names the last class.
+    pub fn wrap_negative(self) -> Self {
+        Self { wrap_negative: true, ..self }
+    }
+
+    /// Makes a label that names no class an error.
+    pub fn strict(self) -> Self {
+        Self { strict: true, ..self }
+    }
+
+    /// The shape of the encoding of labels of this shape.
+    pub fn output_shape(&self, labels: &[usize]) -> Result<Vec<usize>, Error> {
+        let (outer, inner) = labels.split_at(self.new_axis(labels.len())?);
+        let shape = [outer, &[self.depth], inner].concat();
+        entry_count(NAME, &shape)?;
+        Ok(shape)
+    }
+
+    /// The axis of the output that each axis of labels of this rank becomes.
+    pub fn output_axes(&self, rank: usize) -> Result<Vec<usize>, Error> {
+        let new_axis = self.new_axis(rank)?;
+        Ok((0..=rank).filter(|&axis| axis != new_axis).collect())
+    }
+
+    /// Encodes an ndarray or a slice of labels as a plain array, of `bool` or numbers for instance.
+    pub fn encode<'a, I, D, T>(
+        &self,
+        labels: impl AsArray<'a, I, D>,
+        on: T,
+        off: T,
+    ) -> Result<ArrayD<T>, Error>
+    where
+        I: PrimInt + Display + Sync + 'a,
+        D: Dimension,
+        T: Copy + Send + Sync,
+    {
+        let labels = labels.into();
+        let shape = self.output_shape(labels.shape())?;
+        let inner = shape[self.new_axis(labels.ndim())? + 1..].iter().product();
+        self.check(&labels)?;
+        let gathered;
+        let labels = match labels.as_slice() {
+            Some(labels) => labels,
+            None => {
+                gathered = collect(&labels, |label| label)?;
+                &gathered
+            }
+        };
+        new_array(NAME, IxDyn(&shape), |out| {
+            write(labels, |label| self.class(label), self.depth, inner, on, off, out)
+        })
+    }
+
+    fn new_axis(&self, rank: usize) -> Result<usize, Error> {
+        if rank >= MAX_RANK {
+            let cause =
+                format!("labels of rank {rank} leave no room for an axis within the limit of {MAX_RANK}");
+            return Err(Error::new(ErrorKind::Limit, NAME, cause));
+        }
+        let axis = if self.axis < 0 { self.axis + rank as isize + 1 } else { self.axis };
+        usize::try_from(axis).ok().filter(|&axis| axis <= rank).ok_or_else(|| {
+            let cause = format!("axis {} is out of range for an output of rank {}", self.axis, rank + 1);
+            Error::new(ErrorKind::InvalidArgument, NAME, cause)
+        })
+    }
+
+    /// The class that `label` names, which is `depth` or more if it names none.
+    #[inline]
+    fn class<I: PrimInt>(&self, label: I) -> usize {
+        let wrapped = || self.depth.checked_add_signed(label.to_isize().filter(|_| self.wrap_negative)?);
+        label.to_usize().or_else(wrapped).unwrap_or(usize::MAX)
+    }
+
+    fn check<I: PrimInt + Display, D: Dimension>(&self, labels: &ArrayView<'_, I, D>) -> Result<(), Error> {
+        let stray = |(_, label): &(usize, &I)| self.class(**label) >= self.depth;
+        let Some((at, label)) = self.strict.then(|| labels.iter().enumerate().find(stray)).flatten() else {
+            return Ok(());
+        };
+        let cause = format!("label {label}, at entry {at}, is out of range for depth {}", self.depth);
+        Err(Error::new(ErrorKind::InvalidArgument, NAME, cause))
+    }
+}
+
+fn collect<I: Copy, D: Dimension, T>(
+    labels: &ArrayView<'_, I, D>,
+    read: impl Fn(I) -> T,
+) -> Result<Vec<T>, Error> {
+    let mut all = with_capacity(NAME, labels.len())?;
+    labels.iter().for_each(|&label| all.push(read(label)));
+    Ok(all)
+}
+
+/// Writes an output of shape `[outer, depth, inner]` from labels of shape `[outer, inner]`.
+fn write<'o, I: Copy + Sync, T: Copy + Send + Sync>(
+    labels: &[I],
+    class: impl Fn(I) -> usize + Sync,
+    depth: usize,
+    inner: usize,
+    on: T,
+    off: T,
+    out: Output<'o, T>,
+) -> &'o mut [T] {
+    fill_then(out, off, depth * inner, |first, block| {
+        let (planes, labels) = (block.chunks_exact_mut(depth * inner), &labels[first * inner..]);
+        if inner == 1 {
+            planes
+                .zip(labels)
+                .filter_map(|(row, &label)| row.get_mut(class(label)))
+                .for_each(|hot| *hot = on);
+            return;
+        }
+        for (plane, labels) in planes.zip(labels.chunks_exact(inner)) {
+            let classes = labels.iter().map(|&label| class(label)).enumerate();
+            classes
+                .filter(|&(_, class)| class < depth)
+                .for_each(|(at, class)| plane[class * inner + at] = on);
+        }
+    })
+}
