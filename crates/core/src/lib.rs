@@ -1,12 +1,49 @@
 //! Numbers, tensors and the reverse-mode tape of dualtape.
 //!
-//! Depend on `dualtape`, which re-exports what is meant for users.
+//! Depend on `dualtape`, which re-exports what is meant for users. The hidden modules are plumbing that
+//! dualtape's own crates share, and may change in any release.
 
 #[doc(hidden)]
+pub mod builtin;
+#[doc(hidden)]
 pub mod error;
+#[doc(hidden)]
+pub mod io;
+#[doc(hidden)]
+pub mod kernels;
 #[doc(hidden)]
 pub mod limits;
 #[doc(hidden)]
 pub mod math;
+mod number;
+#[doc(hidden)]
+pub mod pattern;
+mod primitive;
+#[doc(hidden)]
+pub mod spare;
+#[doc(hidden)]
+pub mod table;
+#[doc(hidden)]
+pub mod tag;
+#[doc(hidden)]
+pub mod tape;
+mod tensor;
+mod var;
 
 pub use error::{Error, ErrorKind};
+pub use io::{Input, Output};
+pub use limits::{memory_budget, set_memory_budget};
+pub use number::{Float, Number, Scalar, dot};
+pub use primitive::{Cotangents, Keep, Point, Primitive, Structure, Tangents};
+pub use tensor::{IntoTensor, Select, Shape, Tensor, select};
+pub use var::Var;
+
+#[doc(hidden)]
+pub mod plumbing {
+    pub use {approx, ndarray, num_traits};
+
+    pub use crate::number::level::Level;
+    pub use crate::number::operators::{AnyOperand, Operand};
+    pub use crate::primitive::{Operands, arity, checked_output, stacked_shape};
+    pub use crate::tensor::{Strides, row_major_strides, same_type, shaped};
+}

@@ -1,12 +1,13 @@
 //! The stated limits, checked size arithmetic and fallible allocation.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::Zeroable;
 
 use crate::error::{Error, ErrorKind};
 
-/// The most axes that an array may have, a seed axis included.
+/// The most axes that an array may have.
 pub const MAX_RANK: usize = 32;
 
 static BUDGET: AtomicU64 = AtomicU64::new(16 << 30);
@@ -22,13 +23,44 @@ pub fn set_memory_budget(bytes: u64) {
     BUDGET.store(bytes, Ordering::Relaxed);
 }
 
+thread_local! {
+    static SEED_AXES: Cell<usize> = const { Cell::new(0) };
+}
+
+/// While it lives, this thread's arrays may have one more axis, so that seeds do not count toward the rank.
+pub struct SeedAxis(std::marker::PhantomData<*const ()>);
+
+impl SeedAxis {
+    /// Allows one more.
+    #[inline]
+    pub fn allow() -> Self {
+        SEED_AXES.set(SEED_AXES.get() + 1);
+        Self(std::marker::PhantomData)
+    }
+
+    fn max_rank() -> usize {
+        // A set of axes must fit one 64-bit word.
+        (MAX_RANK + SEED_AXES.get()).min(62)
+    }
+}
+
+impl Drop for SeedAxis {
+    #[inline]
+    fn drop(&mut self) {
+        SEED_AXES.set(SEED_AXES.get() - 1);
+    }
+}
+
 /// The number of entries in `shape`, unless its rank or its size is beyond the limits.
 #[inline]
 pub fn entry_count(operation: &str, shape: &[usize]) -> Result<usize, Error> {
     // As in ndarray, the non-empty axes must fit even when another axis is empty.
     let span = shape.iter().try_fold(1_usize, |span, &len| span.checked_mul(len.max(1)));
     match span {
-        Some(span) if span <= isize::MAX as usize && shape.len() <= MAX_RANK => {
+        Some(span)
+            if span <= isize::MAX as usize
+                && (shape.len() <= MAX_RANK || shape.len() <= SeedAxis::max_rank()) =>
+        {
             Ok(if shape.contains(&0) { 0 } else { span })
         }
         _ => Err(oversized(operation, shape)),

@@ -1,1 +1,11 @@
 //! Dual numbers: the forward mode of dualtape.
+//!
+//! Depend on `dualtape`, which re-exports what is meant for users.
+
+mod dual;
+mod seeding;
+mod tensor;
+
+pub use dual::Dual;
+#[doc(hidden)]
+pub use seeding::{Directions, Seeder};

@@ -1,0 +1,23 @@
+//! The primitives that operators and the tape need. `dualtape-ops` has the rest.
+
+mod broadcast;
+mod elementwise;
+mod reshape;
+mod slopes;
+mod sum;
+
+pub(crate) use broadcast::broadcast_strides;
+pub use broadcast::{Broadcast, align_seeds, broadcast_shape, unbroadcast};
+pub use reshape::Reshape;
+pub use sum::Sum;
+
+use crate::{Error, ErrorKind};
+
+/// The index of an axis of `shape`, where a negative one counts from the end.
+pub fn resolve_axis(operation: &str, axis: isize, shape: &[usize]) -> Result<usize, Error> {
+    let index =
+        if axis < 0 { shape.len().checked_sub(axis.unsigned_abs()) } else { Some(axis.unsigned_abs()) };
+    index.filter(|&index| index < shape.len()).ok_or_else(|| {
+        Error::new(ErrorKind::InvalidArgument, operation, format!("shape {shape:?} has no axis {axis}"))
+    })
+}

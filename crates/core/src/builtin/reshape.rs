@@ -1,0 +1,64 @@
+//! The same entries in another shape.
+
+use crate::primitive::{arity, stacked_shape};
+use crate::{
+    Cotangents, Error, ErrorKind, Float, Keep, Number, Point, Primitive, Shape, Structure, Tangents, Tensor,
+};
+
+/// Gives the row-major entries another shape.
+#[derive(Clone, Debug)]
+pub struct Reshape(Shape);
+
+impl Reshape {
+    /// To `shape`.
+    #[inline]
+    pub fn new(shape: &[usize]) -> Self {
+        Self(Shape::from_slice(shape))
+    }
+
+    /// Reshapes a tensor, and records nothing if it has that shape already.
+    #[inline]
+    pub fn to<S: Number>(shape: &[usize], tensor: Tensor<S>) -> Result<Tensor<S>, Error> {
+        if tensor.shape() == shape { Ok(tensor) } else { Self::new(shape).apply([tensor]) }
+    }
+}
+
+impl<F: Float> Primitive<F> for Reshape {
+    fn name(&self) -> &str {
+        "reshape"
+    }
+
+    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        let [input] = arity("reshape", inputs)?;
+        if crate::limits::entry_count("reshape", &self.0)? != input.iter().product() {
+            let cause = format!("shapes {input:?} and {:?} hold different numbers of entries", self.0);
+            return Err(Error::new(ErrorKind::Shape, "reshape", cause));
+        }
+        Ok(Shape::from_slice(&self.0))
+    }
+
+    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        inputs[0].reshaped(shape)
+    }
+
+    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
+        Self::to(&stacked_shape(tangents.seeds(), &self.0), tangents.get_or_zeros(0, at)?)
+    }
+
+    fn vjp<S: Number<Float = F>>(
+        &self,
+        at: &Point<S>,
+        cotangent: Tensor<S>,
+        inputs: &mut Cotangents<'_, S>,
+    ) -> Result<(), Error> {
+        inputs.add(0, Self::to(&stacked_shape(inputs.seeds(), at.input_shape(0)), cotangent)?)
+    }
+
+    fn keeps(&self, _: &[bool]) -> Keep {
+        Keep::NOTHING
+    }
+
+    fn structure(&self, _: &[&[usize]]) -> Structure {
+        Structure::Copies
+    }
+}

@@ -1,0 +1,200 @@
+//! The inputs that transforms differentiate with respect to.
+
+use std::borrow::Borrow;
+
+use ndarray::{Array, ArrayBase, ArrayRef, Data, Dimension, Ix0, Ix1, IxDyn};
+
+use super::{Lift, Parts, SealedInput};
+use crate::tensor::shaped;
+use crate::{Error, IntoTensor, Number, Shape, Tensor, limits};
+
+/// The number of dual lanes that suits an input, as a type.
+pub struct Lanes<const N: usize>;
+
+/// The lanes for an input whose size is not in its type.
+pub const SLICE_LANES: usize = 8;
+
+/// A point to differentiate at. Sealed.
+///
+/// | Input | The closure gets | Its gradient |
+/// |---|---|---|
+/// | a number | `&T` | a number |
+/// | a slice or a `Vec` | `&[T]` | a `Vec` |
+/// | an array `[S; N]` | `&[T]` | `[S; N]` |
+/// | an ndarray | `&Tensor<T>` | an ndarray of the same dimension |
+/// | a [`Tensor`] | `&Tensor<T>` | a `Tensor` |
+/// | a tuple of these, or of references to them | a tuple of `T`, `Vec<T>` and `Tensor<T>` | a tuple |
+///
+/// In a Jacobian or a Hessian a tuple has one axis, along which its members follow each other in row-major order.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an input that dualtape can differentiate with respect to",
+    label = "expected a number, slice, array, `Vec`, ndarray, `Tensor` or tuple of floats",
+    note = "write floats with a decimal point, as in `&[1.0, 2.0]`, and convert integers with `as f64`"
+)]
+pub trait Input: SealedInput {
+    /// The type of its entries: a float, or a variable of an enclosing transform.
+    type Number: Number;
+    /// What the closure gets a reference to, with entries of type `T`.
+    type Argument<T: Number>: ?Sized;
+    /// The same, as a member of a tuple.
+    type Member<T: Number>: Borrow<Self::Argument<T>>;
+    /// An owned value of the same shape.
+    type Gradient;
+    /// Its axes in a Jacobian.
+    type Dim: Dimension;
+
+    #[doc(hidden)]
+    type Lanes;
+
+    /// Its axes in a Jacobian.
+    #[doc(hidden)]
+    fn input_shape(&self) -> Shape;
+
+    /// How many of its entries are outside tensors.
+    #[doc(hidden)]
+    fn scalar_count(&self) -> usize;
+
+    /// The closure's argument.
+    #[doc(hidden)]
+    fn lift_with<L: Lift<Self::Number>>(&self, lift: &mut L) -> Result<Self::Member<L::Lifted>, Error>;
+
+    /// Gives the argument's memory back.
+    #[doc(hidden)]
+    #[inline]
+    fn recycle<L: Lift<Self::Number>>(_argument: Self::Member<L::Lifted>, _lift: &mut L) {}
+
+    /// A value of the same shape.
+    #[doc(hidden)]
+    fn assemble(&self, parts: &mut impl Parts<Self::Number>) -> Result<Self::Gradient, Error>;
+}
+
+impl<S: Number> SealedInput for S {}
+
+impl<S: Number> Input for S {
+    type Number = S;
+    type Argument<T: Number> = T;
+    type Member<T: Number> = T;
+    type Gradient = S;
+    type Dim = Ix0;
+    type Lanes = Lanes<1>;
+
+    fn input_shape(&self) -> Shape {
+        Shape::new()
+    }
+
+    fn scalar_count(&self) -> usize {
+        1
+    }
+
+    fn lift_with<L: Lift<S>>(&self, lift: &mut L) -> Result<L::Lifted, Error> {
+        lift.scalar(*self)
+    }
+
+    fn assemble(&self, parts: &mut impl Parts<S>) -> Result<S, Error> {
+        Ok(parts.scalars(1)[0])
+    }
+}
+
+fn to_vec<S: Number>(entries: &[S]) -> Result<Vec<S>, Error> {
+    let mut vec = limits::with_capacity("grad", entries.len())?;
+    vec.extend_from_slice(entries);
+    Ok(vec)
+}
+
+fn to_array<S: Number, const N: usize>(entries: &[S]) -> Result<[S; N], Error> {
+    Ok(std::array::from_fn(|index| entries[index]))
+}
+
+macro_rules! scalars {
+    ($([$($G:tt)*] $X:ty, $Gradient:ty, $lanes:ident, $collect:ident;)*) => {$(
+        impl<S: Number, $($G)*> SealedInput for $X {}
+
+        impl<S: Number, $($G)*> Input for $X {
+            type Number = S;
+            type Argument<T: Number> = [T];
+            type Member<T: Number> = Vec<T>;
+            type Gradient = $Gradient;
+            type Dim = Ix1;
+            type Lanes = Lanes<$lanes>;
+
+            #[inline]
+            fn input_shape(&self) -> Shape {
+                Shape::from_slice(&[self.len()])
+            }
+
+            #[inline]
+            fn scalar_count(&self) -> usize {
+                self.len()
+            }
+
+            #[inline]
+            fn lift_with<L: Lift<S>>(&self, lift: &mut L) -> Result<Vec<L::Lifted>, Error> {
+                lift.scalars(&self[..])
+            }
+
+            #[inline]
+            fn recycle<L: Lift<S>>(argument: Vec<L::Lifted>, lift: &mut L) {
+                lift.recycle(argument);
+            }
+
+            #[inline]
+            fn assemble(&self, parts: &mut impl Parts<S>) -> Result<$Gradient, Error> {
+                $collect(parts.scalars(self.len()))
+            }
+        }
+    )*};
+}
+
+scalars! {
+    [] [S], Vec<S>, SLICE_LANES, to_vec;
+    [] &[S], Vec<S>, SLICE_LANES, to_vec;
+    [] Vec<S>, Vec<S>, SLICE_LANES, to_vec;
+    [] &Vec<S>, Vec<S>, SLICE_LANES, to_vec;
+    [const N: usize] [S; N], [S; N], N, to_array;
+    [const N: usize] &[S; N], [S; N], N, to_array;
+}
+
+fn to_ndarray<S: Number, D: Dimension>(tensor: Tensor<S>) -> Result<Array<S, D>, Error> {
+    let shape = Shape::from_slice(tensor.shape());
+    Ok(shaped(&shape, tensor.into_scalars()?).into_dimensionality().expect("it has the input's shape"))
+}
+
+macro_rules! tensors {
+    ($([$($G:tt)*] $X:ty, $Gradient:ty, $Dim:ty, $Operand:ty, $collect:ident;)*) => {$(
+        impl<S: Number, $($G)*> SealedInput for $X {}
+
+        impl<S: Number, $($G)*> Input for $X {
+            type Number = S;
+            type Argument<T: Number> = Tensor<T>;
+            type Member<T: Number> = Tensor<T>;
+            type Gradient = $Gradient;
+            type Dim = $Dim;
+            type Lanes = Lanes<SLICE_LANES>;
+
+            fn input_shape(&self) -> Shape {
+                Shape::from_slice(self.shape())
+            }
+
+            fn scalar_count(&self) -> usize {
+                0
+            }
+
+            fn lift_with<L: Lift<S>>(&self, lift: &mut L) -> Result<Tensor<L::Lifted>, Error> {
+                let operand: &$Operand = self;
+                lift.tensor(operand.into_tensor()?)
+            }
+
+            fn assemble(&self, parts: &mut impl Parts<S>) -> Result<$Gradient, Error> {
+                $collect(parts.tensor(self.shape())?)
+            }
+        }
+    )*};
+}
+
+tensors! {
+    [] Tensor<S>, Tensor<S>, IxDyn, Tensor<S>, Ok;
+    [] &Tensor<S>, Tensor<S>, IxDyn, Tensor<S>, Ok;
+    [D: Dimension] ArrayRef<S, D>, Array<S, D>, D, ArrayRef<S, D>, to_ndarray;
+    [A: Data<Elem = S>, D: Dimension] ArrayBase<A, D, S>, Array<S, D>, D, ArrayRef<S, D>, to_ndarray;
+    [A: Data<Elem = S>, D: Dimension] &ArrayBase<A, D, S>, Array<S, D>, D, ArrayRef<S, D>, to_ndarray;
+}

@@ -1,0 +1,92 @@
+//! The table's functions on slices, in vector instructions where the function allows.
+
+use super::vectorized;
+use crate::Float;
+use crate::table::{self, Binary, BinaryOp, Unary, UnaryOp};
+
+/// The product in which an exact zero wins, without a branch.
+#[inline(always)]
+pub fn masked_product<F: Float>(a: F, b: F) -> F {
+    if (a == F::zero()) | (b == F::zero()) { F::zero() } else { a * b }
+}
+
+#[inline(always)]
+fn each<F: Float>(x: &[F], out: &mut [F], function: impl Fn(F) -> F) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for (out, &x) in out.iter_mut().zip(x) {
+                *out = function(x);
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn each_pair<F: Float>(a: &[F], b: &[F], out: &mut [F], function: impl Fn(F, F) -> F) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for ((out, &a), &b) in out.iter_mut().zip(a).zip(b) {
+                *out = function(a, b);
+            }
+        },
+    );
+}
+
+/// Vector code for the ordinary entries, then scalar code for those too large for it.
+#[inline(always)]
+fn periodic<F: Float>(op: Unary, x: &[F], out: &mut [F], function: impl Fn(F) -> F) {
+    each(x, out, function);
+    let in_range = |x: F| x.abs() <= F::TRIG_LIMIT;
+    if !x.iter().fold(true, |all, &x| all & in_range(x)) {
+        out.iter_mut().zip(x).filter(|(_, x)| !in_range(**x)).for_each(|(out, &x)| *out = op.value(x));
+    }
+}
+
+pub(super) fn unary<F: Float>(op: Unary, x: &[F], out: &mut [F]) {
+    macro_rules! kernels {
+        ($($Op:ident)*; $($special:tt)*) => {
+            match op {
+                $(Unary::$Op => each(x, out, #[inline(always)] |x| table::$Op.of(x)),)*
+                $($special)*
+            }
+        };
+    }
+    kernels! {
+        Neg Abs Sign Recip RecipPositive Sqrt Floor;
+        Unary::Powi(2) => each(x, out, #[inline(always)] |x| x * x),
+        Unary::Powi(3) => each(x, out, #[inline(always)] |x| x * x * x),
+        Unary::Exp => each(x, out, #[inline(always)] |x| x.vector_exp()),
+        Unary::Ln => each(x, out, #[inline(always)] |x| x.vector_ln()),
+        Unary::Tanh => each(x, out, #[inline(always)] |x| x.vector_tanh()),
+        Unary::Sigmoid => each(x, out, #[inline(always)] |x| x.vector_sigmoid()),
+        Unary::Sin => periodic(op, x, out, #[inline(always)] |x| x.vector_sin()),
+        Unary::Cos => periodic(op, x, out, #[inline(always)] |x| x.vector_cos()),
+        _ => out.iter_mut().zip(x).for_each(|(out, &x)| *out = op.value(x)),
+    }
+}
+
+pub(super) fn binary<F: Float>(op: Binary, a: &[F], b: &[F], out: &mut [F]) {
+    macro_rules! kernels {
+        ($($Op:ident)*; $($special:tt)*) => {
+            match op {
+                $(Binary::$Op => each_pair(a, b, out, #[inline(always)] |a, b| table::$Op.of(a, b)),)*
+                $($special)*
+            }
+        };
+    }
+    kernels! {
+        Add Sub Mul Div Max Min Step AtLeast AtMost Above Less LessEqual Equal NotEqual Gate GateNot;
+        Binary::StrongMul => each_pair(a, b, out, #[inline(always)] |a, b| masked_product(a, b)),
+        Binary::TanhSlope => each_pair(a, b, out, #[inline(always)] |x, y| {
+            let root = (-x.abs()).vector_exp() * (F::one() + y.abs());
+            root * root
+        }),
+        Binary::SigmoidSlope => each_pair(a, b, out, #[inline(always)] |x, y| {
+            let larger = if x < F::zero() { F::one() - y } else { y };
+            (-x.abs()).vector_exp() * larger * larger
+        }),
+        _ => out.iter_mut().zip(a).zip(b).for_each(|((out, &a), &b)| *out = op.value(a, b)),
+    }
+}

@@ -1,0 +1,100 @@
+//! What a number type implements to become one level of differentiation.
+
+use ndarray::ArrayViewD;
+
+use crate::primitive::Operands;
+use crate::table::{Formula, Slope, StrongMul};
+use crate::tape::{Rows, Sweeps};
+use crate::{Error, Float, Number, Primitive, Tensor};
+
+/// The hidden half of [`Number`]. [`impl_number!`](crate::impl_number) derives the rest from it.
+pub trait Level<F: Float>: Formula + 'static {
+    /// Whether this is `F` itself, so that a shortcut on a value loses no derivative.
+    const PLAIN: bool = false;
+    /// How many tapes record an operation on this type.
+    const TAPES: usize;
+
+    /// What a tensor of this type holds.
+    type Storage: Clone + Send + Sync + 'static;
+
+    /// A constant.
+    fn from_float(value: F) -> Self;
+    /// The plain value.
+    fn to_float(self) -> F;
+
+    /// The plain value, for printing: nothing may be computed from it.
+    #[inline]
+    fn peek(self) -> F {
+        self.to_float()
+    }
+
+    /// Whether this is zero and depends on no input.
+    fn is_constant_zero(&self) -> bool;
+
+    /// `self * factor + addend`, with the value rounded once.
+    fn fused(self, factor: Self, addend: Self) -> Self;
+
+    /// The sum, in order.
+    #[inline(always)]
+    fn sum_of(terms: impl Iterator<Item = Self>) -> Self {
+        terms.reduce(|sum, term| sum + term).unwrap_or(Self::literal(0.0))
+    }
+
+    /// The sum of the products, in order.
+    #[inline(always)]
+    fn sum_of_products(pairs: impl Iterator<Item = (Self, Self)>) -> Self {
+        Self::sum_of(pairs.map(|(a, b)| a * b))
+    }
+
+    /// The chain rule on several lanes.
+    #[inline(always)]
+    fn scale_lanes<const N: usize>(slope: Slope<Self>, lanes: &[Self; N]) -> [Self; N] {
+        std::array::from_fn(|lane| slope.times(lanes[lane]))
+    }
+
+    /// `self * seed + sum`, where an exact zero wins in the product.
+    #[inline(always)]
+    fn chain_add(self, seed: Self, sum: Option<Self>) -> Self {
+        let term = self.apply_binary(StrongMul, seed);
+        sum.map_or(term, |sum| sum + term)
+    }
+
+    /// The same view, if this type is `F` itself.
+    fn as_floats(_view: ArrayViewD<'_, Self>) -> Option<ArrayViewD<'_, F>> {
+        None
+    }
+
+    /// The shape of a tensor.
+    fn shape_of(storage: &Self::Storage) -> &[usize];
+    /// The address and the size in bytes of the buffer behind a tensor, for the memory budget.
+    fn buffer_of(storage: &Self::Storage) -> (usize, usize);
+    /// A constant tensor.
+    fn constant_tensor(values: Tensor<F>) -> Self::Storage;
+    /// The plain values of a tensor.
+    fn tensor_values(storage: &Self::Storage) -> Tensor<F>;
+    /// A tensor of the scalars, which are as many as `shape` holds, in row-major order.
+    fn pack(shape: &[usize], scalars: &[Self]) -> Result<Self::Storage, Error>;
+    /// Overwrites `scalars` with as many row-major entries from `start` on, which all exist.
+    fn unpack(storage: &Self::Storage, start: usize, scalars: &mut [Self]) -> Result<(), Error>;
+
+    /// Applies a primitive whose shape rule accepted the inputs and gave `shape`.
+    fn apply<P: Primitive<F>>(op: &P, inputs: Operands<Self>, shape: &[usize]) -> Result<Tensor<Self>, Error>
+    where
+        Self: Number<Float = F>;
+
+    /// Applies a scalar function to every entry.
+    fn map_tensor(tensor: &Tensor<Self>, function: impl Fn(Self) -> Self) -> Result<Tensor<Self>, Error>
+    where
+        Self: Number<Float = F>,
+    {
+        tensor.map_entries(function)
+    }
+
+    /// The sweeps over a tape whose weights have this type. Floats have their own, compiled once.
+    fn sweeps() -> &'static dyn Sweeps<Self>
+    where
+        Self: Number<Float = F>,
+    {
+        &Rows
+    }
+}

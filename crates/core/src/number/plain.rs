@@ -1,0 +1,173 @@
+//! `f32` and `f64` as numbers: the level at which kernels run.
+
+use ndarray::ArrayViewD;
+
+use super::level::Level;
+use super::operators::AnyOperand;
+use super::{Number, Scalar};
+use crate::kernels::Kernels;
+use crate::math::vector::VectorMath;
+use crate::primitive::{Operands, checked_output};
+use crate::table::{BinaryOp, Formula, Slope, UnaryOp};
+use crate::tape::{FloatSweeps, Sweeps};
+use crate::tensor::Dense;
+use crate::{Error, Primitive, Tensor};
+
+/// `f32` or `f64`. Sealed.
+pub trait Float:
+    Number<Float = Self>
+    + Level<Self, Storage = Dense<Self>>
+    + AnyOperand
+    + Kernels
+    + VectorMath
+    + bytemuck::Pod
+    + Into<f64>
+{
+    /// The gap between 1 and the next larger float.
+    const EPSILON: Self;
+
+    /// The same type, for reaching `num_traits` without its clashing method names.
+    #[doc(hidden)]
+    type Native: num_traits::Float
+        + num_traits::FloatConst
+        + num_traits::FromPrimitive
+        + Into<Self>
+        + From<Self>;
+}
+
+macro_rules! plain {
+    ($F:ident, $width:ident) => {
+        impl Float for $F {
+            const EPSILON: Self = $F::EPSILON;
+            type Native = $F;
+        }
+
+        impl Number for $F {
+            type Float = $F;
+        }
+
+        impl Scalar<$F> for $F {}
+
+        impl Formula for $F {
+            #[inline(always)]
+            fn literal(value: f64) -> Self {
+                value as $F
+            }
+
+            #[inline(always)]
+            fn apply_unary<Op: UnaryOp>(self, op: Op) -> Self {
+                op.$width(self)
+            }
+
+            #[inline(always)]
+            fn apply_binary<Op: BinaryOp>(self, op: Op, other: Self) -> Self {
+                op.$width(self, other)
+            }
+        }
+
+        impl Level<$F> for $F {
+            const PLAIN: bool = true;
+            const TAPES: usize = 0;
+            type Storage = Dense<$F>;
+
+            #[inline(always)]
+            fn from_float(value: $F) -> Self {
+                value
+            }
+
+            #[inline(always)]
+            fn to_float(self) -> $F {
+                self
+            }
+
+            #[inline(always)]
+            fn is_constant_zero(&self) -> bool {
+                *self == 0.0
+            }
+
+            #[inline(always)]
+            fn fused(self, factor: Self, addend: Self) -> Self {
+                $F::mul_add(self, factor, addend)
+            }
+
+            #[inline(always)]
+            fn scale_lanes<const N: usize>(slope: Slope<Self>, lanes: &[Self; N]) -> [Self; N] {
+                scale_lanes(slope, lanes)
+            }
+
+            #[inline]
+            fn as_floats(view: ArrayViewD<'_, Self>) -> Option<ArrayViewD<'_, $F>> {
+                Some(view)
+            }
+
+            #[inline]
+            fn shape_of(storage: &Dense<$F>) -> &[usize] {
+                storage.shape()
+            }
+
+            #[inline]
+            fn buffer_of(storage: &Dense<$F>) -> (usize, usize) {
+                storage.buffer_extent()
+            }
+
+            #[inline]
+            fn constant_tensor(values: Tensor<$F>) -> Dense<$F> {
+                values.into_storage()
+            }
+
+            #[inline]
+            fn tensor_values(storage: &Dense<$F>) -> Tensor<$F> {
+                Tensor::from_storage(storage.clone())
+            }
+
+            fn pack(shape: &[usize], scalars: &[Self]) -> Result<Dense<$F>, Error> {
+                Tensor::build("from_scalars", shape, |out| out.copy_from_slice(scalars))
+                    .map(Tensor::into_storage)
+            }
+
+            fn unpack(storage: &Dense<$F>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
+                storage.read(start, scalars);
+                Ok(())
+            }
+
+            #[inline]
+            fn apply<P: Primitive<$F>>(
+                op: &P,
+                mut inputs: Operands<Self>,
+                shape: &[usize],
+            ) -> Result<Tensor<Self>, Error> {
+                checked_output(op.name(), "primal", op.primal(&mut inputs, shape)?, None, shape)
+            }
+
+            fn sweeps() -> &'static dyn Sweeps<Self> {
+                &FloatSweeps
+            }
+        }
+    };
+}
+
+plain!(f32, single);
+plain!(f64, double);
+
+/// A finite non-zero slope cannot meet an exact zero badly, so one test serves all the lanes.
+#[inline(always)]
+fn scale_lanes<F: Float, const N: usize>(slope: Slope<F>, lanes: &[F; N]) -> [F; N] {
+    match slope {
+        Slope::Of(factor) if N > 1 => {
+            if is_regular(factor) {
+                std::array::from_fn(|lane| factor * lanes[lane])
+            } else {
+                std::hint::cold_path();
+                std::array::from_fn(|lane| crate::kernels::masked_product(factor, lanes[lane]))
+            }
+        }
+        _ => std::array::from_fn(|lane| slope.times(lanes[lane])),
+    }
+}
+
+/// Whether `x` is finite and not zero.
+#[inline(always)]
+pub(crate) fn is_regular<F: Float>(x: F) -> bool {
+    let magnitude = Into::<f64>::into(x).to_bits() << 1;
+    magnitude.wrapping_sub(1) < (f64::INFINITY.to_bits() << 1) - 1
+}

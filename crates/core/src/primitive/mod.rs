@@ -1,0 +1,136 @@
+//! The trait by which an array operation registers its kernel and its derivatives.
+
+mod point;
+mod seeds;
+mod structure;
+
+use smallvec::SmallVec;
+
+pub use self::point::{Keep, Point};
+pub(crate) use self::seeds::accumulate;
+pub use self::seeds::{Cotangents, Tangents, stacked_shape};
+pub use self::structure::Structure;
+use crate::{Error, ErrorKind, Float, Number, Shape, Tensor, limits};
+
+/// The inputs of one application.
+pub type Operands<S> = SmallVec<[Tensor<S>; 2]>;
+
+/// An array operation with its derivatives. The built-in operations are written with this trait too.
+///
+/// `impl Primitive for Mine` is for 64 bits, and `impl<F: Float> Primitive<F> for Mine` for both widths.
+///
+/// Tangents and cotangents have a leading *seed axis*: one call of a rule serves a stack of directions.
+/// Rules that are written in tensor operations nest to any order. They multiply seeds with
+/// [`strong_mul`](Tensor::strong_mul), and they reach outside code only through
+/// [`to_plain`](Tensor::to_plain) or another primitive. The value of `self` holds no data derived from
+/// the inputs, since compiled code applies it again to other inputs.
+pub trait Primitive<F: Float = f64>: Clone + Send + Sync + 'static {
+    /// The name that errors give.
+    fn name(&self) -> &str;
+
+    /// The output's shape, or why the inputs do not fit. The other methods see only inputs that it accepted.
+    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error>;
+
+    /// The output, of the given `shape`. The kernel may consume or overwrite `inputs`.
+    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error>;
+
+    /// The output's tangents, `[seeds, output...]`, from those of the inputs that are not constant.
+    ///
+    /// Without it, forward mode is an error.
+    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
+        let _ = (at, tangents);
+        Err(missing_rule(self.name(), "jvp", "forward"))
+    }
+
+    /// Adds `[seeds, input...]` to each input that `inputs` wants, given the output's `cotangent`.
+    ///
+    /// Without it, reverse mode is an error.
+    fn vjp<S: Number<Float = F>>(
+        &self,
+        at: &Point<S>,
+        cotangent: Tensor<S>,
+        inputs: &mut Cotangents<'_, S>,
+    ) -> Result<(), Error> {
+        let _ = (at, cotangent, inputs);
+        Err(missing_rule(self.name(), "vjp", "reverse"))
+    }
+
+    /// The values that the rules read when the `active` inputs are differentiated. The default is all.
+    fn keeps(&self, active: &[bool]) -> Keep {
+        let _ = active;
+        Keep::ALL
+    }
+
+    /// Whether derivatives pass through an input. The rules see one that says no as constant.
+    fn differentiates(&self, input: usize) -> bool {
+        let _ = input;
+        true
+    }
+
+    /// Which entries of the output depend on which of the inputs. The default is all on all.
+    fn structure(&self, inputs: &[&[usize]]) -> Structure {
+        let _ = inputs;
+        Structure::Dense
+    }
+
+    /// Applies the operation in whatever mode `S` stands for. A shape mistake is an `Err`.
+    fn apply<S: Number<Float = F>>(
+        &self,
+        inputs: impl IntoIterator<Item = Tensor<S>>,
+    ) -> Result<Tensor<S>, Error> {
+        let inputs: Operands<S> = inputs.into_iter().collect();
+        let shape = self.shape(&inputs.iter().map(Tensor::shape).collect::<SmallVec<[_; 4]>>())?;
+        limits::entry_count(self.name(), &shape)?;
+        S::apply(self, inputs, &shape)
+    }
+}
+
+#[cold]
+fn missing_rule(operation: &str, rule: &str, mode: &str) -> Error {
+    Error::new(
+        ErrorKind::MissingRule,
+        operation,
+        format!("{mode} mode needs the rule `{rule}`; implement it"),
+    )
+}
+
+/// The shapes of exactly `N` inputs, for a shape rule.
+#[inline]
+pub fn arity<'a, const N: usize>(operation: &str, inputs: &[&'a [usize]]) -> Result<[&'a [usize]; N], Error> {
+    inputs.try_into().map_err(|_| {
+        Error::new(ErrorKind::Shape, operation, format!("it takes {N} inputs, but got {}", inputs.len()))
+    })
+}
+
+/// Passes on what a kernel or a rule returned if it has `shape`, behind a seed axis if there are `seeds`.
+#[inline]
+pub fn checked_output<S: Number>(
+    operation: &str,
+    method: &str,
+    output: Tensor<S>,
+    seeds: Option<usize>,
+    shape: &[usize],
+) -> Result<Tensor<S>, Error> {
+    if output.shape().iter().eq(seeds.iter().chain(shape)) {
+        Ok(output)
+    } else {
+        Err(wrong_output(operation, method, output.shape(), seeds, shape))
+    }
+}
+
+#[cold]
+fn wrong_output(
+    operation: &str,
+    method: &str,
+    got: &[usize],
+    seeds: Option<usize>,
+    shape: &[usize],
+) -> Error {
+    let want: Vec<usize> = seeds.iter().chain(shape).copied().collect();
+    let note = if seeds.is_some() { ", with the seed axis first" } else { "" };
+    Error::new(
+        ErrorKind::Shape,
+        operation,
+        format!("`{method}` gave shape {got:?} where {want:?} is due{note}"),
+    )
+}

@@ -1,0 +1,119 @@
+//! The one table of elementary functions and their derivatives.
+//!
+//! Each function is a type, so scalar code inlines it, and has an id, so tensors and the compiler can
+//! choose it at run time. Derivatives never branch on values: whatever needs a branch is a function of its
+//! own in the table. That keeps them valid for whole tensors, for traced code, and at every order.
+
+mod binary;
+mod unary;
+mod values;
+
+use std::ops;
+
+pub use binary::*;
+pub use unary::*;
+pub use values::strong_mul;
+
+use crate::Float;
+
+/// What a derivative can be written in: a number, or a handle to a tensor.
+pub trait Formula:
+    Copy
+    + ops::Neg<Output = Self>
+    + ops::Add<Output = Self>
+    + ops::Sub<Output = Self>
+    + ops::Mul<Output = Self>
+    + ops::Div<Output = Self>
+{
+    /// A constant.
+    fn literal(value: f64) -> Self;
+    /// `op(self)`.
+    fn apply_unary<Op: UnaryOp>(self, op: Op) -> Self;
+    /// `op(self, other)`.
+    fn apply_binary<Op: BinaryOp>(self, op: Op, other: Self) -> Self;
+}
+
+/// A partial derivative. The trivial ones are spelled out so that no mode multiplies by them.
+#[derive(Clone, Copy, Debug)]
+pub enum Slope<T> {
+    /// The function is piecewise constant in this argument.
+    Zero,
+    /// The derivative is 1 everywhere.
+    One,
+    /// The derivative is -1 everywhere.
+    MinusOne,
+    /// The derivative has this value.
+    Of(T),
+}
+
+impl<T: Formula> Slope<T> {
+    /// The chain rule: this slope times `seed`, where an exact zero wins.
+    #[inline(always)]
+    pub fn times(self, seed: T) -> T {
+        match self {
+            Self::Zero => T::literal(0.0),
+            Self::One => seed,
+            Self::MinusOne => -seed,
+            Self::Of(slope) => StrongMul.of(slope, seed),
+        }
+    }
+}
+
+/// A function of one argument.
+pub trait UnaryOp: Copy {
+    /// Its run-time id.
+    fn id(self) -> Unary;
+    /// Its value in 32 bits.
+    fn single(self, x: f32) -> f32;
+    /// Its value in 64 bits.
+    fn double(self, x: f64) -> f64;
+    /// Its derivative at `x`, where its value is `y`.
+    fn slope<T: Formula>(self, x: T, y: T) -> Slope<T>;
+
+    /// Applies it.
+    #[inline(always)]
+    fn of<T: Formula>(self, x: T) -> T {
+        x.apply_unary(self)
+    }
+}
+
+/// A function of two arguments.
+pub trait BinaryOp: Copy {
+    /// Its run-time id.
+    fn id(self) -> Binary;
+    /// Its value in 32 bits.
+    fn single(self, a: f32, b: f32) -> f32;
+    /// Its value in 64 bits.
+    fn double(self, a: f64, b: f64) -> f64;
+    /// Its derivative in `a`, where its value is `y`.
+    fn left<T: Formula>(self, a: T, b: T, y: T) -> Slope<T>;
+    /// Its derivative in `b`, where its value is `y`.
+    fn right<T: Formula>(self, a: T, b: T, y: T) -> Slope<T>;
+
+    /// Applies it.
+    #[inline(always)]
+    fn of<T: Formula>(self, a: T, b: T) -> T {
+        a.apply_binary(self, b)
+    }
+}
+
+impl Unary {
+    /// The function's value on a plain float.
+    #[inline]
+    pub fn value<F: Float>(self, x: F) -> F {
+        self.of(x)
+    }
+}
+
+impl Binary {
+    /// The function's value on plain floats.
+    #[inline]
+    pub fn value<F: Float>(self, a: F, b: F) -> F {
+        self.of(a, b)
+    }
+}
+
+#[inline(always)]
+fn k<T: Formula>(value: f64) -> T {
+    T::literal(value)
+}

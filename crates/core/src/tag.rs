@@ -1,0 +1,81 @@
+//! The tag that ties a variable to the call that made it.
+//!
+//! Every tag has exactly 16 of its 32 bits set, and constants have none. The OR of two different tags is
+//! therefore no tag at all, so one comparison checks any number of operands. The 601 million tags are
+//! handed out in a cycle.
+
+use std::cell::Cell;
+use std::sync::{Mutex, PoisonError};
+
+use crate::{Error, ErrorKind};
+
+/// The tag of a value that mixed variables of different calls.
+pub const MIXED: u32 = u32::MAX;
+
+const FIRST: u32 = 0x0000_FFFF;
+const LAST: u32 = 0xFFFF_0000;
+/// Tags that a thread reserves at a time.
+const BATCH: usize = 256;
+
+/// The next larger word with as many bits set.
+#[inline]
+fn successor(tag: u32) -> u32 {
+    if tag == LAST {
+        return FIRST;
+    }
+    let carried = tag + (tag & tag.wrapping_neg());
+    carried | (tag ^ carried) >> 2 >> tag.trailing_zeros()
+}
+
+#[cold]
+fn reserve() -> (u32, u32) {
+    static UNRESERVED: Mutex<u32> = Mutex::new(FIRST);
+    let mut unreserved = UNRESERVED.lock().unwrap_or_else(PoisonError::into_inner);
+    let first = *unreserved;
+    *unreserved = (0..BATCH).fold(first, |tag, _| successor(tag));
+    (first, *unreserved)
+}
+
+/// A tag that no other recent call has, on any thread.
+#[inline]
+pub fn fresh() -> u32 {
+    thread_local!(static RESERVED: Cell<(u32, u32)> = const { Cell::new((0, 0)) });
+    let (tag, end) = match RESERVED.get() {
+        (next, end) if next == end => reserve(),
+        reserved => reserved,
+    };
+    RESERVED.set((successor(tag), end));
+    tag
+}
+
+/// Accepts a result whose tags OR to `seen` if it came from the call tagged `own`, or is constant.
+#[inline]
+pub fn check(operation: &str, own: u32, seen: u32) -> Result<(), Error> {
+    if seen | own == own { Ok(()) } else { Err(foreign(operation)) }
+}
+
+#[cold]
+fn foreign(operation: &str) -> Error {
+    let cause = "the result depends on a variable of another call or thread. If it was captured from an \
+        enclosing transform, give the inner transform an input of the enclosing type and bring it in with \
+        `Var::lift` or `Dual::lift`. If it was kept from an earlier call, keep its `.value()` instead. To use \
+        threads, run a whole transform on each";
+    Error::new(ErrorKind::ForeignVariable, operation, cause)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tags_rise_with_sixteen_bits_set_and_wrap() {
+        let mut tag = FIRST;
+        for _ in 0..100_000 {
+            let next = successor(tag);
+            assert!(next > tag && next.count_ones() == 16);
+            tag = next;
+        }
+        assert_eq!(successor(0xFFFE_8000), LAST);
+        assert_eq!(successor(LAST), FIRST);
+    }
+}

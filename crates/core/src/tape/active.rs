@@ -1,0 +1,182 @@
+//! The thread's active tapes. This is the only `unsafe` code of reverse mode.
+//!
+//! A `Var` is `Copy` and holds no reference, so it finds its tape through a thread-local slot. Invariant:
+//! a slot with a non-zero tag points to a tape that [`activate`] borrows exclusively, `next..limit` are
+//! scalars whose nodes lie in that tape's spare capacity, and the nodes below `next` are initialised.
+
+use std::any::TypeId;
+use std::cell::Cell;
+use std::ptr;
+
+use super::{Node, Tape};
+use crate::error::raise;
+use crate::{Error, Number};
+
+/// How many reverse transforms can nest.
+const DEPTH: usize = 8;
+
+struct Slot {
+    tag: Cell<u32>,
+    next: Cell<u32>,
+    limit: Cell<u32>,
+    /// Where the node of scalar 0 would be. Inputs have no nodes, so this may lie before the buffer.
+    nodes: Cell<*mut ()>,
+    tape: Cell<*mut ()>,
+    /// The type of the weights, in the slots that several types share.
+    weights: Cell<Option<TypeId>>,
+}
+
+thread_local! {
+    static SLOTS: [Slot; 2 + DEPTH] = const {
+        [const {
+            Slot {
+                tag: Cell::new(0),
+                next: Cell::new(0),
+                limit: Cell::new(0),
+                nodes: Cell::new(ptr::null_mut()),
+                tape: Cell::new(ptr::null_mut()),
+                weights: Cell::new(None),
+            }
+        }; 2 + DEPTH]
+    };
+}
+
+/// The slot for weights of type `S`. Each plain float has its own, and so needs no check of the type.
+#[inline(always)]
+fn slot<'a, S: Number>() -> &'a Slot {
+    let index = const {
+        assert!(S::TAPES < DEPTH, "reverse transforms nest at most 8 deep");
+        if S::PLAIN { size_of::<S>() / 8 } else { 2 + S::TAPES }
+    };
+    // SAFETY: the slots have no destructor, so they last as long as the thread, which `&Slot` cannot leave.
+    unsafe { &(*SLOTS.with(ptr::from_ref))[index] }
+}
+
+impl Slot {
+    /// Whether the slot holds the tape, with weights of type `S`, of operands whose tags OR to `tags`.
+    #[inline(always)]
+    fn accepts<S: Number>(&self, tags: u32) -> bool {
+        // Callers pass the tags of variables, which are never zero as an empty slot's is.
+        debug_assert!(tags != 0);
+        self.tag.get() == tags && (S::PLAIN || self.weights.get() == Some(TypeId::of::<S>()))
+    }
+
+    #[inline]
+    fn point_at<S: Number>(&self, tape: &mut Tape<S>) {
+        let next = tape.scalar_count();
+        self.next.set(next as u32);
+        self.limit.set((next + tape.room()) as u32);
+        self.nodes.set(tape.nodes.as_mut_ptr().wrapping_sub(tape.inputs).cast());
+    }
+
+    /// The tape, brought up to date with the nodes that were written in place.
+    ///
+    /// # Safety
+    /// The slot holds a `Tape<S>`, and no other reference to it is in use.
+    #[inline]
+    unsafe fn tape<'a, S: Number>(&self) -> &'a mut Tape<S> {
+        // SAFETY: the caller vouches for the pointer, and the nodes below `next` are initialised.
+        unsafe {
+            let tape = &mut *self.tape.get().cast::<Tape<S>>();
+            tape.nodes.set_len(self.next.get() as usize - tape.inputs);
+            tape
+        }
+    }
+}
+
+/// Records on `tape`, under `tag`, while `body` runs. The tape that was active before waits.
+#[inline]
+pub(crate) fn activate<S: Number, R>(tape: &mut Tape<S>, tag: u32, body: impl FnOnce() -> R) -> R {
+    struct Restore<S: Number>(Slot, std::marker::PhantomData<S>);
+
+    impl<S: Number> Drop for Restore<S> {
+        #[inline]
+        fn drop(&mut self) {
+            let (slot, outer) = (slot::<S>(), &self.0);
+            // SAFETY: activations end in the reverse of their order, so the slot holds this one's tape.
+            unsafe { slot.tape::<S>() };
+            slot.tag.set(outer.tag.get());
+            slot.next.set(outer.next.get());
+            slot.limit.set(outer.limit.get());
+            slot.nodes.set(outer.nodes.get());
+            slot.tape.set(outer.tape.get());
+            if !S::PLAIN {
+                slot.weights.set(outer.weights.get());
+            }
+        }
+    }
+
+    let slot = slot::<S>();
+    let outer = Slot {
+        tag: Cell::new(slot.tag.replace(tag)),
+        next: slot.next.clone(),
+        limit: slot.limit.clone(),
+        nodes: slot.nodes.clone(),
+        tape: slot.tape.clone(),
+        weights: Cell::new(if S::PLAIN { None } else { slot.weights.replace(Some(TypeId::of::<S>())) }),
+    };
+    slot.point_at(tape);
+    slot.tape.set(ptr::from_mut(tape).cast());
+    let _restore = Restore::<S>(outer, std::marker::PhantomData);
+    body()
+}
+
+/// Whether variables whose tags OR to `tags` belong to the active tape.
+#[inline(always)]
+pub(crate) fn owns<S: Number>(tags: u32) -> bool {
+    slot::<S>().accepts::<S>(tags)
+}
+
+/// Appends a node to the active tape, and returns its scalar; `None` if its operands are foreign.
+#[inline(always)]
+pub(crate) fn push<S: Number>(tags: u32, node: Node<S>) -> Option<u32> {
+    let slot = slot::<S>();
+    let next = slot.next.get();
+    if !slot.accepts::<S>(tags) || next >= slot.limit.get() {
+        return push_after_growing(
+            tags,
+            node.operands[0],
+            node.operands[1],
+            node.weights[0],
+            node.weights[1],
+        );
+    }
+    // SAFETY: `next` is below the limit of a slot that holds a `Tape<S>`, so its node is in spare capacity.
+    unsafe { slot.nodes.get().cast::<Node<S>>().wrapping_add(next as usize).write(node) };
+    slot.next.set(next + 1);
+    Some(next)
+}
+
+/// Takes the node in pieces, so that the fast path need not lay it out in memory.
+#[cold]
+#[inline(never)]
+fn push_after_growing<S: Number>(tags: u32, first: u32, second: u32, left: S, right: S) -> Option<u32> {
+    let pushed = with_tape(tags, |tape: &mut Tape<S>| {
+        tape.reserve(1, 0)?;
+        tape.nodes.push(Node { weights: [left, right], operands: [first, second] });
+        Ok((tape.scalar_count() - 1) as u32)
+    });
+    pushed.unwrap_or_else(|error| raise(error))
+}
+
+/// Runs `record` on the active tape; `None` if variables whose tags OR to `tags` are foreign to it.
+#[inline]
+pub(crate) fn with_tape<S: Number>(
+    tags: u32,
+    record: impl FnOnce(&mut Tape<S>) -> Result<u32, Error>,
+) -> Result<Option<u32>, Error> {
+    let slot = slot::<S>();
+    if tags == 0 || !slot.accepts::<S>(tags) {
+        return Ok(None);
+    }
+    // Until the slot points at the tape again, it accepts nothing: not from code that `record` reaches,
+    // and not after a panic, when the buffer may have moved.
+    slot.tag.set(0);
+    slot.limit.set(0);
+    // SAFETY: the slot accepted, so it holds a `Tape<S>`, and now it lends that to nobody else.
+    let tape = unsafe { slot.tape::<S>() };
+    let recorded = record(tape);
+    slot.point_at(tape);
+    slot.tag.set(tags);
+    recorded.map(Some)
+}

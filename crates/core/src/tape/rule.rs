@@ -1,0 +1,57 @@
+//! A primitive on the tape, with its type erased.
+
+use smallvec::SmallVec;
+
+use crate::primitive::checked_output;
+use crate::{Cotangents, Error, Number, Point, Primitive, Structure, Tangents, Tensor};
+
+/// One recorded application of a primitive. The slices that it takes have a place for each tensor on the tape.
+pub trait Rule<S: Number>: Send + Sync {
+    /// The values and shapes that it kept.
+    fn point(&self) -> &Point<S>;
+    /// The number of each input, or `None` for a constant.
+    fn inputs(&self) -> &[Option<u32>];
+    /// Which entries depend on which.
+    fn structure(&self) -> Structure;
+    /// The output's tangents, or `None` if no input has any.
+    fn push_forward(&self, seeds: usize, tangents: &[Option<Tensor<S>>]) -> Result<Option<Tensor<S>>, Error>;
+    /// Adds to the inputs' cotangents.
+    fn pull_back(&self, cotangent: Tensor<S>, cotangents: &mut [Option<Tensor<S>>]) -> Result<(), Error>;
+}
+
+pub(crate) struct Applied<P, S: Number> {
+    pub(crate) op: P,
+    pub(crate) at: Point<S>,
+    pub(crate) inputs: SmallVec<[Option<u32>; 2]>,
+}
+
+impl<S: Number, P: Primitive<S::Float>> Rule<S> for Applied<P, S> {
+    fn point(&self) -> &Point<S> {
+        &self.at
+    }
+
+    fn inputs(&self) -> &[Option<u32>] {
+        &self.inputs
+    }
+
+    fn structure(&self) -> Structure {
+        let shapes: Vec<&[usize]> = (0..self.at.arity()).map(|input| self.at.input_shape(input)).collect();
+        self.op.structure(&shapes)
+    }
+
+    fn push_forward(&self, seeds: usize, tangents: &[Option<Tensor<S>>]) -> Result<Option<Tensor<S>>, Error> {
+        let tangents =
+            Tangents::new(seeds, self.inputs.iter().map(|input| tangents[(*input)? as usize].clone()));
+        if (0..self.inputs.len()).all(|input| tangents.get(input).is_none()) {
+            return Ok(None);
+        }
+        let tangent = self.op.jvp(&self.at, &tangents)?;
+        checked_output(self.op.name(), "jvp", tangent, Some(seeds), self.at.output_shape()).map(Some)
+    }
+
+    fn pull_back(&self, cotangent: Tensor<S>, cotangents: &mut [Option<Tensor<S>>]) -> Result<(), Error> {
+        let mut inputs =
+            Cotangents::new(self.op.name(), &self.at, cotangent.shape()[0], &self.inputs, cotangents);
+        self.op.vjp(&self.at, cotangent, &mut inputs)
+    }
+}

@@ -1,0 +1,101 @@
+//! The memory behind a tensor of plain floats, and the pool that reuses it.
+
+use std::cell::RefCell;
+
+use ndarray::{ArcArray, IxDyn};
+
+use crate::{Error, Float, limits};
+
+const INLINE: usize = 8;
+/// What one thread's pool may hold, for each float width.
+const POOL_BYTES: usize = 256 << 20;
+const POOL_LENGTHS: usize = 64;
+
+pub(super) enum Buffer<F: Float> {
+    Inline([F; INLINE]),
+    Pooled(Vec<F>),
+    /// Memory from elsewhere, which would only pile up in the pool.
+    Owned(Vec<F>),
+    /// The user's array, which is contiguous in some order.
+    Shared(Box<ArcArray<F, IxDyn>>),
+}
+
+impl<F: Float> Buffer<F> {
+    /// Room for `len` entries, which hold whatever an earlier tensor left.
+    #[inline]
+    pub(super) fn reused(operation: &str, len: usize) -> Result<Self, Error> {
+        if len <= INLINE {
+            return Ok(Self::Inline([F::zeroed(); INLINE]));
+        }
+        limits::within_budget::<F>(operation, len)?;
+        let spare = F::with_pool(|pool| pool.take(len)).flatten();
+        spare.map_or_else(|| limits::zeroed(operation, len), Ok).map(Self::Pooled)
+    }
+
+    #[inline]
+    pub(super) fn entries(&self) -> &[F] {
+        match self {
+            Self::Inline(entries) => entries,
+            Self::Pooled(entries) | Self::Owned(entries) => entries,
+            Self::Shared(array) => array.as_slice_memory_order().expect("shared arrays are contiguous"),
+        }
+    }
+
+    #[inline]
+    pub(super) fn entries_mut(&mut self) -> Option<&mut [F]> {
+        match self {
+            Self::Inline(entries) => Some(entries),
+            Self::Pooled(entries) | Self::Owned(entries) => Some(entries),
+            Self::Shared(_) => None,
+        }
+    }
+}
+
+impl<F: Float> Drop for Buffer<F> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Self::Pooled(entries) = self
+            && entries.len() > INLINE
+        {
+            F::with_pool(|pool| pool.put(std::mem::take(entries)));
+        }
+    }
+}
+
+/// Spare buffers by length. Fresh memory costs a page fault every 4 KiB, more than most kernels do.
+#[derive(Default)]
+pub struct Pool<F> {
+    /// The most recently used length is last.
+    by_length: Vec<(usize, Vec<Vec<F>>)>,
+    bytes: usize,
+}
+
+/// The thread's pool for one float width.
+pub type LocalPool<F> = RefCell<Pool<F>>;
+
+impl<F> Pool<F> {
+    fn take(&mut self, len: usize) -> Option<Vec<F>> {
+        let buffer = self.by_length.iter_mut().rfind(|(length, _)| *length == len)?.1.pop()?;
+        self.bytes -= buffer.capacity() * size_of::<F>();
+        Some(buffer)
+    }
+
+    fn put(&mut self, buffer: Vec<F>) {
+        let bytes = buffer.capacity() * size_of::<F>();
+        if bytes > POOL_BYTES {
+            return;
+        }
+        match self.by_length.iter().rposition(|(length, _)| *length == buffer.len()) {
+            Some(found) => self.by_length[found..].rotate_left(1),
+            None => self.by_length.push((buffer.len(), Vec::new())),
+        }
+        self.by_length.last_mut().expect("the length was just placed last").1.push(buffer);
+        self.bytes += bytes;
+        while self.bytes > POOL_BYTES || self.by_length.len() > POOL_LENGTHS {
+            match self.by_length[0].1.pop() {
+                Some(oldest) => self.bytes -= oldest.capacity() * size_of::<F>(),
+                None => drop(self.by_length.remove(0)),
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Sums and dot products as single tape entries.
+
+use arrayvec::ArrayVec;
+
+use super::{Handle, Var};
+use crate::Number;
+use crate::error::OrRaise;
+use crate::tape::{Node, Term, active};
+
+/// Terms gathered on the stack before they go to the tape. Computing them may record other sums meanwhile.
+const BATCH: usize = 128;
+/// Up to here, binary nodes are cheaper.
+const SHORT: usize = 4;
+
+type Terms<S> = ArrayVec<Term<S>, BATCH>;
+
+#[inline(always)]
+fn is_short(iterator: &impl Iterator) -> bool {
+    iterator.size_hint().1.is_some_and(|most| most <= SHORT)
+}
+
+#[inline(always)]
+pub(super) fn of_terms<S: Number>(mut items: impl Iterator<Item = Var<S>>) -> Var<S> {
+    if is_short(&items) {
+        let Some(mut sum) = items.next() else { return Var::lift(S::zero()) };
+        for item in items {
+            sum += item;
+        }
+        return sum;
+    }
+    let (mut terms, mut tags, mut value) = (Terms::new(), 0, -S::zero());
+    for item in items {
+        value += item.value;
+        gather(&mut terms, &mut tags, item.handle, item.scale);
+    }
+    finish(value, tags, &terms)
+}
+
+#[inline(always)]
+pub(super) fn of_products<S: Number>(pairs: impl Iterator<Item = (Var<S>, Var<S>)>) -> Var<S> {
+    if is_short(&pairs) {
+        return of_terms(pairs.map(|(a, b)| a * b));
+    }
+    let (mut terms, mut tags, mut value) = (Terms::new(), 0, -S::zero());
+    for (a, b) in pairs {
+        value += a.value * b.value;
+        for (factor, other) in [(a, b), (b, a)] {
+            if !factor.is_constant() {
+                gather(&mut terms, &mut tags, factor.handle, factor.scale.strong_mul(other.value));
+            }
+        }
+    }
+    finish(value, tags, &terms)
+}
+
+#[inline(always)]
+fn gather<S: Number>(terms: &mut Terms<S>, tags: &mut u32, handle: Handle, weight: S) {
+    let Some(node) = handle.index() else { return };
+    if terms.is_full() {
+        *tags = collapse(terms, *tags);
+    }
+    *tags |= handle.tag();
+    terms.push(Term { weight, node });
+}
+
+/// Replaces a full batch by one term, and returns its tag.
+#[cold]
+#[inline(never)]
+fn collapse<S: Number>(terms: &mut Terms<S>, tags: u32) -> u32 {
+    let sum = finish(S::zero(), tags, terms);
+    terms.clear();
+    terms.push(sum.term());
+    sum.handle.tag()
+}
+
+#[inline(never)]
+fn finish<S: Number>(value: S, tags: u32, terms: &[Term<S>]) -> Var<S> {
+    let index = match *terms {
+        [] => return Var::lift(value),
+        [only] => return Var { value, scale: only.weight, handle: Handle::new(tags, only.node) },
+        [a, b] => active::push(tags, Node { weights: [a.weight, b.weight], operands: [a.node, b.node] }),
+        _ => active::with_tape(tags, |tape| tape.push_sum(terms)).or_raise(),
+    };
+    Var::recorded(value, Handle::recorded(tags, index))
+}

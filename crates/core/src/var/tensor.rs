@@ -1,0 +1,113 @@
+//! Tensors in reverse mode: a tensor of the enclosing level, and one number on the tape.
+
+use smallvec::SmallVec;
+
+use super::{Handle, Var};
+use crate::primitive::Operands;
+use crate::spare::Spare;
+use crate::table::Binary;
+use crate::tape::{Applied, Rule, Tape, active};
+use crate::{Error, Number, Point, Primitive, Tensor, limits, tag};
+
+/// The storage of a `Tensor<Var<S>>`.
+#[derive(Clone)]
+pub struct VarTensor<S: Number> {
+    /// The values at the enclosing level.
+    pub primal: Tensor<S>,
+    pub(crate) handle: Handle,
+}
+
+impl<S: Number> Var<S> {
+    /// Brings a tensor of the enclosing level in as a constant of this one.
+    pub fn lift_tensor(tensor: &Tensor<S>) -> Tensor<Self> {
+        Tensor::from_storage(VarTensor::constant(tensor.clone()))
+    }
+}
+
+impl<S: Number> VarTensor<S> {
+    #[inline]
+    pub(super) fn constant(primal: Tensor<S>) -> Self {
+        Self { primal, handle: Handle::CONSTANT }
+    }
+
+    fn recorded(primal: Tensor<S>, tags: u32, rule: Box<dyn Rule<S>>) -> Result<Self, Error> {
+        let handle = Handle::recorded(tags, active::with_tape(tags, |tape| tape.push_rule(rule))?);
+        Ok(Self { primal, handle })
+    }
+
+    pub(super) fn apply<P: Primitive<S::Float>>(
+        op: &P,
+        operands: Operands<Var<S>>,
+        shape: &[usize],
+    ) -> Result<Self, Error> {
+        let (mut primals, mut inputs, mut tags) = (Operands::new(), SmallVec::<[Option<u32>; 2]>::new(), 0);
+        for (index, operand) in operands.into_iter().enumerate() {
+            let Self { primal, handle } = operand.into_storage();
+            let handle = if handle != Handle::CONSTANT && op.differentiates(index) {
+                handle
+            } else {
+                Handle::CONSTANT
+            };
+            tags |= handle.tag();
+            inputs.push(handle.index());
+            primals.push(primal);
+        }
+        if tags == 0 {
+            return S::apply(op, primals, shape).map(Self::constant);
+        }
+        let active: SmallVec<[bool; 8]> = inputs.iter().map(Option::is_some).collect();
+        let (primal, at) = Point::evaluate(op, primals, &active, shape)?;
+        Self::recorded(primal, tags, Box::new(Applied { op: op.clone(), at, inputs }))
+    }
+
+    pub(super) fn pack(shape: &[usize], scalars: &[Var<S>]) -> Result<Self, Error> {
+        let primal = Tensor::from_each(shape, scalars, |scalar| scalar.value)?;
+        let tags = scalars.iter().fold(0, |tags, scalar| tags | scalar.handle.tag());
+        if tags == 0 {
+            return Ok(Self::constant(primal));
+        }
+        let number = active::with_tape(tags, |tape| tape.push_pack(shape, scalars.iter().map(Var::term)))?;
+        Ok(Self { primal, handle: Handle::recorded(tags, number) })
+    }
+
+    pub(super) fn unpack(&self, start: usize, scalars: &mut [Var<S>]) -> Result<(), Error> {
+        let (tag, count) = (self.handle.tag(), scalars.len());
+        let record =
+            |tensor| active::with_tape(tag, |tape: &mut Tape<S>| tape.push_unpack(tensor, start, count));
+        let first = self.handle.index().map(record).transpose()?;
+        self.primal.for_each_entry(start, count, |place, value| {
+            scalars[place] = match first {
+                None => Var::lift(value),
+                Some(first) => {
+                    Var::recorded(value, Handle::recorded(tag, first.map(|first| first + place as u32)))
+                }
+            };
+        })
+    }
+
+    /// Maps each entry as a variable of a private tape, on which a function of that entry alone records
+    /// nothing and leaves its slope in the scale. `None` if the function used other variables.
+    pub(super) fn map(&self, function: &impl Fn(Var<S>) -> Var<S>) -> Result<Option<Self>, Error> {
+        let Some(input) = self.handle.index() else { return Ok(None) };
+        let mut values = self.primal.clone().into_scalars()?;
+        let mut slopes = limits::with_capacity("map", values.len())?;
+        let entry = Handle::new(tag::fresh(), 0);
+        let mut private = Spare::<Tape<S>>::take();
+        private.inputs = 1;
+        let alone = active::activate(&mut private, entry.tag(), || {
+            values.iter_mut().all(|value| {
+                let mapped = function(Var::recorded(*value, entry));
+                *value = mapped.value;
+                slopes.push(if mapped.is_constant() { S::zero() } else { mapped.scale });
+                mapped.is_constant() || mapped.handle == entry
+            })
+        });
+        if !alone {
+            return Ok(None);
+        }
+        let shape = self.primal.shape();
+        let at = Point::scaling(Tensor::from_vec(shape, slopes)?);
+        let rule = Applied { op: Binary::StrongMul, at, inputs: [Some(input), None].into() };
+        Self::recorded(Tensor::from_vec(shape, values)?, self.handle.tag(), Box::new(rule)).map(Some)
+    }
+}

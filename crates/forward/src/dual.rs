@@ -1,0 +1,169 @@
+//! The number of forward mode.
+
+use std::fmt;
+
+use dualtape_core::plumbing::{Level, Operands};
+use dualtape_core::table::{BinaryOp, Formula, Slope, UnaryOp};
+use dualtape_core::{Error, Number, Primitive, Tensor};
+
+use crate::tensor::DualTensor;
+
+/// A number with its derivatives in `N` directions. Transforms such as `derivative` and `jacfwd` make them.
+///
+/// It belongs to the call that made it. A result that mixes calls is an error.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Dual<S = f64, const N: usize = 1> {
+    // First and adjacent, so that vector loads and stores of the lanes line up.
+    pub(crate) tangents: [S; N],
+    pub(crate) value: S,
+    /// The tags of the calls that it depends on; zero for a constant, whose tangents are zero.
+    pub(crate) tag: u32,
+}
+
+impl<S: Number, const N: usize> Dual<S, N> {
+    /// Brings a value of the enclosing level in as a constant of this one.
+    #[inline(always)]
+    pub fn lift(value: S) -> Self {
+        Self { tangents: [S::zero(); N], value, tag: 0 }
+    }
+
+    /// The value at the enclosing level.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn primal(&self) -> S {
+        self.value
+    }
+
+    /// The derivatives, which mean something only after the call's tag was checked.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn tangents(&self) -> &[S; N] {
+        &self.tangents
+    }
+
+    #[inline(always)]
+    fn chain(&self, value: S, slope: Slope<S>) -> Self {
+        match slope {
+            Slope::Zero => Self::lift(value),
+            slope => Self { tangents: S::scale_lanes(slope, &self.tangents), value, tag: self.tag },
+        }
+    }
+}
+
+impl<S: Number, const N: usize> Formula for Dual<S, N> {
+    #[inline(always)]
+    fn literal(value: f64) -> Self {
+        Self::lift(S::literal(value))
+    }
+
+    #[inline(always)]
+    fn apply_unary<Op: UnaryOp>(self, op: Op) -> Self {
+        let value = op.of(self.value);
+        if !S::PLAIN && self.tag == 0 {
+            return Self::lift(value);
+        }
+        self.chain(value, op.slope(self.value, value))
+    }
+
+    #[inline(always)]
+    fn apply_binary<Op: BinaryOp>(self, op: Op, other: Self) -> Self {
+        let (a, b) = (self.value, other.value);
+        let value = op.of(a, b);
+        if other.tag == 0 {
+            if !S::PLAIN && self.tag == 0 {
+                return Self::lift(value);
+            }
+            return self.chain(value, op.left(a, b, value));
+        }
+        if self.tag == 0 {
+            return other.chain(value, op.right(a, b, value));
+        }
+        match (op.left(a, b, value), op.right(a, b, value)) {
+            (left, Slope::Zero) => self.chain(value, left),
+            (Slope::Zero, right) => other.chain(value, right),
+            (left, right) => {
+                let (left, right) =
+                    (S::scale_lanes(left, &self.tangents), S::scale_lanes(right, &other.tangents));
+                let tangents = std::array::from_fn(|lane| left[lane] + right[lane]);
+                Self { tangents, value, tag: self.tag | other.tag }
+            }
+        }
+    }
+}
+
+impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
+    const TAPES: usize = S::TAPES;
+    type Storage = DualTensor<S, N>;
+
+    #[inline(always)]
+    fn from_float(value: S::Float) -> Self {
+        Self::lift(S::from_float(value))
+    }
+
+    #[inline(always)]
+    fn to_float(self) -> S::Float {
+        self.value.to_float()
+    }
+
+    #[inline]
+    fn peek(self) -> S::Float {
+        self.value.peek()
+    }
+
+    #[inline(always)]
+    fn is_constant_zero(&self) -> bool {
+        self.tag == 0 && self.value.is_constant_zero()
+    }
+
+    #[inline(always)]
+    fn fused(self, factor: Self, addend: Self) -> Self {
+        Self { value: self.value.fused(factor.value, addend.value), ..self * factor + addend }
+    }
+
+    #[inline]
+    fn shape_of(storage: &DualTensor<S, N>) -> &[usize] {
+        storage.primal.shape()
+    }
+
+    #[inline]
+    fn buffer_of(storage: &DualTensor<S, N>) -> (usize, usize) {
+        let (address, bytes) = S::buffer_of(storage.primal.storage());
+        let tangents = storage.tangents.as_ref().map_or(0, |tangents| S::buffer_of(tangents.storage()).1);
+        (address, bytes.saturating_add(tangents))
+    }
+
+    #[inline]
+    fn constant_tensor(values: Tensor<S::Float>) -> DualTensor<S, N> {
+        DualTensor::constant(Tensor::from_storage(S::constant_tensor(values)))
+    }
+
+    fn tensor_values(storage: &DualTensor<S, N>) -> Tensor<S::Float> {
+        storage.primal.values()
+    }
+
+    fn pack(shape: &[usize], scalars: &[Self]) -> Result<DualTensor<S, N>, Error> {
+        DualTensor::pack(shape, scalars)
+    }
+
+    fn unpack(storage: &DualTensor<S, N>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
+        storage.unpack(start, scalars)
+    }
+
+    fn apply<P: Primitive<S::Float>>(
+        op: &P,
+        inputs: Operands<Self>,
+        shape: &[usize],
+    ) -> Result<Tensor<Self>, Error> {
+        DualTensor::apply(op, inputs, shape).map(Tensor::from_storage)
+    }
+}
+
+dualtape_core::impl_order_by!([const N: usize,] Dual<S, N>, value);
+dualtape_core::impl_number!([const N: usize,] Dual<S, N>);
+
+impl<S: Number, const N: usize> fmt::Debug for Dual<S, N> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Dual").field(&self.value).field(&self.tangents).finish()
+    }
+}
