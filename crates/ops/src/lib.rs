@@ -1,10 +1,39 @@
 //! The array primitives of dualtape.
+//!
+//! Depend on `dualtape`, which re-exports what is meant for users.
 
+mod index_map;
 mod kernel;
 mod linalg;
 mod reduce;
+mod rules;
+mod shape;
 mod structural;
 
 pub use linalg::*;
 pub use reduce::*;
-pub use structural::*;
+pub use shape::ShapeOps;
+pub use structural::{
+    Basis, OneHot, PadMode, StructuralOps, basis, diag, diag_part, matrix_diag, matrix_diag_part, padded, padded_mode,
+};
+
+/// The extension traits and the types that their methods take.
+pub mod prelude {
+    pub use crate::{OneHot, PadMode, ShapeOps, StructuralOps, basis};
+}
+
+/// The primitives behind the methods of a tensor.
+///
+/// Where a method panics at a shape mistake, [`apply`](dualtape_core::Primitive::apply) returns an `Err`.
+pub mod primitives {
+    pub use crate::shape::{Concatenate, Flip, Gather, Permute, Roll, ScatterAdd, Slice, Stack, Triangle};
+    pub use crate::structural::{Diag, DiagPart, MatrixDiag, MatrixDiagPart, Padded, PaddedMode};
+}
+
+mod sealed {
+    use dualtape_core::{Number, Tensor};
+
+    pub trait IsTensor<S: Number>: std::borrow::Borrow<Tensor<S>> {}
+
+    impl<S: Number> IsTensor<S> for Tensor<S> {}
+}

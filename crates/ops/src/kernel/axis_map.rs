@@ -1,11 +1,13 @@
 //! Where the positions along one axis of an output come from.
 
 use std::ops::Range;
+use std::sync::Arc;
 
+use dualtape_core::Shape;
 use smallvec::SmallVec;
 
 /// One map for each axis.
-pub(crate) type AxisMaps<'a> = SmallVec<[AxisMap<'a>; 4]>;
+pub(crate) type AxisMaps = SmallVec<[AxisMap; 4]>;
 
 /// The source positions `start`, `start + step`, and so on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -15,8 +17,6 @@ pub(crate) struct Steps {
 }
 
 impl Steps {
-    pub const ALL: Self = Self::up_from(0);
-
     pub const fn up_from(start: usize) -> Self {
         Self { start, step: 1 }
     }
@@ -28,16 +28,16 @@ impl Steps {
 }
 
 /// Maps each of `len` output positions to a source position, or to none: the fill.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct AxisMap<'a> {
+#[derive(Clone, Debug)]
+pub(crate) struct AxisMap {
     pub len: usize,
-    rule: Rule<'a>,
+    rule: Rule,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Rule<'a> {
+#[derive(Clone, Debug)]
+enum Rule {
     Steps(Steps),
-    Listed(&'a [usize]),
+    Listed(Arc<[usize]>),
     /// `kept` positions from `start` come after `before` others. Around them is the fill, or their ends.
     Framed {
         start: usize,
@@ -54,7 +54,7 @@ enum Rule<'a> {
     },
 }
 
-impl<'a> AxisMap<'a> {
+impl AxisMap {
     pub fn identity(len: usize) -> Self {
         Self::steps(0, 1, len)
     }
@@ -63,7 +63,7 @@ impl<'a> AxisMap<'a> {
         Self { len, rule: Rule::Steps(Steps { start, step }) }
     }
 
-    pub fn listed(indices: &'a [usize]) -> Self {
+    pub fn listed(indices: Arc<[usize]>) -> Self {
         Self { len: indices.len(), rule: Rule::Listed(indices) }
     }
 
@@ -80,18 +80,15 @@ impl<'a> AxisMap<'a> {
     }
 
     pub fn is_identity(&self, source_len: usize) -> bool {
-        self.len == source_len && self.rule == Rule::Steps(Steps::ALL)
+        self.len == source_len && self.as_steps() == Some(Steps::up_from(0))
     }
 
-    /// The source of one output position.
-    pub fn source(&self, position: usize) -> Option<usize> {
-        let mut source = None;
-        self.for_runs(position..position + 1, |_, steps| source = steps.map(|steps| steps.start));
-        source
+    pub fn as_steps(&self) -> Option<Steps> {
+        if let Rule::Steps(steps) = self.rule { Some(steps) } else { None }
     }
 
-    pub(super) fn as_listed(&self) -> Option<&'a [usize]> {
-        if let Rule::Listed(indices) = self.rule { Some(indices) } else { None }
+    pub(super) fn as_listed(&self) -> Option<&[usize]> {
+        if let Rule::Listed(indices) = &self.rule { Some(indices) } else { None }
     }
 
     /// Cuts `positions` into non-empty runs, and calls `visit` in order with the length and source of each.
@@ -106,7 +103,7 @@ impl<'a> AxisMap<'a> {
         while at < end {
             let (len, steps) = match self.rule {
                 Rule::Steps(steps) => (usize::MAX, Some(Steps { start: steps.nth(at), ..steps })),
-                Rule::Listed(indices) => (1, Some(Steps::up_from(indices[at]))),
+                Rule::Listed(ref indices) => (1, Some(Steps::up_from(indices[at]))),
                 Rule::Framed { start, kept, before, edges } => match at.checked_sub(before) {
                     None => (before - at, edges.then_some(Steps { start, step: 0 })),
                     Some(inside) if inside < kept => (kept - inside, Some(Steps::up_from(start + inside))),
@@ -131,17 +128,29 @@ impl<'a> AxisMap<'a> {
 }
 
 /// Drops the last maps while they copy one block of memory unchanged. One map always stays.
-pub(super) fn without_blocks<'m, 'a>(
-    maps: &'m [AxisMap<'a>],
+pub(super) fn without_blocks<'m>(
+    maps: &'m [AxisMap],
     source_shape: &[usize],
     contiguous_axes: usize,
-) -> &'m [AxisMap<'a>] {
+) -> &'m [AxisMap] {
     assert_eq!(maps.len(), source_shape.len());
     let last = maps.iter().zip(source_shape).skip(1).rev().take(contiguous_axes);
     &maps[..maps.len() - last.take_while(|&(map, &len)| map.is_identity(len)).count()]
 }
 
 /// The shape of the output of `maps`.
-pub(crate) fn lengths(maps: &[AxisMap<'_>]) -> super::Dims {
+pub(crate) fn lengths(maps: &[AxisMap]) -> Shape {
     maps.iter().map(|map| map.len).collect()
+}
+
+/// The maps that keep all of `shape`.
+pub(crate) fn identities(shape: &[usize]) -> AxisMaps {
+    shape.iter().map(|&len| AxisMap::identity(len)).collect()
+}
+
+/// The maps that keep all of `shape` but one axis.
+pub(crate) fn along(shape: &[usize], axis: usize, map: AxisMap) -> AxisMaps {
+    let mut maps = identities(shape);
+    maps[axis] = map;
+    maps
 }

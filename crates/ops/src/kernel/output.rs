@@ -2,8 +2,8 @@
 
 use std::mem::MaybeUninit;
 
-use dualtape_core::Error;
 use dualtape_core::limits::{entry_count, with_capacity};
+use dualtape_core::{Error, Float, Tensor};
 use ndarray::{Array, Dimension};
 use rayon::prelude::*;
 
@@ -26,6 +26,21 @@ pub(crate) fn new_array<T: Copy, D: Dimension>(
     // SAFETY: the kernel returned exactly these entries as an initialised slice.
     unsafe { entries.set_len(len) };
     Ok(Array::from_shape_vec(shape, entries).expect("the entries were counted"))
+}
+
+/// A new tensor, in a reused buffer, whose entries `kernel` writes.
+pub(crate) fn new_tensor<F: Float>(
+    operation: &str,
+    shape: &[usize],
+    kernel: impl FnOnce(Output<'_, F>) -> &mut [F],
+) -> Result<Tensor<F>, Error> {
+    Tensor::build(operation, shape, |entries| _ = kernel(overwriting(entries)))
+}
+
+/// Lets a kernel write over entries that hold values already.
+pub(crate) fn overwriting<T: Copy>(entries: &mut [T]) -> Output<'_, T> {
+    // SAFETY: the layouts are the same, and kernels write nothing but initialised values.
+    unsafe { &mut *(std::ptr::from_mut(entries) as *mut [MaybeUninit<T>]) }
 }
 
 /// Fills `out` with `value`, and lets `set` change it a block at a time while the block is still in cache.

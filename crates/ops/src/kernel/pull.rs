@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use super::axis_map::without_blocks;
 use super::output::fill;
-use super::{AxisMap, AxisMaps, Output, Strided, worth_splitting};
+use super::{AxisMap, Output, Strided, identities, worth_splitting};
 
 /// Writes `out[i, j, ..] = source[maps[0](i), maps[1](j), ..]`, or the fill where a map gives no position.
 /// The axes of `fills` are the first of `out`, whose maps must not ask for a fill themselves.
 pub(crate) fn pull<'o, T: Copy + Send + Sync>(
     source: Strided<'_, T>,
-    maps: &[AxisMap<'_>],
+    maps: &[AxisMap],
     fills: Option<Strided<'_, T>>,
     out: Output<'o, T>,
 ) -> &'o mut [T] {
@@ -26,14 +26,13 @@ pub(crate) fn pull<'o, T: Copy + Send + Sync>(
 
 /// Writes `source` in row-major order.
 pub(crate) fn copy<'o, T: Copy + Send + Sync>(source: Strided<'_, T>, out: Output<'o, T>) -> &'o mut [T] {
-    let maps: AxisMaps = source.shape().iter().map(|&len| AxisMap::identity(len)).collect();
-    pull(source, &maps, None, out)
+    pull(source, &identities(source.shape()), None, out)
 }
 
 /// Writes `row` entries for each of these `positions` on the first axis.
 fn write<T: Copy + Send + Sync>(
     source: Strided<'_, T>,
-    maps: &[AxisMap<'_>],
+    maps: &[AxisMap],
     fills: Option<Strided<'_, T>>,
     positions: Range<usize>,
     row: usize,

@@ -9,7 +9,7 @@ use super::{AxisMap, Strided, worth_splitting};
 /// Terms that meet are added in row-major order, on any number of threads.
 pub(crate) fn push_add<T: Copy + AddAssign + Send + Sync>(
     terms: Strided<'_, T>,
-    maps: &[AxisMap<'_>],
+    maps: &[AxisMap],
     shape: &[usize],
     total: &mut [T],
 ) {
@@ -23,7 +23,7 @@ pub(crate) fn push_add<T: Copy + AddAssign + Send + Sync>(
 /// `total` has `row` entries for each position on its first axis.
 fn add<T: Copy + AddAssign + Send + Sync>(
     terms: Strided<'_, T>,
-    maps: &[AxisMap<'_>],
+    maps: &[AxisMap],
     shape: &[usize],
     row: usize,
     total: &mut [T],
@@ -72,7 +72,7 @@ fn in_halves<T: Send>(
     }
 }
 
-fn add_vector<T: Copy + AddAssign>(terms: Strided<'_, T>, map: &AxisMap<'_>, total: &mut [T]) {
+fn add_vector<T: Copy + AddAssign>(terms: Strided<'_, T>, map: &AxisMap, total: &mut [T]) {
     if let Some(indices) = map.as_listed() {
         return indices.iter().enumerate().for_each(|(k, &index)| total[index] += terms.at(k).value());
     }

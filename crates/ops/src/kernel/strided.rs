@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use dualtape_core::{Float, Tensor};
 use ndarray::{ArrayRef, Dimension};
 use smallvec::{SmallVec, smallvec};
 
@@ -24,6 +25,22 @@ unsafe impl<T: Sync> Sync for Strided<'_, T> {}
 impl<'a, T: Copy> Strided<'a, T> {
     pub fn new<D: Dimension>(array: &'a ArrayRef<T, D>) -> Self {
         Self { first: array.as_ptr(), shape: array.shape(), strides: array.strides(), entries: PhantomData }
+    }
+
+    /// The entries of a tensor, given its `strides()`.
+    pub fn of(tensor: &'a Tensor<T>, strides: &'a [isize]) -> Self
+    where
+        T: Float,
+    {
+        let ((entries, first), shape) = (tensor.memory(), tensor.shape());
+        let reach = |side: fn(isize, isize) -> isize| {
+            let steps =
+                shape.iter().zip(strides).map(|(&len, &stride)| (len as i128 - 1) * side(stride, 0) as i128);
+            first as i128 + steps.sum::<i128>()
+        };
+        assert_eq!(shape.len(), strides.len());
+        assert!(tensor.is_empty() || reach(isize::min) >= 0 && reach(isize::max) < entries.len() as i128);
+        Self { first: entries.as_ptr().wrapping_add(first), shape, strides, entries: PhantomData }
     }
 
     /// One value, with no axes.

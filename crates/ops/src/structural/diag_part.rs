@@ -1,9 +1,10 @@
 //! The diagonal of an array of even rank.
 
-use dualtape_core::{Error, ErrorKind};
 use ndarray::{ArrayD, ArrayRef, Dimension, IxDyn};
 
+use super::Diag;
 use crate::kernel::{Strided, copy, new_array};
+use crate::rules::*;
 
 const NAME: &str = "diag_part";
 
@@ -24,4 +25,56 @@ fn halved(shape: &[usize], seed_axes: usize) -> Result<&[usize], Error> {
         return Err(Error::new(ErrorKind::Shape, NAME, format!("the two halves of shape {shape:?} differ")));
     }
     Ok(halved)
+}
+
+/// The primitive behind [`StructuralOps::diag_part`](crate::StructuralOps::diag_part).
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DiagPart {
+    pub(super) seed_axes: usize,
+}
+
+impl DiagPart {
+    /// The operation. It has no options.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl<F: Float> Primitive<F> for DiagPart {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        let [x] = arity(NAME, inputs)?;
+        halved(x, self.seed_axes).map(Shape::from_slice)
+    }
+
+    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        let mut strides = inputs[0].strides();
+        let (rows, columns) = strides.split_at_mut(shape.len());
+        rows[self.seed_axes..].iter_mut().zip(columns).for_each(|(row, column)| *row += *column);
+        Ok(inputs[0].restrided(0, shape, &strides[..shape.len()]))
+    }
+
+    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
+        Self { seed_axes: self.seed_axes + 1 }.apply([tangents.get_or_zeros(0, at)?])
+    }
+
+    fn vjp<S: Number<Float = F>>(
+        &self,
+        _: &Point<S>,
+        cotangent: Tensor<S>,
+        inputs: &mut Cotangents<'_, S>,
+    ) -> Result<(), Error> {
+        inputs.add(0, Diag { seed_axes: self.seed_axes + 1 }.apply([cotangent])?)
+    }
+
+    fn keeps(&self, _: &[bool]) -> Keep {
+        Keep::NOTHING
+    }
+
+    fn structure(&self, _: &[&[usize]]) -> Structure {
+        Structure::Copies
+    }
 }

@@ -1,10 +1,11 @@
 //! Vectors as the diagonals of matrices.
 
 use dualtape_core::limits::entry_count;
-use dualtape_core::{Error, ErrorKind};
 use ndarray::{ArrayD, ArrayRef, Dimension, IxDyn};
 
-use crate::kernel::{Dims, Strided, embed_diagonals, new_array, row_major};
+use super::MatrixDiagPart;
+use crate::kernel::{Strided, compiled, embed_diagonals, new_array, new_tensor, row_major};
+use crate::rules::*;
 
 const NAME: &str = "matrix_diag";
 
@@ -27,12 +28,67 @@ where
     new_array(NAME, IxDyn(&shape), |out| embed_diagonals(&entries, len, offset, T::default(), out))
 }
 
-fn squared(shape: &[usize], offset: isize) -> Result<Dims, Error> {
+fn squared(shape: &[usize], offset: isize) -> Result<Shape, Error> {
     let [batch @ .., len] = shape else {
         return Err(Error::new(ErrorKind::Shape, NAME, "shape [] has no axis to make a diagonal of"));
     };
     let side = len.saturating_add(offset.unsigned_abs());
-    let squared: Dims = batch.iter().copied().chain([side, side]).collect();
+    let squared: Shape = batch.iter().copied().chain([side, side]).collect();
     entry_count(NAME, &squared)?;
     Ok(squared)
+}
+
+/// The primitive behind [`StructuralOps::matrix_diag`](crate::StructuralOps::matrix_diag).
+#[derive(Clone, Copy, Debug)]
+pub struct MatrixDiag {
+    offset: isize,
+}
+
+impl MatrixDiag {
+    /// For the diagonal `offset` places above the main one.
+    pub fn new(offset: isize) -> Self {
+        Self { offset }
+    }
+
+    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        let len = inputs[0].shape()[shape.len() - 2];
+        let entries = inputs[0].make_contiguous(NAME)?;
+        new_tensor(NAME, shape, |out| embed_diagonals(entries, len, self.offset, F::zero(), out))
+    }
+}
+
+impl<F: Float> Primitive<F> for MatrixDiag {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        let [x] = arity(NAME, inputs)?;
+        squared(x, self.offset)
+    }
+
+    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        compiled!(MatrixDiag)(self, inputs, shape)
+    }
+
+    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
+        self.apply([tangents.get_or_zeros(0, at)?])
+    }
+
+    fn vjp<S: Number<Float = F>>(
+        &self,
+        _: &Point<S>,
+        cotangent: Tensor<S>,
+        inputs: &mut Cotangents<'_, S>,
+    ) -> Result<(), Error> {
+        inputs.add(0, MatrixDiagPart::new(self.offset).apply([cotangent])?)
+    }
+
+    fn keeps(&self, _: &[bool]) -> Keep {
+        Keep::NOTHING
+    }
+
+    fn structure(&self, _: &[&[usize]]) -> Structure {
+        Structure::Copies
+    }
 }

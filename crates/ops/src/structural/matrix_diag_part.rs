@@ -1,9 +1,10 @@
 //! A diagonal of each of a stack of matrices.
 
-use dualtape_core::{Error, ErrorKind};
 use ndarray::{ArrayD, ArrayRef, Dimension, IxDyn};
 
-use crate::kernel::{Dims, Strided, copy, diagonal_start, new_array};
+use crate::index_map::{Push, gathered};
+use crate::kernel::{AxisMap, Strided, along, copy, diagonal_start, new_array};
+use crate::rules::*;
 
 const NAME: &str = "matrix_diag_part";
 
@@ -20,7 +21,7 @@ where
     })
 }
 
-fn diagonal_shape(shape: &[usize], offset: isize) -> Result<Dims, Error> {
+fn diagonal_shape(shape: &[usize], offset: isize) -> Result<Shape, Error> {
     let [batch @ .., rows, columns] = shape else {
         return Err(Error::new(ErrorKind::Shape, NAME, format!("shape {shape:?} has fewer than two axes")));
     };
@@ -36,5 +37,70 @@ fn follows(rank: usize, offset: isize) -> impl Fn(usize) -> (usize, usize) {
         1 => (axis - 1, left),
         2 => (axis, top),
         _ => (axis, 0),
+    }
+}
+
+/// The primitive behind [`StructuralOps::matrix_diag_part`](crate::StructuralOps::matrix_diag_part).
+#[derive(Clone, Copy, Debug)]
+pub struct MatrixDiagPart {
+    offset: isize,
+}
+
+impl MatrixDiagPart {
+    /// For the diagonal `offset` places above the main one.
+    pub fn new(offset: isize) -> Self {
+        Self { offset }
+    }
+}
+
+impl<F: Float> Primitive<F> for MatrixDiagPart {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        let [x] = arity(NAME, inputs)?;
+        diagonal_shape(x, self.offset)
+    }
+
+    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        let mut strides = inputs[0].strides();
+        let (across, last) = (strides.remove(shape.len()), shape.len() - 1);
+        let (top, left) = if shape[last] == 0 { (0, 0) } else { diagonal_start(self.offset) };
+        let shift = top as isize * strides[last] + left as isize * across;
+        strides[last] += across;
+        Ok(inputs[0].restrided(shift, shape, &strides))
+    }
+
+    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
+        self.apply([tangents.get_or_zeros(0, at)?])
+    }
+
+    fn vjp<S: Number<Float = F>>(
+        &self,
+        at: &Point<S>,
+        cotangent: Tensor<S>,
+        inputs: &mut Cotangents<'_, S>,
+    ) -> Result<(), Error> {
+        if cotangent.is_empty() {
+            return Ok(());
+        }
+        // With its rows laid end to end, a matrix has its diagonal at even steps.
+        let mut flat = stacked_shape(inputs.seeds(), at.input_shape(0));
+        let (columns, last) = (flat.remove(flat.len() - 1), flat.len() - 1);
+        flat[last] *= columns;
+        let (top, left) = diagonal_start(self.offset);
+        let diagonal = AxisMap::steps(top * columns + left, columns as isize + 1, cotangent.shape()[last]);
+        let total = Reshape::to(&flat, gathered(at, inputs)?)?;
+        let total = Push::new(NAME, along(&flat, last, diagonal)).apply([total, cotangent])?;
+        inputs.add(0, Reshape::to(&stacked_shape(inputs.seeds(), at.input_shape(0)), total)?)
+    }
+
+    fn keeps(&self, _: &[bool]) -> Keep {
+        Keep::NOTHING
+    }
+
+    fn structure(&self, _: &[&[usize]]) -> Structure {
+        Structure::Copies
     }
 }

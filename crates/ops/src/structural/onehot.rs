@@ -3,13 +3,14 @@
 use std::fmt::Display;
 
 use dualtape_core::limits::{MAX_RANK, entry_count, with_capacity};
-use dualtape_core::{Error, ErrorKind};
 use ndarray::{ArrayD, ArrayView, AsArray, Dimension, IxDyn};
 use num_traits::PrimInt;
 
-use crate::kernel::{Output, fill_then, new_array};
+use super::onehot_values::{OneHotValues, write};
+use crate::kernel::new_array;
+use crate::rules::*;
 
-const NAME: &str = "onehot";
+pub(super) const NAME: &str = "onehot";
 
 /// Inserts an axis of length `depth` into an array of integer labels. Along it, the entry that a label
 /// names is `on` and the others are `off`. A label outside `0..depth` names none.
@@ -93,6 +94,43 @@ impl OneHot {
         })
     }
 
+    /// Encodes labels as a tensor, through which derivatives reach `on` and `off`.
+    ///
+    /// ```
+    /// # use dualtape_ops::OneHot;
+    /// # use dualtape_core::Tensor;
+    /// let smoothed: Tensor<f64> = OneHot::new(3).tensor(&[2], 0.5, 0.25)?;
+    /// assert_eq!(smoothed.to_scalars(), [0.25, 0.25, 0.5]);
+    /// # Ok::<(), dualtape_core::Error>(())
+    /// ```
+    pub fn tensor<'a, I, D, S>(
+        &self,
+        labels: impl AsArray<'a, I, D>,
+        on: S,
+        off: S,
+    ) -> Result<Tensor<S>, Error>
+    where
+        I: PrimInt + Display + 'a,
+        D: Dimension,
+        S: Number,
+    {
+        self.values(&labels.into())?
+            .apply([Tensor::try_from_scalars(&[], &[on])?, Tensor::try_from_scalars(&[], &[off])?])
+    }
+
+    pub(crate) fn values<I: PrimInt + Display, D: Dimension>(
+        &self,
+        labels: &ArrayView<'_, I, D>,
+    ) -> Result<OneHotValues, Error> {
+        let shape = self.output_shape(labels.shape())?;
+        self.check(labels)?;
+        Ok(OneHotValues::new(
+            collect(labels, |label| self.class(label))?,
+            &shape,
+            self.new_axis(labels.ndim())?,
+        ))
+    }
+
     fn new_axis(&self, rank: usize) -> Result<usize, Error> {
         if rank >= MAX_RANK {
             let cause =
@@ -130,32 +168,4 @@ fn collect<I: Copy, D: Dimension, T>(
     let mut all = with_capacity(NAME, labels.len())?;
     labels.iter().for_each(|&label| all.push(read(label)));
     Ok(all)
-}
-
-/// Writes an output of shape `[outer, depth, inner]` from labels of shape `[outer, inner]`.
-fn write<'o, I: Copy + Sync, T: Copy + Send + Sync>(
-    labels: &[I],
-    class: impl Fn(I) -> usize + Sync,
-    depth: usize,
-    inner: usize,
-    on: T,
-    off: T,
-    out: Output<'o, T>,
-) -> &'o mut [T] {
-    fill_then(out, off, depth * inner, |first, block| {
-        let (planes, labels) = (block.chunks_exact_mut(depth * inner), &labels[first * inner..]);
-        if inner == 1 {
-            planes
-                .zip(labels)
-                .filter_map(|(row, &label)| row.get_mut(class(label)))
-                .for_each(|hot| *hot = on);
-            return;
-        }
-        for (plane, labels) in planes.zip(labels.chunks_exact(inner)) {
-            let classes = labels.iter().map(|&label| class(label)).enumerate();
-            classes
-                .filter(|&(_, class)| class < depth)
-                .for_each(|(at, class)| plane[class * inner + at] = on);
-        }
-    })
 }

@@ -1,10 +1,11 @@
 //! Padding with a constant.
 
-use dualtape_core::Error;
 use ndarray::{Array, ArrayRef, Dimension};
 
-use super::widths::{dimension, padding_maps};
-use crate::kernel::{Strided, new_array, pull};
+use super::widths::{Widths, dimension, padding_maps};
+use crate::index_map::{Pull, add_back};
+use crate::kernel::{AxisMap, Strided, compiled, identities, lengths, new_array, new_tensor, pull};
+use crate::rules::*;
 
 const NAME: &str = "padded";
 
@@ -23,4 +24,94 @@ where
 {
     let maps = padding_maps(NAME, x.shape(), 0, widths, None)?;
     new_array(NAME, dimension(&maps), |out| pull(Strided::new(x), &maps, Some(Strided::single(&fill)), out))
+}
+
+/// The primitive behind [`StructuralOps::padded`](crate::StructuralOps::padded). Its inputs are the array
+/// and the fill. If the fill has axes, they are the array's first, and take no widths.
+#[derive(Clone, Debug)]
+pub struct Padded {
+    widths: Widths,
+}
+
+impl Padded {
+    /// With `(before, after)` for each axis.
+    pub fn new(widths: &[(isize, isize)]) -> Self {
+        Self { widths: Widths::from_slice(widths) }
+    }
+
+    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        let (x, fill) = (&inputs[0], &inputs[1]);
+        let maps = padding_maps(NAME, x.shape(), fill.ndim(), &self.widths, None)?;
+        let (steps, fill_steps) = (x.strides(), fill.strides());
+        new_tensor(NAME, shape, |out| {
+            pull(Strided::of(x, &steps), &maps, Some(Strided::of(fill, &fill_steps)), out)
+        })
+    }
+}
+
+impl<F: Float> Primitive<F> for Padded {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        let [x, fill] = arity(NAME, inputs)?;
+        if !x.starts_with(fill) {
+            let cause = format!("the fill's shape {fill:?} is not the start of shape {x:?}");
+            return Err(Error::new(ErrorKind::Shape, NAME, cause));
+        }
+        Ok(lengths(&padding_maps(NAME, x, fill.len(), &self.widths, None)?))
+    }
+
+    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        compiled!(Padded)(self, inputs, shape)
+    }
+
+    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
+        self.apply([tangents.get_or_zeros(0, at)?, tangents.get_or_zeros(1, at)?])
+    }
+
+    fn vjp<S: Number<Float = F>>(
+        &self,
+        at: &Point<S>,
+        cotangent: Tensor<S>,
+        inputs: &mut Cotangents<'_, S>,
+    ) -> Result<(), Error> {
+        let (full, first) = (cotangent.shape(), cotangent.ndim() - self.widths.len());
+        // The borders are peeled off an axis at a time and summed: the total less the interior would cancel.
+        let mut interior = identities(full);
+        for (axis, &(before, after)) in (first..).zip(&self.widths) {
+            let [before, after] = [before, after].map(|width| width.max(0).unsigned_abs().min(full[axis]));
+            let end = before.max(full[axis] - after);
+            for border in [0..before, end..full[axis]] {
+                if inputs.wants(1) && !border.is_empty() {
+                    interior[axis] = AxisMap::steps(border.start, 1, border.len());
+                    let border = Pull::new(NAME, interior.clone()).apply([cotangent.clone()])?;
+                    inputs.add(1, Sum::over(first..full.len()).apply([border])?)?;
+                }
+            }
+            interior[axis] = AxisMap::steps(before, 1, end - before);
+        }
+        if !inputs.wants(0) {
+            Ok(())
+        } else if self.widths.iter().all(|&(before, after)| before >= 0 && after >= 0) {
+            inputs.add(0, Pull::new(NAME, interior).apply([cotangent])?)
+        } else {
+            add_back(
+                NAME,
+                padding_maps(NAME, at.input_shape(0), first - 1, &self.widths, None)?,
+                at,
+                cotangent,
+                inputs,
+            )
+        }
+    }
+
+    fn keeps(&self, _: &[bool]) -> Keep {
+        Keep::NOTHING
+    }
+
+    fn structure(&self, _: &[&[usize]]) -> Structure {
+        Structure::Copies
+    }
 }

@@ -1,10 +1,11 @@
 //! Padding with the array's own entries.
 
-use dualtape_core::Error;
 use ndarray::{Array, ArrayRef, Dimension};
 
-use super::widths::{dimension, padding_maps};
-use crate::kernel::{Strided, new_array, pull};
+use super::widths::{Widths, dimension, padding_maps};
+use crate::index_map::{Pull, add_back};
+use crate::kernel::{AxisMaps, Strided, lengths, new_array, pull};
+use crate::rules::*;
 
 const NAME: &str = "padded_mode";
 
@@ -42,4 +43,58 @@ where
 {
     let maps = padding_maps(NAME, x.shape(), 0, widths, Some(mode))?;
     new_array(NAME, dimension(&maps), |out| pull(Strided::new(x), &maps, None, out))
+}
+
+/// The primitive behind [`StructuralOps::padded_mode`](crate::StructuralOps::padded_mode).
+#[derive(Clone, Debug)]
+pub struct PaddedMode {
+    widths: Widths,
+    mode: PadMode,
+}
+
+impl PaddedMode {
+    /// With `(before, after)` for each axis.
+    pub fn new(widths: &[(isize, isize)], mode: PadMode) -> Self {
+        Self { widths: Widths::from_slice(widths), mode }
+    }
+
+    fn maps(&self, shape: &[usize]) -> Result<AxisMaps, Error> {
+        padding_maps(NAME, shape, 0, &self.widths, Some(self.mode))
+    }
+}
+
+impl<F: Float> Primitive<F> for PaddedMode {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        let [x] = arity(NAME, inputs)?;
+        Ok(lengths(&self.maps(x)?))
+    }
+
+    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        Pull::new(NAME, self.maps(inputs[0].shape())?).primal(inputs, shape)
+    }
+
+    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
+        Pull::new(NAME, self.maps(at.input_shape(0))?).jvp(at, tangents)
+    }
+
+    fn vjp<S: Number<Float = F>>(
+        &self,
+        at: &Point<S>,
+        cotangent: Tensor<S>,
+        inputs: &mut Cotangents<'_, S>,
+    ) -> Result<(), Error> {
+        add_back(NAME, self.maps(at.input_shape(0))?, at, cotangent, inputs)
+    }
+
+    fn keeps(&self, _: &[bool]) -> Keep {
+        Keep::NOTHING
+    }
+
+    fn structure(&self, _: &[&[usize]]) -> Structure {
+        Structure::Copies
+    }
 }

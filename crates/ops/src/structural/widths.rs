@@ -4,7 +4,9 @@ use dualtape_core::limits::entry_count;
 use dualtape_core::{Error, ErrorKind};
 
 use super::PadMode;
-use crate::kernel::{AxisMap, AxisMaps, lengths};
+use crate::kernel::{AxisMap, AxisMaps, identities, lengths};
+
+pub(super) type Widths = smallvec::SmallVec<[(isize, isize); 4]>;
 
 /// The map of each axis of `shape`. The first `seed_axes` have no widths. Without a `mode`, gaps are left.
 pub(super) fn padding_maps(
@@ -13,14 +15,14 @@ pub(super) fn padding_maps(
     seed_axes: usize,
     widths: &[(isize, isize)],
     mode: Option<PadMode>,
-) -> Result<AxisMaps<'static>, Error> {
+) -> Result<AxisMaps, Error> {
     let refuse = |kind, cause: &str| {
         Error::new(kind, operation, format!("widths {widths:?} on shape {:?} {cause}", &shape[seed_axes..]))
     };
     if seed_axes + widths.len() != shape.len() {
         return Err(refuse(ErrorKind::Shape, "are not one pair for each axis"));
     }
-    let mut maps: AxisMaps = shape[..seed_axes].iter().map(|&len| AxisMap::identity(len)).collect();
+    let mut maps = identities(&shape[..seed_axes]);
     for (axis, (&source_len, &(before, after))) in shape[seed_axes..].iter().zip(widths).enumerate() {
         let len = match source_len as i128 + before as i128 + after as i128 {
             ..0 => {
@@ -52,7 +54,7 @@ pub(super) fn padding_maps(
 }
 
 /// The shape that `maps` give, in the caller's dimension type.
-pub(super) fn dimension<D: ndarray::Dimension>(maps: &[AxisMap<'_>]) -> D {
+pub(super) fn dimension<D: ndarray::Dimension>(maps: &[AxisMap]) -> D {
     let mut shape = D::zeros(maps.len());
     maps.iter().enumerate().for_each(|(axis, map)| shape[axis] = map.len);
     shape

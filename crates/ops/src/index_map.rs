@@ -1,0 +1,159 @@
+//! Two primitives, each the other's transpose, in which the rules of the index maps are written.
+
+use crate::kernel::{AxisMap, AxisMaps, Strided, compiled, lengths, new_tensor, pull, push_add};
+use crate::rules::*;
+
+/// `out[i, j, ..] = x[maps[0](i), maps[1](j), ..]`, or zero. It is a view if every map takes even steps.
+#[derive(Clone, Debug)]
+pub(crate) struct Pull {
+    name: &'static str,
+    maps: AxisMaps,
+}
+
+/// From `total` and `terms`, does `total[maps[0](i), maps[1](j), ..] += terms[i, j, ..]`. It costs only
+/// the terms when nothing else holds the total.
+#[derive(Clone, Debug)]
+pub(crate) struct Push {
+    name: &'static str,
+    maps: AxisMaps,
+}
+
+/// The VJP of `Pull` with these `maps`, added in place to what the first input has gathered.
+pub(crate) fn add_back<S: Number>(
+    name: &'static str,
+    maps: AxisMaps,
+    at: &Point<S>,
+    cotangent: Tensor<S>,
+    inputs: &mut Cotangents<'_, S>,
+) -> Result<(), Error> {
+    let total = Push::new(name, stacked(inputs.seeds(), maps)).apply([gathered(at, inputs)?, cotangent])?;
+    inputs.add(0, total)
+}
+
+/// Takes out the cotangent that the first input has gathered so far.
+pub(crate) fn gathered<S: Number>(at: &Point<S>, inputs: &mut Cotangents<'_, S>) -> Result<Tensor<S>, Error> {
+    match inputs.take(0) {
+        Some(total) => Ok(total),
+        None => Tensor::try_full(&stacked_shape(inputs.seeds(), at.input_shape(0)), S::zero()),
+    }
+}
+
+fn stacked(seeds: usize, mut maps: AxisMaps) -> AxisMaps {
+    maps.insert(0, AxisMap::identity(seeds));
+    maps
+}
+
+impl Pull {
+    /// The caller has checked that the maps fit the input.
+    pub fn new(name: &'static str, maps: AxisMaps) -> Self {
+        Self { name, maps }
+    }
+
+    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        let (x, mut strides) = (&inputs[0], inputs[0].strides());
+        if self.maps.iter().any(|map| map.as_steps().is_none()) {
+            let zero = F::zero();
+            return new_tensor(self.name, shape, |out| {
+                pull(Strided::of(x, &strides), &self.maps, Some(Strided::single(&zero)), out)
+            });
+        }
+        let mut shift = 0;
+        for (stride, map) in strides.iter_mut().zip(&self.maps) {
+            let steps = map.as_steps().expect("every map takes even steps");
+            shift += if map.len > 0 { steps.start as isize * *stride } else { 0 };
+            *stride *= if map.len > 1 { steps.step } else { 0 };
+        }
+        Ok(x.restrided(shift, shape, &strides))
+    }
+}
+
+impl<F: Float> Primitive<F> for Pull {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn shape(&self, _: &[&[usize]]) -> Result<Shape, Error> {
+        Ok(lengths(&self.maps))
+    }
+
+    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        compiled!(Pull)(self, inputs, shape)
+    }
+
+    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
+        Self::new(self.name, stacked(tangents.seeds(), self.maps.clone()))
+            .apply([tangents.get_or_zeros(0, at)?])
+    }
+
+    fn vjp<S: Number<Float = F>>(
+        &self,
+        at: &Point<S>,
+        cotangent: Tensor<S>,
+        inputs: &mut Cotangents<'_, S>,
+    ) -> Result<(), Error> {
+        add_back(self.name, self.maps.clone(), at, cotangent, inputs)
+    }
+
+    fn keeps(&self, _: &[bool]) -> Keep {
+        Keep::NOTHING
+    }
+
+    fn structure(&self, _: &[&[usize]]) -> Structure {
+        Structure::Copies
+    }
+}
+
+impl Push {
+    /// The caller has checked that the maps fit the inputs.
+    pub fn new(name: &'static str, maps: AxisMaps) -> Self {
+        Self { name, maps }
+    }
+
+    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        let (total, terms) = inputs.split_at_mut(1);
+        let strides = terms[0].strides();
+        push_add(Strided::of(&terms[0], &strides), &self.maps, shape, total[0].make_mut(self.name)?);
+        Ok(total[0].clone())
+    }
+}
+
+impl<F: Float> Primitive<F> for Push {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        Ok(Shape::from_slice(inputs[0]))
+    }
+
+    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        compiled!(Push)(self, inputs, shape)
+    }
+
+    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
+        let total = tangents.get_or_zeros(0, at)?;
+        let Some(terms) = tangents.get(1) else { return Ok(total) };
+        Self::new(self.name, stacked(tangents.seeds(), self.maps.clone())).apply([total, terms.clone()])
+    }
+
+    fn vjp<S: Number<Float = F>>(
+        &self,
+        _: &Point<S>,
+        cotangent: Tensor<S>,
+        inputs: &mut Cotangents<'_, S>,
+    ) -> Result<(), Error> {
+        if inputs.wants(1) {
+            let pull = Pull::new(self.name, stacked(inputs.seeds(), self.maps.clone()));
+            inputs.add(1, pull.apply([cotangent.clone()])?)?;
+        }
+        inputs.add(0, cotangent)
+    }
+
+    fn keeps(&self, _: &[bool]) -> Keep {
+        Keep::NOTHING
+    }
+
+    fn structure(&self, _: &[&[usize]]) -> Structure {
+        Structure::Scatters
+    }
+}

@@ -1,0 +1,12 @@
+//! The names that the file of a primitive needs.
+
+pub(crate) use dualtape_core::builtin::{Reshape, Sum, resolve_axis};
+pub(crate) use dualtape_core::primitive::{arity, stacked_shape};
+pub(crate) use dualtape_core::{
+    Cotangents, Error, ErrorKind, Float, Keep, Number, Point, Primitive, Shape, Structure, Tangents, Tensor,
+};
+
+/// What `axis` becomes behind a seed axis. One that counts from the end stays.
+pub(crate) fn behind_seeds(axis: isize) -> isize {
+    axis + isize::from(axis >= 0)
+}

@@ -1,0 +1,70 @@
+//! Picking positions along an axis.
+
+use std::sync::Arc;
+
+use crate::index_map::{Pull, add_back};
+use crate::kernel::{AxisMap, AxisMaps, along, lengths};
+use crate::rules::*;
+
+const NAME: &str = "gather";
+
+/// The primitive behind [`ShapeOps::gather`](crate::ShapeOps::gather).
+#[derive(Clone, Debug)]
+pub struct Gather {
+    axis: isize,
+    indices: Arc<[usize]>,
+    /// Checking it checks them all.
+    largest: Option<usize>,
+}
+
+impl Gather {
+    /// Of these positions along `axis`.
+    pub fn new(axis: isize, indices: &[usize]) -> Self {
+        Self { axis, indices: indices.into(), largest: indices.iter().copied().max() }
+    }
+
+    pub(super) fn maps(&self, operation: &str, shape: &[usize]) -> Result<AxisMaps, Error> {
+        let axis = resolve_axis(operation, self.axis, shape)?;
+        if let Some(index) = self.largest.filter(|&index| index >= shape[axis]) {
+            let cause = format!("index {index} is out of range for axis {axis} of shape {shape:?}");
+            return Err(Error::new(ErrorKind::InvalidArgument, operation, cause));
+        }
+        Ok(along(shape, axis, AxisMap::listed(self.indices.clone())))
+    }
+}
+
+impl<F: Float> Primitive<F> for Gather {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        let [x] = arity(NAME, inputs)?;
+        Ok(lengths(&self.maps(NAME, x)?))
+    }
+
+    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        Pull::new(NAME, self.maps(NAME, inputs[0].shape())?).primal(inputs, shape)
+    }
+
+    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
+        Pull::new(NAME, self.maps(NAME, at.input_shape(0))?).jvp(at, tangents)
+    }
+
+    fn vjp<S: Number<Float = F>>(
+        &self,
+        at: &Point<S>,
+        cotangent: Tensor<S>,
+        inputs: &mut Cotangents<'_, S>,
+    ) -> Result<(), Error> {
+        add_back(NAME, self.maps(NAME, at.input_shape(0))?, at, cotangent, inputs)
+    }
+
+    fn keeps(&self, _: &[bool]) -> Keep {
+        Keep::NOTHING
+    }
+
+    fn structure(&self, _: &[&[usize]]) -> Structure {
+        Structure::Copies
+    }
+}

@@ -1,0 +1,79 @@
+//! Joining arrays along a new axis.
+
+use super::Slice;
+use super::concatenate::{all_tangents, first_shape, join};
+use crate::kernel::compiled;
+use crate::rules::*;
+
+const NAME: &str = "stack";
+
+/// The primitive behind [`ShapeOps::stack`](crate::ShapeOps::stack).
+#[derive(Clone, Copy, Debug)]
+pub struct Stack {
+    axis: isize,
+}
+
+impl Stack {
+    /// Along what becomes `axis` of the output.
+    pub fn new(axis: isize) -> Self {
+        Self { axis }
+    }
+
+    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        join(NAME, inputs, shape, resolve_axis(NAME, self.axis, shape)?)
+    }
+}
+
+impl<F: Float> Primitive<F> for Stack {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        let first = first_shape(NAME, inputs)?;
+        if let Some(other) = inputs.iter().find(|&&other| other != first) {
+            return Err(Error::new(ErrorKind::Shape, NAME, format!("shapes {first:?} and {other:?} differ")));
+        }
+        let mut shape = stacked_shape(inputs.len(), first);
+        let axis = resolve_axis(NAME, self.axis, &shape).map_err(|_| {
+            let cause = format!("a stack of shape {first:?} has no axis {}", self.axis);
+            Error::new(ErrorKind::InvalidArgument, NAME, cause)
+        })?;
+        shape[..=axis].rotate_left(1);
+        Ok(shape)
+    }
+
+    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        compiled!(Stack)(self, inputs, shape)
+    }
+
+    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
+        Self::new(behind_seeds(self.axis)).apply(all_tangents(at, tangents)?)
+    }
+
+    fn vjp<S: Number<Float = F>>(
+        &self,
+        at: &Point<S>,
+        cotangent: Tensor<S>,
+        inputs: &mut Cotangents<'_, S>,
+    ) -> Result<(), Error> {
+        let axis = resolve_axis(NAME, self.axis, at.output_shape())?;
+        for input in 0..at.arity() {
+            if inputs.wants(input) {
+                inputs.add(
+                    input,
+                    Slice::along(cotangent.ndim(), axis + 1, input).apply([cotangent.clone()])?,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn keeps(&self, _: &[bool]) -> Keep {
+        Keep::NOTHING
+    }
+
+    fn structure(&self, _: &[&[usize]]) -> Structure {
+        Structure::Copies
+    }
+}
