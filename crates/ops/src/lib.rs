@@ -9,6 +9,9 @@ mod reduce;
 mod rules;
 mod shape;
 mod structural;
+#[cfg(feature = "table")]
+#[doc(hidden)]
+pub mod table;
 
 pub use linalg::*;
 pub use reduce::*;

@@ -1,0 +1,72 @@
+//! The rows of the operations that act on each entry.
+
+use dualtape_core::select;
+
+use super::row::{Erased, Row, case, row};
+use super::samples::{any, within};
+
+/// One case for each method, all on the same sample.
+macro_rules! each {
+    ($sample:expr; $($method:ident)+) => { [$(case!(|x| x.$method(); [$sample])),+] };
+}
+
+#[rustfmt::skip]
+pub(super) fn rows<E: Erased>() -> Vec<Row<E>> {
+    let positive = |shape| within(0.4, 2.5, shape);
+    vec![
+        row("`x + y`, `x - y`, `x * y`, `x / y`, `x % y`, `-x`", "Arithmetic. Either side may be a number or an ndarray, and shapes broadcast as in NumPy.", [
+            case!(|x, y| x + y; [any(&[2, 3]), any(&[3])], [any(&[]), any(&[2])], [any(&[0, 2]), any(&[1])]),
+            case!(|x, y| -x - y; [any(&[2, 1]), any(&[1, 3])]),
+            case!(|x, y| x * y; [any(&[2, 2]), any(&[2])], [any(&[2]), any(&[3, 1])], [any(&[]), any(&[])], [any(&[2, 0]), any(&[2, 1])]),
+            case!(|x, y| x / y; [any(&[3]), any(&[3])], [any(&[2, 2]), any(&[])]),
+            case!(|x, y| x % y; [within(2.3, 2.7, &[3]), within(0.95, 1.05, &[3])]),
+            case!(|x| x * x; [any(&[3])]),
+        ]),
+        row("`exp`, `exp2`, `exp_m1`", "Exponentials.", [
+            case!(|x| x.exp(); [any(&[2, 3])], [any(&[])], [any(&[0, 2])]),
+            case!(|x| x.exp2() * x.exp_m1(); [any(&[3])]),
+        ]),
+        row("`ln`, `log2`, `log10`, `ln_1p`, `log(base)`", "Logarithms. Outside the domain the derivative is NaN, like the value.",
+            each!(positive(&[3]); ln log2 log10 ln_1p)),
+        row("`recip`, `sqrt`, `cbrt`, `powi(n)`, `powf(y)`", "Powers and roots.", [
+            case!(|x| x.recip() + x.sqrt() * x.cbrt(); [positive(&[3])]),
+            case!(|x| x.powi(3) + x.powi(-2); [any(&[3])]),
+            case!(|x, y| x.powf(y); [positive(&[2, 2]), any(&[2])]),
+        ]),
+        row("`sin`, `cos`, `tan`, `asin`, `acos`, `atan`", "Circular functions.",
+            each!(within(-0.7, 0.7, &[3]); sin cos tan asin acos atan)),
+        row("`sinh`, `cosh`, `tanh`, `asinh`, `acosh`, `atanh`", "Hyperbolic functions.", [
+            case!(|x| x.tanh(); [any(&[2, 2])]),
+            case!(|x| x.sinh() * x.asinh() + x.cosh() * x.atanh(); [within(-0.7, 0.7, &[3])]),
+            case!(|x| x.acosh(); [within(1.3, 3.0, &[3])]),
+        ]),
+        row("`hypot(y)`, `atan2(y)`, `logaddexp(y)`", "As for `f64`, and `ln(eˣ + eʸ)`. None overflows where its result does not.", [
+            case!(|x, y| x.hypot(y); [any(&[2, 2]), any(&[2])]),
+            case!(|x, y| x.atan2(y); [any(&[2]), any(&[2, 1])]),
+            case!(|x, y| x.logaddexp(y); [any(&[3]), any(&[])]),
+        ]),
+        row("`sigmoid`, `softplus`", "`1 / (1 + e⁻ˣ)` and `ln(1 + eˣ)`.", each!(any(&[3]); sigmoid softplus)),
+        row("`erf`, `erfc`, `normal_cdf`, `ln_gamma`, `digamma`, `polygamma(n)`", "Special functions.",
+            each!(positive(&[3]); erf erfc normal_cdf ln_gamma digamma)),
+        row("`abs`, `maximum(y)`, `minimum(y)`, `clamp(low, high)`", "`abs` has slope 0 at 0. At a tie, the others share the derivative equally.", [
+            case!(|x| x.abs(); [any(&[4])]),
+            case!(|x, y| x.maximum(y); [any(&[2, 2]), any(&[2])]),
+            case!(|x, y| x.minimum(y); [any(&[3]), any(&[])]),
+            case!(|x, low, high| x.clamp(low, high); [any(&[5]), within(-0.2, -0.1, &[]), within(0.8, 0.9, &[])]),
+        ]),
+        row("`floor`, `ceil`, `round`, `trunc`, `signum`, `fract`", "Steps, of slope 0. `fract` has slope 1.", [
+            case!(|x| x.floor(); [within(1.1, 1.4, &[2])]),
+            case!(|x| x.fract() * x.ceil() + x.round() * x.trunc() * x.signum(); [within(1.1, 1.4, &[2])]),
+        ]),
+        row("`less(y)`, `less_equal(y)`, `greater(y)`, `greater_equal(y)`, `equal(y)`, `not_equal(y)`", "Masks of 1 and 0, of slope 0.", [
+            case!(|x, y| x.less(y) * x; [any(&[2, 2]), any(&[2])]),
+        ]),
+        row("`select(mask, x, y)`", "`x` where the mask is set and `y` elsewhere. A NaN in the other arm is harmless.", [
+            case!(|x, y| select(x.greater(S::zero()), x.sqrt(), y); [any(&[2, 2]), any(&[2])], [any(&[0]), any(&[])]),
+        ]),
+        row("`x.map(f)`", "Your scalar function of each entry, as one tape node.", [
+            case!(|x| x.map(|v| v * v.sin()); [any(&[2, 2])], [any(&[0])]),
+            case!(|x, y| { let y = y.item(); x.map(|v| (v * y).sin()) }; [any(&[3]), any(&[])]),
+        ]),
+    ]
+}

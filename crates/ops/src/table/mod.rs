@@ -1,0 +1,20 @@
+//! Every built-in operation, with sample inputs. It drives the tests of the rules and the reference page.
+
+mod elementwise;
+mod row;
+mod samples;
+mod shape;
+mod structural;
+mod sums;
+
+pub use self::row::{Case, Erased, Function, Row};
+
+/// The rows under their headings.
+pub fn sections<E: Erased>() -> Vec<(&'static str, Vec<Row<E>>)> {
+    vec![
+        ("Elementwise", elementwise::rows()),
+        ("Onehot, diagonals and padding", structural::rows()),
+        ("Shape", shape::rows()),
+        ("Reductions", sums::rows()),
+    ]
+}
