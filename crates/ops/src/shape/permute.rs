@@ -1,6 +1,6 @@
 //! Reordering axes.
 
-use dualtape_core::tensor::Strides;
+use dualtape_core::plumbing::Strides;
 
 use crate::rules::*;
 
