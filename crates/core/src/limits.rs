@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::Zeroable;
 
+use crate::Number;
 use crate::error::{Error, ErrorKind};
+use crate::tensor::same_type;
 
 /// The most axes that an array may have.
 pub const MAX_RANK: usize = 32;
@@ -122,4 +124,15 @@ pub fn filled<T: Clone>(operation: &str, len: usize, value: T) -> Result<Vec<T>,
 pub fn zeroed<T: Zeroable>(operation: &str, len: usize) -> Result<Vec<T>, Error> {
     within_budget::<T>(operation, len)?;
     bytemuck::try_zeroed_vec(len).map_err(|()| out_of_memory(operation, len.saturating_mul(size_of::<T>())))
+}
+
+/// `len` zeros of any number type. Many plain ones come from the allocator, as in [`zeroed`].
+#[inline]
+pub fn zeros<S: Number>(operation: &str, len: usize) -> Result<Vec<S>, Error> {
+    const FEW: usize = 4096;
+    if S::PLAIN && len > FEW {
+        zeroed::<S::Float>(operation, len).map(same_type)
+    } else {
+        filled(operation, len, S::zero())
+    }
 }

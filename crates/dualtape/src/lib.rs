@@ -1,1 +1,43 @@
-//! Automatic differentiation for stable Rust: gradients, Jacobians and Hessians of closures.
+//! Automatic differentiation for stable Rust.
+
+mod check;
+#[cfg(feature = "jit")]
+mod compiled;
+mod large;
+mod sparse;
+mod transform;
+
+pub use dualtape_core::{
+    Cotangents, Error, ErrorKind, Float, Input, IntoTensor, Keep, Number, Output, Point, Primitive, Scalar,
+    Select, Shape, Structure, Tangents, Tensor, Var, dot, memory_budget, select, set_memory_budget,
+};
+pub use dualtape_forward::Dual;
+pub use dualtape_ops::*;
+pub use ndarray;
+
+pub use crate::check::*;
+#[cfg(feature = "jit")]
+pub use crate::compiled::*;
+pub use crate::large::*;
+pub use crate::sparse::*;
+pub use crate::transform::{
+    Jacobian, Linearization, derivative, grad, grad_into, hessian, hvp, jacfwd, jacobian, jacobian_into,
+    jacrev, jvp, linearize, value_and_derivative, value_and_grad, value_and_jacobian, value_grad_hessian,
+    vjp,
+};
+
+/// The names that most programs need: `use dualtape::prelude::*`.
+pub mod prelude {
+    pub use dualtape_ops::prelude::*;
+
+    pub use crate::check::prelude::*;
+    #[cfg(feature = "jit")]
+    pub use crate::compiled::prelude::*;
+    pub use crate::large::prelude::*;
+    pub use crate::sparse::prelude::*;
+    pub use crate::{
+        Dual, Number, Scalar, Tensor, Var, derivative, grad, grad_into, hessian, hvp, jacfwd, jacobian,
+        jacobian_into, jacrev, jvp, linearize, select, value_and_derivative, value_and_grad,
+        value_and_jacobian, value_grad_hessian, vjp,
+    };
+}

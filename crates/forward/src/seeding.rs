@@ -9,8 +9,8 @@ use crate::tensor::DualTensor;
 
 /// The tangents for the parts of an input, in order.
 pub trait Directions<S: Number, const N: usize> {
-    /// The lanes of the next scalar.
-    fn scalar(&mut self) -> [S; N];
+    /// Sets the lanes of the next scalar, which start at zero.
+    fn scalar(&mut self, lanes: &mut [S; N]);
     /// `[N, shape...]` for the next tensor, or `None` for zeros.
     fn tensor(&mut self, shape: &[usize]) -> Result<Option<Tensor<S>>, Error>;
 }
@@ -45,17 +45,16 @@ impl<S: Number, D: Directions<S, N>, const N: usize> Lift<S> for Seeder<'_, D, N
 
     #[inline]
     fn scalar(&mut self, value: S) -> Result<Dual<S, N>, Error> {
-        Ok(Dual { tangents: self.directions.scalar(), value, tag: self.tag })
+        let mut dual = Dual { tag: self.tag, ..Dual::lift(value) };
+        self.directions.scalar(&mut dual.tangents);
+        Ok(dual)
     }
 
     #[inline]
     fn scalars(&mut self, values: &[S]) -> Result<Vec<Dual<S, N>>, Error> {
         let mut duals = limits::with_capacity(self.operation, values.len())?;
-        duals.extend(values.iter().map(|&value| Dual {
-            tangents: self.directions.scalar(),
-            value,
-            tag: self.tag,
-        }));
+        duals.extend(values.iter().map(|&value| Dual { tag: self.tag, ..Dual::lift(value) }));
+        duals.iter_mut().for_each(|dual| self.directions.scalar(&mut dual.tangents));
         Ok(duals)
     }
 

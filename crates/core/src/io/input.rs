@@ -50,6 +50,12 @@ pub trait Input: SealedInput {
     #[doc(hidden)]
     fn input_shape(&self) -> Shape;
 
+    /// The shape of each member of a tuple, or else its own.
+    #[doc(hidden)]
+    fn member_shapes(&self) -> Vec<Shape> {
+        vec![self.input_shape()]
+    }
+
     /// How many of its entries are outside tensors.
     #[doc(hidden)]
     fn scalar_count(&self) -> usize;

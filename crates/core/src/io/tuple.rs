@@ -23,6 +23,10 @@ macro_rules! tuples {
                 Shape::from_slice(&[lens.fold(0, usize::saturating_add)])
             }
 
+            fn member_shapes(&self) -> Vec<Shape> {
+                [self.0.member_shapes(), $(self.$index.member_shapes()),*].concat()
+            }
+
             fn scalar_count(&self) -> usize {
                 self.0.scalar_count() $(+ self.$index.scalar_count())*
             }

@@ -64,6 +64,11 @@ pub trait Level<F: Float>: Formula + 'static {
         None
     }
 
+    /// The same slice, if this type is `F` itself.
+    fn as_floats_mut(_entries: &mut [Self]) -> Option<&mut [F]> {
+        None
+    }
+
     /// The shape of a tensor.
     fn shape_of(storage: &Self::Storage) -> &[usize];
     /// The address and the size in bytes of the buffer behind a tensor, for the memory budget.

@@ -101,6 +101,11 @@ macro_rules! plain {
             }
 
             #[inline]
+            fn as_floats_mut(entries: &mut [Self]) -> Option<&mut [$F]> {
+                Some(entries)
+            }
+
+            #[inline]
             fn shape_of(storage: &Dense<$F>) -> &[usize] {
                 storage.shape()
             }

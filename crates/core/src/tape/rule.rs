@@ -13,6 +13,8 @@ pub trait Rule<S: Number>: Send + Sync {
     fn inputs(&self) -> &[Option<u32>];
     /// Which entries depend on which.
     fn structure(&self) -> Structure;
+    /// Runs the kernel on other plain inputs of the same shapes.
+    fn primal(&self, inputs: &mut [Tensor<S::Float>]) -> Result<Tensor<S::Float>, Error>;
     /// The output's tangents, or `None` if no input has any.
     fn push_forward(&self, seeds: usize, tangents: &[Option<Tensor<S>>]) -> Result<Option<Tensor<S>>, Error>;
     /// Adds to the inputs' cotangents.
@@ -37,6 +39,10 @@ impl<S: Number, P: Primitive<S::Float>> Rule<S> for Applied<P, S> {
     fn structure(&self) -> Structure {
         let shapes: Vec<&[usize]> = (0..self.at.arity()).map(|input| self.at.input_shape(input)).collect();
         self.op.structure(&shapes)
+    }
+
+    fn primal(&self, inputs: &mut [Tensor<S::Float>]) -> Result<Tensor<S::Float>, Error> {
+        self.op.primal(inputs, self.at.output_shape())
     }
 
     fn push_forward(&self, seeds: usize, tangents: &[Option<Tensor<S>>]) -> Result<Option<Tensor<S>>, Error> {

@@ -1,0 +1,3 @@
+//! Checking derivatives against finite differences.
+
+pub(crate) mod prelude {}

@@ -1,0 +1,3 @@
+//! Derivatives as machine code.
+
+pub(crate) mod prelude {}

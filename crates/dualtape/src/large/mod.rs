@@ -1,0 +1,3 @@
+//! Long loops, sums over data, and roots of equations.
+
+pub(crate) mod prelude {}

@@ -1,0 +1,3 @@
+//! Sparse Jacobians and Hessians.
+
+pub(crate) mod prelude {}

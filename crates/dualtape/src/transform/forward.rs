@@ -1,0 +1,216 @@
+//! Transforms that run on dual numbers and need no tape.
+
+use std::borrow::Borrow;
+
+use dualtape_core::error::catch;
+use dualtape_core::io::{Lanes, Returned};
+use dualtape_core::plumbing::stacked_shape;
+use dualtape_core::{Error, ErrorKind, Input, Number, Output, Shape, Tensor, limits};
+use dualtape_forward::{Directions, Dual, Seeder};
+use ndarray::DimAdd;
+
+use super::Jacobian;
+use super::jacobian::{into_array, jacobian_len};
+use super::parts::Flat;
+
+/// Beyond this, the duals of an array input would overflow the stack.
+const MAX_LANES: usize = 512;
+
+/// The derivative of a function of one number, by forward mode.
+///
+/// ```
+/// use dualtape::prelude::*;
+/// assert_eq!(derivative(|x| x.powi(3), 2.0_f64)?, 12.0);
+/// # Ok::<(), dualtape::Error>(())
+/// ```
+#[inline]
+pub fn derivative<S: Number, Y: Output<Dual<S>>>(
+    f: impl FnOnce(Dual<S>) -> Y,
+    x: S,
+) -> Result<Y::Value<S>, Error> {
+    push("derivative", |x: &Dual<S>| f(*x), &x, Onehots::from(0), tangent_of::<S, Y>)
+}
+
+/// The value of a function of one number, and its [`derivative`].
+#[inline]
+pub fn value_and_derivative<S: Number, Y: Output<Dual<S>>>(
+    f: impl FnOnce(Dual<S>) -> Y,
+    x: S,
+) -> Result<(Y::Value<S>, Y::Value<S>), Error> {
+    push("value_and_derivative", |x: &Dual<S>| f(*x), &x, Onehots::from(0), both_of::<S, Y>)
+}
+
+/// The value of `f` at `x`, and its Jacobian times `tangent`, by forward mode.
+///
+/// `tangent` has the shape of `x`.
+pub fn jvp<X: Input + ?Sized, Y: Output<Dual<X::Number>>, V: Input<Number = X::Number> + ?Sized>(
+    f: impl FnOnce(&X::Argument<Dual<X::Number>>) -> Y,
+    x: &X,
+    tangent: &V,
+) -> Result<(Y::Value<X::Number>, Y::Value<X::Number>), Error> {
+    let direction = Flat::seed("jvp", "input", tangent, &x.member_shapes())?.for_input(x.scalar_count())?;
+    push("jvp", f, x, direction, both_of::<X::Number, Y>)
+}
+
+/// The Jacobian of `f` at `x` from dual numbers, with no tape. It is the fastest way for a few inputs.
+///
+/// `f` is called once for each group of inputs that the lanes hold. An array `[S; N]` takes one call.
+/// The number of lanes is not part of the API: let the closure's type be inferred, or pass a generic function.
+#[inline]
+pub fn jacfwd<X, Y, const N: usize>(
+    mut f: impl FnMut(&X::Argument<Dual<X::Number, N>>) -> Y,
+    x: &X,
+) -> Result<Jacobian<X, Y::Dim>, Error>
+where
+    X: Input<Lanes = Lanes<N>> + ?Sized,
+    Y: Output<Dual<X::Number, N>, Dim: DimAdd<X::Dim>>,
+{
+    if N > MAX_LANES {
+        let cause = format!(
+            "an array of {N} inputs is beyond the limit of {MAX_LANES} lanes; pass a slice, `&x[..]`"
+        );
+        return Err(Error::new(ErrorKind::Limit, "jacfwd", cause));
+    }
+    let input_shape = x.input_shape();
+    let columns: usize = input_shape.iter().product();
+    let (mut entries, mut output_shape) = (Vec::new(), Shape::new());
+    let mut first = 0;
+    loop {
+        push("jacfwd", &mut f, x, Onehots::from(first), |output| {
+            if first == 0 {
+                output_shape = Shape::from_slice(output.shape());
+                let len = jacobian_len("jacfwd", &output_shape, &input_shape)?;
+                entries = limits::zeros("jacfwd", len)?;
+            } else if output.shape() != &output_shape[..] {
+                return Err(changed_shape(&output_shape, output.shape()));
+            }
+            write_columns(output, &mut entries, first, columns)
+        })?;
+        first += N;
+        if first >= columns {
+            return Ok(into_array(&output_shape, &input_shape, entries));
+        }
+    }
+}
+
+#[cold]
+fn changed_shape(first: &[usize], later: &[usize]) -> Error {
+    Error::new(
+        ErrorKind::Shape,
+        "jacfwd",
+        format!("the closure returned shape {first:?} and then {later:?} at one point"),
+    )
+}
+
+/// Copies the lanes into the columns from `first` on.
+#[inline]
+fn write_columns<S: Number, const N: usize>(
+    output: &Returned<'_, Dual<S, N>>,
+    jacobian: &mut [S],
+    first: usize,
+    columns: usize,
+) -> Result<(), Error> {
+    let unpacked;
+    let duals = match output {
+        Returned::Scalars { entries, .. } => entries,
+        Returned::Tensor(tensor) => {
+            unpacked = (*tensor).clone().into_scalars()?;
+            &unpacked[..]
+        }
+    };
+    for (row, dual) in jacobian.chunks_exact_mut(columns.max(1)).zip(duals) {
+        match row[first..].first_chunk_mut() {
+            Some(all) => *all = *dual.tangents(),
+            None => row[first..].copy_from_slice(&dual.tangents()[..columns - first]),
+        }
+    }
+    Ok(())
+}
+
+/// Calls `f` once on duals, and shows its result to `read`.
+#[inline]
+fn push<X: Input + ?Sized, Y: Output<Dual<X::Number, N>>, R, const N: usize>(
+    operation: &str,
+    f: impl FnOnce(&X::Argument<Dual<X::Number, N>>) -> Y,
+    x: &X,
+    directions: impl Directions<X::Number, N>,
+    read: impl FnOnce(&Returned<'_, Dual<X::Number, N>>) -> Result<R, Error>,
+) -> Result<R, Error> {
+    catch(|| {
+        let mut seeder = Seeder::new(operation, directions);
+        let argument = x.lift_with(&mut seeder)?;
+        let output = f(argument.borrow());
+        X::recycle(argument, &mut seeder);
+        output.read(|output| seeder.check(&output).and_then(|()| read(&output)))
+    })
+}
+
+#[inline]
+fn tangent_of<S: Number, Y: Output<Dual<S>>>(output: &Returned<'_, Dual<S>>) -> Result<Y::Value<S>, Error> {
+    part_of::<S, Y>(
+        output,
+        |dual| dual.tangents()[0],
+        |tensor| match &tensor.storage().tangents {
+            Some(tangents) => Ok(tangents.clone()),
+            None => Tensor::try_full(tensor.shape(), S::zero()),
+        },
+    )
+}
+
+#[inline]
+fn both_of<S: Number, Y: Output<Dual<S>>>(
+    output: &Returned<'_, Dual<S>>,
+) -> Result<(Y::Value<S>, Y::Value<S>), Error> {
+    let value = part_of::<S, Y>(output, Dual::primal, |tensor| Ok(tensor.storage().primal.clone()))?;
+    Ok((value, tangent_of::<S, Y>(output)?))
+}
+
+#[inline]
+fn part_of<S: Number, Y: Output<Dual<S>>>(
+    output: &Returned<'_, Dual<S>>,
+    of_scalar: impl Fn(&Dual<S>) -> S,
+    of_tensor: impl FnOnce(&Tensor<Dual<S>>) -> Result<Tensor<S>, Error>,
+) -> Result<Y::Value<S>, Error> {
+    Ok(match output {
+        Returned::Scalars { shape, entries } => Y::assemble(shape, entries.iter().map(of_scalar)),
+        Returned::Tensor(tensor) => {
+            Y::assemble(tensor.shape(), of_tensor(tensor)?.into_scalars()?.into_iter())
+        }
+    })
+}
+
+/// Lane `k` is the onehot seed of the input numbered `first + k`.
+struct Onehots {
+    first: usize,
+    /// The number of the next input.
+    next: usize,
+}
+
+impl From<usize> for Onehots {
+    #[inline]
+    fn from(first: usize) -> Self {
+        Self { first, next: 0 }
+    }
+}
+
+impl<S: Number, const N: usize> Directions<S, N> for Onehots {
+    #[inline]
+    fn scalar(&mut self, lanes: &mut [S; N]) {
+        if let Some(lane) = lanes.get_mut(self.next.wrapping_sub(self.first)) {
+            *lane = S::one();
+        }
+        self.next += 1;
+    }
+
+    fn tensor(&mut self, shape: &[usize]) -> Result<Option<Tensor<S>>, Error> {
+        let (start, len) = (self.next, shape.iter().product::<usize>());
+        self.next += len;
+        let hot = self.first.max(start)..(self.first + N).min(self.next);
+        if hot.is_empty() {
+            return Ok(None);
+        }
+        let mut seeds = limits::filled("jacfwd", limits::entry_count("jacfwd", &[N, len])?, S::zero())?;
+        hot.for_each(|input| seeds[(input - self.first) * len + input - start] = S::one());
+        Tensor::from_vec(&stacked_shape(N, shape), seeds).map(Some)
+    }
+}

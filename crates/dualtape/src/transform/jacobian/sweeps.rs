@@ -1,0 +1,110 @@
+//! Carries out a plan: pushes blocks of onehot seeds through a recording.
+
+use std::any::Any;
+
+use dualtape_core::error::catch;
+use dualtape_core::limits::SeedAxis;
+use dualtape_core::tape::Recording;
+use dualtape_core::{Error, Float, IntoTensor, Number, Tensor};
+use dualtape_ops::basis;
+use ndarray::{ArrayViewMut2, Axis};
+use rayon::prelude::*;
+
+use super::plan::{Mode, Plan, Sweep};
+
+/// Overwrites `entries` with the row-major Jacobian of a recording.
+#[inline]
+pub(crate) fn fill<S: Number>(recording: &Recording<S>, entries: &mut [S], mode: Mode) -> Result<(), Error> {
+    if entries.is_empty() {
+        return Ok(());
+    }
+    // Floats go to code that is compiled once. Other numbers record as they go, so they stay on this thread.
+    if S::PLAIN {
+        return fill_floats(recording, S::as_floats_mut(entries).expect("the type is plain"), mode);
+    }
+    catch(|| {
+        let plan = Plan::new(recording, mode)?;
+        blocks(recording, entries, plan)
+            .try_for_each(|(first, block)| sweep(recording, plan.sweep, first, block))
+    })
+}
+
+#[inline]
+fn fill_floats<F: Float>(recording: &dyn Any, entries: &mut [F], mode: Mode) -> Result<(), Error> {
+    match (recording.downcast_ref(), recording.downcast_ref()) {
+        (Some(recording), _) => fill_f64(recording, bytemuck::cast_slice_mut(entries), mode),
+        (_, Some(recording)) => fill_f32(recording, bytemuck::cast_slice_mut(entries), mode),
+        _ => unreachable!("a plain number is f32 or f64"),
+    }
+}
+
+#[inline(never)]
+fn fill_f32(recording: &Recording<f32>, entries: &mut [f32], mode: Mode) -> Result<(), Error> {
+    fill_in_parallel(recording, entries, mode)
+}
+
+#[inline(never)]
+fn fill_f64(recording: &Recording<f64>, entries: &mut [f64], mode: Mode) -> Result<(), Error> {
+    fill_in_parallel(recording, entries, mode)
+}
+
+fn fill_in_parallel<F: Float>(recording: &Recording<F>, entries: &mut [F], mode: Mode) -> Result<(), Error> {
+    let plan = Plan::new(recording, mode)?;
+    if plan.parallel && rayon::current_num_threads() > 1 {
+        let blocks: Vec<_> = blocks(recording, entries, plan).collect();
+        let failure = blocks
+            .into_par_iter()
+            .find_map_first(|(first, block)| sweep(recording, plan.sweep, first, block).err());
+        return failure.map_or(Ok(()), Err);
+    }
+    match (plan.sweep, recording.scalar_outputs()) {
+        (Sweep::Rows, Some(outputs)) => recording.rows(outputs, entries).map(drop),
+        _ => blocks(recording, entries, plan)
+            .try_for_each(|(first, block)| sweep(recording, plan.sweep, first, block)),
+    }
+}
+
+/// The parts of the Jacobian that the blocks fill, seed axis first, each with its first seed.
+fn blocks<'a, S: Number>(
+    recording: &Recording<S>,
+    entries: &'a mut [S],
+    plan: Plan,
+) -> impl Iterator<Item = (usize, ArrayViewMut2<'a, S>)> + use<'a, S> {
+    let shape = (recording.output_len(), recording.input_len());
+    let matrix = ArrayViewMut2::from_shape(shape, entries).expect("the buffer was sized for the Jacobian");
+    let by_seed = if matches!(plan.sweep, Sweep::Forward) { matrix.reversed_axes() } else { matrix };
+    (0..).step_by(plan.block).zip(by_seed.into_axis_chunks_iter_mut(Axis(0), plan.block))
+}
+
+fn sweep<S: Number>(
+    recording: &Recording<S>,
+    sweep: Sweep,
+    first: usize,
+    mut block: ArrayViewMut2<'_, S>,
+) -> Result<(), Error> {
+    let seeds = first..first + block.nrows();
+    let onehots = |len: usize| -> Result<Tensor<S>, Error> {
+        basis(&[len]).range(seeds.clone()).stacked::<S>()?.into_tensor()
+    };
+    let _seed_axis = SeedAxis::allow();
+    let swept = match sweep {
+        Sweep::Rows => {
+            let outputs = recording.scalar_outputs().expect("the plan chose rows for a scalar tape");
+            return recording
+                .rows(&outputs[seeds], block.as_slice_mut().expect("rows are consecutive"))
+                .map(drop);
+        }
+        Sweep::Reverse => recording.vjp(onehots(recording.output_len())?)?,
+        Sweep::Forward => recording.jvp(onehots(recording.input_len())?)?,
+    };
+    match block.as_slice_mut() {
+        Some(rows) => S::unpack(swept.storage(), 0, rows),
+        None => {
+            let (columns, len) = (swept.into_scalars()?, block.ncols());
+            for (place, mut row) in block.columns_mut().into_iter().enumerate() {
+                row.iter_mut().enumerate().for_each(|(seed, entry)| *entry = columns[seed * len + place]);
+            }
+            Ok(())
+        }
+    }
+}
