@@ -1,7 +1,11 @@
 //! What the workspace's tests share: reference data and comparisons.
 
+pub mod nist;
+pub mod workloads;
+
 use std::path::PathBuf;
 
+use dualtape::Scalar;
 use ndarray::ArrayD;
 use serde_json::Value;
 

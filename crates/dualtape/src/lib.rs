@@ -3,6 +3,7 @@
 mod check;
 #[cfg(feature = "jit")]
 mod compiled;
+mod custom;
 mod large;
 mod sparse;
 mod transform;
@@ -18,6 +19,7 @@ pub use ndarray;
 pub use crate::check::*;
 #[cfg(feature = "jit")]
 pub use crate::compiled::*;
+pub use crate::custom::CustomRule;
 pub use crate::large::*;
 pub use crate::sparse::*;
 pub use crate::transform::{
@@ -36,7 +38,7 @@ pub mod prelude {
     pub use crate::large::prelude::*;
     pub use crate::sparse::prelude::*;
     pub use crate::{
-        Dual, Number, Scalar, Tensor, Var, derivative, grad, grad_into, hessian, hvp, jacfwd, jacobian,
+        CustomRule, Dual, Number, Scalar, Tensor, Var, derivative, grad, grad_into, hessian, hvp, jacfwd, jacobian,
         jacobian_into, jacrev, jvp, linearize, select, value_and_derivative, value_and_grad,
         value_and_jacobian, value_grad_hessian, vjp,
     };

@@ -94,6 +94,7 @@ impl<S: Number, const N: usize> Formula for Dual<S, N> {
 
 impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
     const TAPES: usize = S::TAPES;
+    const FIRST_ORDER: bool = S::PLAIN;
     type Storage = DualTensor<S, N>;
 
     #[inline(always)]
@@ -119,6 +120,11 @@ impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
     #[inline(always)]
     fn fused(self, factor: Self, addend: Self) -> Self {
         Self { value: self.value.fused(factor.value, addend.value), ..self * factor + addend }
+    }
+
+    #[inline]
+    fn with_value(self, value: S::Float) -> Self {
+        Self { value: S::from_float(value), ..self }
     }
 
     #[inline]

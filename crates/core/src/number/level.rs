@@ -14,6 +14,9 @@ pub trait Level<F: Float>: Formula + 'static {
     /// How many tapes record an operation on this type.
     const TAPES: usize;
 
+    /// Whether this is one level of differentiation over `F` itself.
+    const FIRST_ORDER: bool = false;
+
     /// What a tensor of this type holds.
     type Storage: Clone + Send + Sync + 'static;
 
@@ -57,6 +60,11 @@ pub trait Level<F: Float>: Formula + 'static {
     fn chain_add(self, seed: Self, sum: Option<Self>) -> Self {
         let term = self.apply_binary(StrongMul, seed);
         sum.map_or(term, |sum| sum + term)
+    }
+
+    /// The same derivatives with another value, for a [`FIRST_ORDER`](Self::FIRST_ORDER) type.
+    fn with_value(self, value: F) -> Self {
+        Self::from_float(value)
     }
 
     /// The same view, if this type is `F` itself.

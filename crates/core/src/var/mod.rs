@@ -153,6 +153,7 @@ impl<S: Number> Formula for Var<S> {
 
 impl<S: Number> Level<S::Float> for Var<S> {
     const TAPES: usize = S::TAPES + 1;
+    const FIRST_ORDER: bool = S::PLAIN;
     type Storage = VarTensor<S>;
 
     #[inline(always)]
@@ -188,6 +189,11 @@ impl<S: Number> Level<S::Float> for Var<S> {
     #[inline(always)]
     fn sum_of_products(pairs: impl Iterator<Item = (Self, Self)>) -> Self {
         sum::of_products(pairs)
+    }
+
+    #[inline]
+    fn with_value(self, value: S::Float) -> Self {
+        Self { value: S::from_float(value), ..self }
     }
 
     #[inline]
