@@ -5,30 +5,34 @@
 mod index_map;
 mod kernel;
 mod linalg;
+mod real;
 mod reduce;
 mod rules;
+mod scaled;
 mod shape;
 mod structural;
 #[cfg(feature = "table")]
 #[doc(hidden)]
 pub mod table;
 
-pub use linalg::*;
-pub use reduce::*;
+pub use linalg::LinalgOps;
+pub use reduce::ReduceOps;
 pub use shape::ShapeOps;
 pub use structural::{
-    Basis, OneHot, PadMode, StructuralOps, basis, diag, diag_part, matrix_diag, matrix_diag_part, padded, padded_mode,
+    Basis, OneHot, PadMode, StructuralOps, basis, diag, diag_part, matrix_diag, matrix_diag_part, padded,
+    padded_mode,
 };
 
 /// The extension traits and the types that their methods take.
 pub mod prelude {
-    pub use crate::{OneHot, PadMode, ShapeOps, StructuralOps, basis};
+    pub use crate::{LinalgOps, OneHot, PadMode, ReduceOps, ShapeOps, StructuralOps, basis};
 }
 
 /// The primitives behind the methods of a tensor.
 ///
 /// Where a method panics at a shape mistake, [`apply`](dualtape_core::Primitive::apply) returns an `Err`.
 pub mod primitives {
+    pub use crate::linalg::MatMul;
     pub use crate::shape::{Concatenate, Flip, Gather, Permute, Roll, ScatterAdd, Slice, Stack, Triangle};
     pub use crate::structural::{Diag, DiagPart, MatrixDiag, MatrixDiagPart, Padded, PaddedMode};
 }

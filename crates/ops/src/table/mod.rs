@@ -1,11 +1,12 @@
 //! Every built-in operation, with sample inputs. It drives the tests of the rules and the reference page.
 
 mod elementwise;
+mod linalg;
+mod reduce;
 mod row;
 mod samples;
 mod shape;
 mod structural;
-mod sums;
 
 pub use self::row::{Case, Erased, Function, Row};
 
@@ -15,6 +16,7 @@ pub fn sections<E: Erased>() -> Vec<(&'static str, Vec<Row<E>>)> {
         ("Elementwise", elementwise::rows()),
         ("Onehot, diagonals and padding", structural::rows()),
         ("Shape", shape::rows()),
-        ("Reductions", sums::rows()),
+        ("Reductions", reduce::rows()),
+        ("Linear algebra", linalg::rows()),
     ]
 }

@@ -1,0 +1,101 @@
+//! The matrix product: tiny, dense, and with exact zeros that win.
+
+use super::matrix::{Matrix, MatrixMut};
+use crate::real::{Real, vectorised};
+
+/// A factor counts as sparse when at most one entry in this many is non-zero.
+const SPARSE_SHARE: usize = 32;
+
+/// Writes `left · right` to `out`, row by row. If `strong`, a zero times anything is zero.
+#[inline(always)]
+pub fn multiply<F: Real>(out: &mut [F], left: Matrix<F>, right: Matrix<F>, strong: bool) {
+    let (rows, depth, columns) = (left.rows(), left.columns(), right.columns());
+    let tiny = depth <= 4 || rows * depth <= 64;
+    match columns {
+        1 if tiny => narrow::<F, 1>(out, left, right, strong),
+        2 if tiny => narrow::<F, 2>(out, left, right, strong),
+        3 if tiny => narrow::<F, 3>(out, left, right, strong),
+        4 if tiny => narrow::<F, 4>(out, left, right, strong),
+        _ => wide(out, left, right, strong),
+    }
+}
+
+#[inline(always)]
+fn narrow<F: Real, const COLUMNS: usize>(out: &mut [F], left: Matrix<F>, right: Matrix<F>, strong: bool) {
+    let mut spoiled = false;
+    for (i, row) in (0..left.rows()).zip(out.as_chunks_mut::<COLUMNS>().0) {
+        let mut sums = [F::zero(); COLUMNS];
+        for k in 0..left.columns().min(right.rows()) {
+            let factor = left.at(i, k);
+            for (j, sum) in sums.iter_mut().enumerate() {
+                *sum += factor * right.at(k, j);
+            }
+        }
+        spoiled |= sums.iter().fold(false, |any, sum| any | sum.is_nan());
+        *row = sums;
+    }
+    if strong && spoiled {
+        repair(out, left, right);
+    }
+}
+
+fn wide<F: Real>(out: &mut [F], left: Matrix<F>, right: Matrix<F>, strong: bool) {
+    if strong && left.columns() >= SPARSE_SHARE && right.columns() >= 16 && is_sparse(left) {
+        return skip_zeros(out, left, right);
+    }
+    MatrixMut::new(out, left.rows(), right.columns()).set_product(left, right);
+    if strong && has_nan(out) {
+        repair(out, left, right);
+    }
+}
+
+/// Whether any of `values` is NaN.
+pub fn has_nan<F: Real>(values: &[F]) -> bool {
+    vectorised!(values.iter().fold(false, |any, value| any | value.is_nan()))
+}
+
+/// Recomputes each NaN in `out` with products in which a zero wins.
+#[cold]
+fn repair<F: Real>(out: &mut [F], left: Matrix<F>, right: Matrix<F>) {
+    for (i, row) in out.chunks_exact_mut(right.columns()).enumerate() {
+        for (j, entry) in row.iter_mut().enumerate().filter(|(_, entry)| entry.is_nan()) {
+            *entry = F::zero();
+            for k in 0..left.columns() {
+                *entry += left.at(i, k).strong_times(right.at(k, j));
+                if entry.is_nan() {
+                    break;
+                }
+            }
+        }
+    }
+}
+
+/// Stacked onehot seeds are sparse. A dense matrix is told from its first row.
+fn is_sparse<F: Real>(matrix: Matrix<F>) -> bool {
+    let mut count = 0;
+    (0..matrix.rows()).all(|i| {
+        let Some(row) = matrix.row(i) else { return false };
+        count += vectorised!(row.iter().map(|entry| usize::from(!entry.is_zero())).sum::<usize>());
+        count * SPARSE_SHARE <= (i + 4).min(matrix.rows()) * matrix.columns()
+    })
+}
+
+fn skip_zeros<F: Real>(out: &mut [F], left: Matrix<F>, right: Matrix<F>) {
+    const RUN: usize = 32;
+    vectorised!(for (i, sums) in out.chunks_exact_mut(right.columns()).enumerate() {
+        sums.fill(F::zero());
+        for (run, factors) in left.row(i).unwrap_or_default().chunks(RUN).enumerate() {
+            if factors.iter().fold(true, |all, factor| all & factor.is_zero()) {
+                continue;
+            }
+            for (k, &factor) in (run * RUN..).zip(factors).filter(|(_, factor)| !factor.is_zero()) {
+                match right.row(k) {
+                    Some(row) => {
+                        sums.iter_mut().zip(row).for_each(|(sum, &x)| *sum += factor.strong_times(x))
+                    }
+                    None => (0..sums.len()).for_each(|j| sums[j] += factor.strong_times(right.at(k, j))),
+                }
+            }
+        }
+    });
+}

@@ -1,0 +1,41 @@
+//! The folds that several reductions share.
+
+use super::{Bundle, Lanes};
+use crate::real::Real;
+
+/// The largest `term` of each line, or NaN if there is one.
+#[inline(always)]
+pub fn largest<F: Real>(bundle: Bundle<F>, term: impl Fn(F) -> F) -> Lanes<F> {
+    let larger = |best: F, next: F| if (next > best) | next.is_nan() { next } else { best };
+    bundle.fold(F::neg_infinity(), |x, _| term(x), larger)
+}
+
+/// The sum of `term(entry, lane)` over each line.
+#[inline(always)]
+pub fn total<F: Real>(bundle: Bundle<F>, term: impl Fn(F, usize) -> F) -> Lanes<F> {
+    bundle.fold(F::zero(), term, |sum, term| sum + term)
+}
+
+/// `x − top`, taking an infinite `top` minus itself as zero.
+#[inline(always)]
+pub fn below<F: Real>(x: F, top: F) -> F {
+    if x == top { F::zero() } else { x - top }
+}
+
+/// The largest entry of each line, and ln Σ exp(x − largest).
+#[inline(always)]
+pub fn split_logsumexp<F: Real>(bundle: Bundle<F>) -> (Lanes<F>, Lanes<F>) {
+    let top = largest(bundle, |x| x);
+    let sum = total(
+        bundle,
+        #[inline(always)]
+        |x, lane| below(x, top[lane]).vector_exp(),
+    );
+    (
+        top,
+        super::each(
+            #[inline(always)]
+            |lane| sum[lane].vector_ln(),
+        ),
+    )
+}
