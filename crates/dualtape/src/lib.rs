@@ -21,7 +21,7 @@ pub use crate::check::*;
 pub use crate::compiled::*;
 pub use crate::custom::CustomRule;
 pub use crate::large::*;
-pub use crate::sparse::*;
+pub use crate::sparse::{PreparedSparsity, SparseMatrix, SparsityPattern, sparse_hessian, sparse_jacobian};
 pub use crate::transform::{
     Jacobian, Linearization, derivative, grad, grad_into, hessian, hvp, jacfwd, jacobian, jacobian_into,
     jacrev, jvp, linearize, value_and_derivative, value_and_grad, value_and_jacobian, value_grad_hessian,
@@ -36,7 +36,7 @@ pub mod prelude {
     #[cfg(feature = "jit")]
     pub use crate::compiled::prelude::*;
     pub use crate::large::prelude::*;
-    pub use crate::sparse::prelude::*;
+    pub use crate::sparse::{PreparedSparsity, sparse_hessian, sparse_jacobian};
     pub use crate::{
         CustomRule, Dual, Number, Scalar, Tensor, Var, derivative, grad, grad_into, hessian, hvp, jacfwd, jacobian,
         jacobian_into, jacrev, jvp, linearize, select, value_and_derivative, value_and_grad,

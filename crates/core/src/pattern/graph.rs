@@ -29,7 +29,7 @@ pub struct Graph {
 
 /// Values and operands are numbered with 32 bits, and the last number marks a constant.
 #[inline]
-fn numbered(count: usize) -> Result<u32, Error> {
+pub(super) fn numbered(count: usize) -> Result<u32, Error> {
     match u32::try_from(count) {
         Ok(count) if count < u32::MAX => Ok(count),
         _ => Err(Error::new(ErrorKind::Limit, OPERATION, format_args!("{count} values exceed 2^32"))),

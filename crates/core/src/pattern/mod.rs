@@ -1,19 +1,25 @@
 //! Sparsity: which entries of a Jacobian can be non-zero, and how few seeds recover them all.
 //!
-//! A [`Graph`] of dependencies gives a [`SparsityPattern`], a [`Coloring`] of the pattern gives the seeds
-//! and where to read each entry, and a [`SparseMatrix`] holds the result.
+//! The [`Outline`] of a recording gives a [`Graph`] of dependencies, and that a [`SparsityPattern`]. A
+//! [`Coloring`] of the pattern gives the seeds and where to read each entry, a [`Recovery`] sweeps them, and
+//! a [`SparseMatrix`] holds the result.
 
 mod coloring;
 mod compressed;
 mod graph;
 mod greedy;
 mod matrix;
+mod outline;
+mod passing;
+mod recovery;
 mod star;
 
 pub use coloring::{Coloring, Read, UNSEEDED};
 pub use compressed::SparsityPattern;
 pub use graph::{Graph, Source};
 pub use matrix::SparseMatrix;
+pub use outline::Outline;
+pub use recovery::Recovery;
 
 use crate::error::Error;
 use crate::limits;

@@ -18,7 +18,16 @@ pub trait Rule<S: Number>: Send + Sync {
     /// The output's tangents, or `None` if no input has any.
     fn push_forward(&self, seeds: usize, tangents: &[Option<Tensor<S>>]) -> Result<Option<Tensor<S>>, Error>;
     /// Adds to the inputs' cotangents.
-    fn pull_back(&self, cotangent: Tensor<S>, cotangents: &mut [Option<Tensor<S>>]) -> Result<(), Error>;
+    fn pull_back(&self, cotangent: Tensor<S>, cotangents: &mut [Option<Tensor<S>>]) -> Result<(), Error> {
+        self.pull_back_to(self.inputs(), cotangent, cotangents)
+    }
+    /// The same, with the given place in `sums` for each input that is not constant.
+    fn pull_back_to(
+        &self,
+        places: &[Option<u32>],
+        cotangent: Tensor<S>,
+        sums: &mut [Option<Tensor<S>>],
+    ) -> Result<(), Error>;
 }
 
 pub(crate) struct Applied<P, S: Number> {
@@ -55,9 +64,13 @@ impl<S: Number, P: Primitive<S::Float>> Rule<S> for Applied<P, S> {
         checked_output(self.op.name(), "jvp", tangent, Some(seeds), self.at.output_shape()).map(Some)
     }
 
-    fn pull_back(&self, cotangent: Tensor<S>, cotangents: &mut [Option<Tensor<S>>]) -> Result<(), Error> {
-        let mut inputs =
-            Cotangents::new(self.op.name(), &self.at, cotangent.shape()[0], &self.inputs, cotangents);
+    fn pull_back_to(
+        &self,
+        places: &[Option<u32>],
+        cotangent: Tensor<S>,
+        sums: &mut [Option<Tensor<S>>],
+    ) -> Result<(), Error> {
+        let mut inputs = Cotangents::new(self.op.name(), &self.at, cotangent.shape()[0], places, sums);
         self.op.vjp(&self.at, cotangent, &mut inputs)
     }
 }

@@ -1,3 +1,179 @@
 //! Sparse Jacobians and Hessians.
 
-pub(crate) mod prelude {}
+use std::fmt;
+
+use dualtape_core::error::catch;
+use dualtape_core::pattern::{Coloring, Outline, Recovery};
+pub use dualtape_core::pattern::{SparseMatrix, SparsityPattern};
+use dualtape_core::tape::Recording;
+use dualtape_core::{Error, Input, Number, Output, Var};
+
+use crate::transform::parts::Flat;
+use crate::transform::{record, record_gradient, value_of};
+
+/// The Jacobian of `f` at `x` as a sparse matrix, with a row for each output and a column for each input.
+///
+/// `f` runs once. Inputs that share no output share a seed, so the cost follows the number of
+/// [colours](SparseMatrix::colors) and not the number of inputs. The pattern is structural: it holds an
+/// entry that is zero only at this point, and both arms of `max` and `select`. Of an `if` it holds the
+/// branch that ran. For repeated calls use [`PreparedSparsity`].
+///
+/// ```
+/// use dualtape::prelude::*;
+/// let j = sparse_jacobian(|x| [x[0] * x[1], x[2]], &[2.0_f64, 0.0, 5.0])?;
+/// assert_eq!(j.triplets().collect::<Vec<_>>(), [(0, 0, 0.0), (0, 1, 2.0), (1, 2, 1.0)]);
+/// # Ok::<(), dualtape::Error>(())
+/// ```
+pub fn sparse_jacobian<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
+    f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
+    x: &X,
+) -> Result<SparseMatrix<X::Number>, Error> {
+    PreparedSparsity::new().jacobian(f, x)
+}
+
+/// The Hessian of `f` at `x` as a sparse matrix that holds both triangles. `f` returns one number.
+///
+/// Each pair of mirrored entries is computed once, which takes fewer colours than a [`sparse_jacobian`].
+///
+/// ```
+/// use dualtape::prelude::*;
+/// let h = sparse_hessian(|x| x[0] * x[1] + x[2].powi(2) + x[3], &[1.0_f64; 4])?;
+/// assert_eq!(h.triplets().collect::<Vec<_>>(), [(0, 1, 1.0), (1, 0, 1.0), (2, 2, 2.0)]);
+/// # Ok::<(), dualtape::Error>(())
+/// ```
+pub fn sparse_hessian<X: Input + ?Sized, Y: Output<Var<Var<X::Number>>>>(
+    f: impl FnOnce(&X::Argument<Var<Var<X::Number>>>) -> Y,
+    x: &X,
+) -> Result<SparseMatrix<X::Number>, Error> {
+    PreparedSparsity::new().hessian(f, x)
+}
+
+/// Keeps a sparsity pattern and its colours from one call to the next.
+///
+/// Each call runs its closure, and compares the operations with those that the pattern was found for. If they
+/// differ (another branch, other indices, another size, or another closure), it finds the pattern again.
+/// So a result always equals that of [`sparse_jacobian`] or [`sparse_hessian`]. It keeps one pattern: use
+/// one of these for each matrix.
+///
+/// ```
+/// use dualtape::prelude::*;
+/// let mut prepared = PreparedSparsity::new();
+/// for first in [1.0_f64, 2.0, -3.0] {
+///     let j = prepared.jacobian(|x| [if x[0] > 0.0 { x[0] } else { x[1] }], &[first, 0.0])?;
+///     assert_eq!(j.pattern().row(0), if first > 0.0 { [0] } else { [1] });
+/// }
+/// assert_eq!(prepared.detections(), 2);
+/// # Ok::<(), dualtape::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct PreparedSparsity {
+    known: Option<Known>,
+    /// The memory in which the next call's outline is traced.
+    latest: Outline,
+    detections: usize,
+}
+
+#[derive(Clone)]
+struct Known {
+    kind: Kind,
+    outline: Outline,
+    recovery: Recovery,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Jacobian,
+    Hessian,
+}
+
+impl PreparedSparsity {
+    /// One that knows no pattern yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The [`sparse_jacobian`] of `f` at `x`.
+    pub fn jacobian<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
+        &mut self,
+        f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
+        x: &X,
+    ) -> Result<SparseMatrix<X::Number>, Error> {
+        self.matrix(Kind::Jacobian, &record("sparse_jacobian", f, x, |_| Ok(()))?.0)
+    }
+
+    /// The value of `f` at `x`, and its [`sparse_jacobian`].
+    #[allow(clippy::type_complexity)]
+    pub fn value_and_jacobian<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
+        &mut self,
+        f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
+        x: &X,
+    ) -> Result<(Y::Value<X::Number>, SparseMatrix<X::Number>), Error> {
+        let (recording, value) = record("sparse_jacobian", f, x, value_of::<_, Y>)?;
+        Ok((value, self.matrix(Kind::Jacobian, &recording)?))
+    }
+
+    /// The [`sparse_hessian`] of `f` at `x`.
+    pub fn hessian<X: Input + ?Sized, Y: Output<Var<Var<X::Number>>>>(
+        &mut self,
+        f: impl FnOnce(&X::Argument<Var<Var<X::Number>>>) -> Y,
+        x: &X,
+    ) -> Result<SparseMatrix<X::Number>, Error> {
+        self.matrix(Kind::Hessian, &record_gradient("sparse_hessian", f, x)?.recording)
+    }
+
+    /// The value of `f` at `x`, its gradient and its [`sparse_hessian`].
+    #[allow(clippy::type_complexity)]
+    pub fn value_grad_hessian<X: Input + ?Sized, Y: Output<Var<Var<X::Number>>>>(
+        &mut self,
+        f: impl FnOnce(&X::Argument<Var<Var<X::Number>>>) -> Y,
+        x: &X,
+    ) -> Result<(X::Number, X::Gradient, SparseMatrix<X::Number>), Error> {
+        let recorded = record_gradient("sparse_hessian", f, x)?;
+        let hessian = self.matrix(Kind::Hessian, &recorded.recording)?;
+        Ok((recorded.value, x.assemble(&mut Flat::from_entries(recorded.gradient))?, hessian))
+    }
+
+    /// How many calls had to find and colour a pattern, the first included.
+    ///
+    /// A solver can keep its symbolic factorisation for as long as this stays the same.
+    pub fn detections(&self) -> usize {
+        self.detections
+    }
+
+    fn matrix<S: Number>(&mut self, kind: Kind, recording: &Recording<S>) -> Result<SparseMatrix<S>, Error> {
+        catch(|| {
+            self.latest.trace(recording)?;
+            let known = match self.known.take() {
+                Some(known) if known.kind == kind && known.outline == self.latest => known,
+                stale => {
+                    drop(stale);
+                    let (pattern, coloring) = detect(kind, &self.latest)?;
+                    let recovery = Recovery::new(recording, pattern, coloring)?;
+                    self.detections += 1;
+                    Known { kind, outline: std::mem::take(&mut self.latest), recovery }
+                }
+            };
+            self.known.insert(known).recovery.matrix(recording)
+        })
+    }
+}
+
+fn detect(kind: Kind, outline: &Outline) -> Result<(SparsityPattern, Coloring), Error> {
+    let pattern = outline.pattern()?;
+    match kind {
+        Kind::Jacobian => Coloring::jacobian(&pattern).map(|coloring| (pattern, coloring)),
+        Kind::Hessian => {
+            let pattern = pattern.symmetrized()?;
+            Coloring::hessian(&pattern).map(|coloring| (pattern, coloring))
+        }
+    }
+}
+
+impl fmt::Debug for PreparedSparsity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("PreparedSparsity")
+            .field("detections", &self.detections)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,243 @@
+//! The structure of a recording without its values: all that its sparsity pattern depends on.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::passing::{Link, Sources};
+use super::{Graph, OPERATION, Source, SparsityPattern, grow};
+use crate::primitive::stacked_shape;
+use crate::tape::{Action, CONSTANT, Leaf, Outputs, Recording, Rule, SUM};
+use crate::{Error, Number, Shape, Structure, Tensor, limits};
+
+/// Two recordings with equal outlines have the same pattern.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Outline {
+    /// Where each part of the input is on the tape, and its number of entries.
+    leaves: Vec<(Place, usize)>,
+    scalar_inputs: usize,
+    tensor_count: usize,
+    nodes: Vec<[u32; 2]>,
+    terms: Vec<u32>,
+    sums: Vec<Range<usize>>,
+    /// Each step that involves a tensor, after the number of scalars that came before it.
+    steps: Vec<(usize, Step)>,
+    output_terms: Vec<u32>,
+    output_tensor: Option<u32>,
+    output_len: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Place {
+    Scalars,
+    Tensor(usize),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Step {
+    Apply { output: u32, link: Link },
+    Pack { output: u32, terms: Range<usize> },
+    Unpack { tensor: u32, entries: Range<usize> },
+}
+
+fn refill<T>(vec: &mut Vec<T>, entries: impl ExactSizeIterator<Item = T>) -> Result<(), Error> {
+    vec.clear();
+    limits::reserve(OPERATION, vec, entries.len())?;
+    vec.extend(entries);
+    Ok(())
+}
+
+impl Outline {
+    /// Becomes the outline of `recording`, in the memory that it already has.
+    pub fn trace<S: Number>(&mut self, recording: &Recording<S>) -> Result<(), Error> {
+        let tape = recording.tape();
+        let place = |leaf: &Leaf| match leaf {
+            Leaf::Scalars(_) => Place::Scalars,
+            Leaf::Tensor(number) => Place::Tensor(*number),
+        };
+        refill(
+            &mut self.leaves,
+            recording.leaves().iter().map(|leaf| (place(leaf), recording.leaf_len(leaf))),
+        )?;
+        refill(&mut self.nodes, tape.nodes.iter().map(|node| node.operands))?;
+        refill(&mut self.terms, tape.terms.iter().map(|term| term.node))?;
+        refill(&mut self.sums, tape.sums.iter().cloned())?;
+        let (terms, tensor) = match recording.outputs() {
+            Outputs::Scalars(terms) => (terms, None),
+            Outputs::Tensor(number) => (&[][..], number),
+        };
+        refill(&mut self.output_terms, terms.iter().map(|term| term.node))?;
+        (self.output_tensor, self.output_len) = (tensor, recording.output_len());
+        (self.scalar_inputs, self.tensor_count) = (tape.inputs, tape.shapes.len());
+
+        self.steps.clear();
+        limits::reserve(OPERATION, &mut self.steps, tape.entries.len())?;
+        let _seed_axis = limits::SeedAxis::allow();
+        let mut seeds = limits::filled(OPERATION, tape.shapes.len(), None)?;
+        for entry in &tape.entries {
+            let step = match &entry.action {
+                Action::Apply { output, rule } => {
+                    Step::Apply { output: *output, link: link(&**rule, &mut seeds)? }
+                }
+                Action::Pack { output, terms } => Step::Pack { output: *output, terms: terms.clone() },
+                &Action::Unpack { tensor, start, count } => {
+                    Step::Unpack { tensor, entries: start..start + count }
+                }
+            };
+            self.steps.push((entry.position, step));
+        }
+        Ok(())
+    }
+
+    /// Which outputs depend on which inputs.
+    pub fn pattern(&self) -> Result<SparsityPattern, Error> {
+        let mut graph = Graph::new(self.leaves.iter().map(|&(_, len)| len).sum())?;
+        let mut scalars = limits::with_capacity(OPERATION, self.scalar_inputs + self.nodes.len())?;
+        let mut tensors = limits::filled(OPERATION, self.tensor_count, Sources::default())?;
+        let mut column = 0;
+        for &(place, len) in &self.leaves {
+            let inputs = (column..column + len).map(|column| graph.input(column));
+            match place {
+                Place::Scalars => scalars.extend(inputs),
+                Place::Tensor(number) => tensors[number] = collect(inputs)?,
+            }
+            column += len;
+        }
+        let of_terms = |terms: &[u32], scalars: &[Source]| {
+            collect(
+                terms
+                    .iter()
+                    .map(|&node| if node == CONSTANT { Source::CONSTANT } else { scalars[node as usize] }),
+            )
+        };
+        for (position, step) in &self.steps {
+            self.join_scalars(&mut graph, &mut scalars, *position)?;
+            match step {
+                Step::Apply { output, link } => {
+                    tensors[*output as usize] = link.pass(&mut graph, &tensors)?
+                }
+                Step::Pack { output, terms } => {
+                    tensors[*output as usize] = of_terms(&self.terms[terms.clone()], &scalars)?;
+                }
+                Step::Unpack { tensor, entries } => {
+                    scalars.extend_from_slice(&tensors[*tensor as usize][entries.clone()]);
+                }
+            }
+        }
+        self.join_scalars(&mut graph, &mut scalars, self.scalar_inputs + self.nodes.len())?;
+        let outputs = match self.output_tensor {
+            Some(number) => tensors[number as usize].clone(),
+            None if self.output_terms.is_empty() => collect((0..self.output_len).map(|_| Source::CONSTANT))?,
+            None => of_terms(&self.output_terms, &scalars)?,
+        };
+        drop((scalars, tensors));
+        graph.pattern(&outputs)
+    }
+
+    /// Adds the scalars up to `end` to the graph.
+    fn join_scalars(&self, graph: &mut Graph, scalars: &mut Vec<Source>, end: usize) -> Result<(), Error> {
+        for &operands in &self.nodes[scalars.len() - self.scalar_inputs..end - self.scalar_inputs] {
+            let source = |&node: &u32| scalars[node as usize];
+            let joined = match operands {
+                [SUM, sum] => graph.join(self.terms[self.sums[sum as usize].clone()].iter().map(source))?,
+                _ => graph.join(operands.iter().map(source))?,
+            };
+            scalars.push(joined);
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn collect(sources: impl ExactSizeIterator<Item = Source>) -> Result<Sources, Error> {
+    let mut collected = Vec::new();
+    refill(&mut collected, sources)?;
+    Ok(Sources::new(collected))
+}
+
+/// How dependencies pass through one primitive. `seeds` has an empty place for each tensor on the tape.
+///
+/// An index map is read off the primitive's own rules, by sending each entry's number through them.
+fn link<S: Number>(rule: &dyn Rule<S>, seeds: &mut [Option<Tensor<S>>]) -> Result<Link, Error> {
+    let at = rule.point();
+    let active = rule.inputs().iter().enumerate().filter_map(|(input, number)| Some((input, (*number)?)));
+    let inputs: SmallVec<[(u32, Shape); 2]> =
+        active.map(|(input, number)| (number, Shape::from_slice(at.input_shape(input)))).collect();
+    let shape = Shape::from_slice(at.output_shape());
+    let (structure, mut map) = (rule.structure(), Vec::new());
+    match structure {
+        Structure::Copies => {
+            let labels =
+                Labels::up_to::<S>(inputs.iter().map(|(_, shape)| shape.iter().product::<usize>()).sum())?;
+            let mut first = 1;
+            for (number, shape) in &inputs {
+                seeds[*number as usize] = Some(labels.write(first, shape)?);
+                first += shape.iter().product::<usize>();
+            }
+            labels.read(rule.push_forward(labels.digits, seeds)?, &shape, &mut map)?;
+            inputs.iter().for_each(|(number, _)| seeds[*number as usize] = None);
+        }
+        Structure::Scatters => {
+            let labels = Labels::up_to::<S>(shape.iter().product())?;
+            // A place for each operand, since one tensor may be several of them.
+            let places: Vec<_> =
+                (0..).zip(rule.inputs()).map(|(place, input)| input.map(|_| place)).collect();
+            let mut arrived = vec![None; places.len()];
+            rule.pull_back_to(&places, labels.write(1, &shape)?, &mut arrived)?;
+            for (&place, (_, shape)) in places.iter().flatten().zip(&inputs) {
+                labels.read(arrived[place as usize].take(), shape, &mut map)?;
+            }
+        }
+        _ => {}
+    }
+    // Only a product tells its operands apart, and it has to know when the first is constant.
+    Ok(Link { structure, first_is_active: rule.inputs()[0].is_some(), inputs, shape, map })
+}
+
+/// Entry numbers as floats. Those too large for an `f32` are split into two digits, one to a seed.
+struct Labels {
+    digits: usize,
+}
+
+impl Labels {
+    const DIGIT_BITS: usize = f32::MANTISSA_DIGITS as usize;
+
+    fn up_to<S: Number>(last: usize) -> Result<Self, Error> {
+        super::graph::numbered(last)?;
+        let exact = size_of::<S::Float>() == size_of::<f64>() || last >> Self::DIGIT_BITS == 0;
+        Ok(Self { digits: if exact { 1 } else { 2 } })
+    }
+
+    fn write<S: Number>(&self, first: usize, shape: &[usize]) -> Result<Tensor<S>, Error> {
+        let low_mask = if self.digits == 1 { u32::MAX } else { (1 << Self::DIGIT_BITS) - 1 };
+        let labels = Tensor::<S::Float>::build(OPERATION, &stacked_shape(self.digits, shape), |entries| {
+            let (low, high) = entries.split_at_mut(entries.len() / self.digits);
+            for (entry, label) in low.iter_mut().zip(first as u32..) {
+                *entry = Number::from_f64(f64::from(label & low_mask));
+            }
+            for (entry, label) in high.iter_mut().zip(first as u32..) {
+                *entry = Number::from_f64(f64::from(label >> Self::DIGIT_BITS));
+            }
+        })?;
+        Ok(Tensor::from_storage(S::constant_tensor(labels)))
+    }
+
+    /// Appends the label of each entry, 0 where none arrived.
+    fn read<S: Number>(
+        &self,
+        labels: Option<Tensor<S>>,
+        shape: &[usize],
+        map: &mut Vec<u32>,
+    ) -> Result<(), Error> {
+        let (start, len) = (map.len(), shape.iter().product());
+        grow(map, len)?;
+        map.resize(start + len, 0);
+        let Some(labels) = labels.filter(|_| len > 0) else { return Ok(()) };
+        let mut values = labels.values();
+        for (digit, entries) in values.make_contiguous(OPERATION)?.chunks_exact(len).enumerate() {
+            for (label, &entry) in map[start..].iter_mut().zip(entries) {
+                *label |= (Into::<f64>::into(entry) as u32) << (digit * Self::DIGIT_BITS);
+            }
+        }
+        Ok(())
+    }
+}
