@@ -1,8 +1,8 @@
 //! The structural operations on plain ndarrays, against their definitions entry by entry.
 
-use dualtape_core::{Error, ErrorKind};
-use dualtape_ops::{
-    Basis, OneHot, PadMode, basis, diag, diag_part, matrix_diag, matrix_diag_part, padded, padded_mode,
+use dualtape::{
+    Basis, Error, ErrorKind, OneHot, PadMode, basis, diag, diag_part, matrix_diag, matrix_diag_part, padded,
+    padded_mode,
 };
 use fastrand::Rng;
 use ndarray::{Array, Array1, ArrayD, Axis, Dimension, IxDyn, Slice, arr0, array};
@@ -182,6 +182,7 @@ fn the_basis_is_onehot_of_a_range_and_diag_of_ones() -> Result<(), Error> {
 
     let (some, want) = (basis(&[2, 3]).range(1..6), all.slice_axis(Axis(0), (1..6).into()));
     assert_eq!(some.stacked::<i32>()?, want);
+    assert_eq!(some.stacked::<f32>()?, want.mapv(|entry| entry as f32));
     assert_eq!(some.stacked_with(true, false)?, want.mapv(|entry| entry == 1));
     assert_eq!(some.iter::<i32>().collect::<Result<Vec<_>, _>>()?, Vec::from_iter(want.outer_iter()));
     let chunks = some.chunks::<i32>(2).collect::<Result<Vec<_>, _>>()?;

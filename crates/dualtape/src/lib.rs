@@ -13,7 +13,10 @@ pub use dualtape_core::{
     Select, Shape, Structure, Tangents, Tensor, Var, dot, memory_budget, select, set_memory_budget,
 };
 pub use dualtape_forward::Dual;
-pub use dualtape_ops::*;
+pub use dualtape_ops::{
+    Basis, Label, LinalgOps, OneHot, PadMode, ReduceOps, ShapeOps, StructuralOps, basis, diag, diag_part,
+    matrix_diag, matrix_diag_part, padded, padded_mode, primitives,
+};
 pub use ndarray;
 
 pub use crate::check::*;

@@ -19,8 +19,8 @@ pub use linalg::LinalgOps;
 pub use reduce::ReduceOps;
 pub use shape::ShapeOps;
 pub use structural::{
-    Basis, OneHot, PadMode, StructuralOps, basis, diag, diag_part, matrix_diag, matrix_diag_part, padded,
-    padded_mode,
+    Basis, Label, OneHot, PadMode, StructuralOps, basis, diag, diag_part, matrix_diag, matrix_diag_part,
+    padded, padded_mode,
 };
 
 /// The extension traits and the types that their methods take.
@@ -28,7 +28,7 @@ pub mod prelude {
     pub use crate::{LinalgOps, OneHot, PadMode, ReduceOps, ShapeOps, StructuralOps, basis};
 }
 
-/// The primitives behind the methods of a tensor.
+/// The primitives behind the methods of [`ShapeOps`] and [`StructuralOps`], and the matrix product.
 ///
 /// Where a method panics at a shape mistake, [`apply`](dualtape_core::Primitive::apply) returns an `Err`.
 pub mod primitives {

@@ -1,8 +1,10 @@
 //! The onehot seeds of an array.
 
+use std::any::TypeId;
 use std::ops::Range;
 
-use dualtape_core::limits::{entry_count, filled};
+use dualtape_core::limits::{entry_count, filled, zeroed};
+use dualtape_core::plumbing::same_type;
 use dualtape_core::{Error, ErrorKind};
 use ndarray::{ArrayD, IxDyn};
 use num_traits::{One, Zero};
@@ -48,31 +50,33 @@ impl Basis {
     }
 
     /// The seeds in one array, with one more axis than the shape.
-    pub fn stacked<T: Zero + One + Clone>(&self) -> Result<ArrayD<T>, Error> {
-        self.stacked_with(T::one(), T::zero())
+    pub fn stacked<T: Zero + One + Clone + 'static>(&self) -> Result<ArrayD<T>, Error> {
+        self.stack(self.seeds()?, T::one(), zeros)
     }
 
     /// As [`stacked`](Self::stacked), with other values for one and zero, such as `true` and `false`.
     pub fn stacked_with<T: Clone>(&self, on: T, off: T) -> Result<ArrayD<T>, Error> {
-        self.stack(self.seeds()?, on, off)
+        self.stack(self.seeds()?, on, |len| filled(NAME, len, off))
     }
 
     /// The seeds one by one, each of the given shape. A bad shape or range yields one `Err`.
-    pub fn iter<T: Zero + One + Clone>(&self) -> impl Iterator<Item = Result<ArrayD<T>, Error>> + use<T> {
+    pub fn iter<T: Zero + One + Clone + 'static>(
+        &self,
+    ) -> impl Iterator<Item = Result<ArrayD<T>, Error>> + use<T> {
         let shape = IxDyn(&self.shape);
         self.pieces(1, move |basis, seed| {
-            let mut entries = filled(NAME, entry_count(NAME, &basis.shape)?, T::zero())?;
+            let mut entries = zeros(entry_count(NAME, &basis.shape)?)?;
             entries[seed.start] = T::one();
             Ok(ArrayD::from_shape_vec(shape.clone(), entries).expect("the entries were counted"))
         })
     }
 
     /// The seeds in stacks of `size`; the last may hold fewer. A bad shape, range or size yields one `Err`.
-    pub fn chunks<T: Zero + One + Clone>(
+    pub fn chunks<T: Zero + One + Clone + 'static>(
         &self,
         size: usize,
     ) -> impl Iterator<Item = Result<ArrayD<T>, Error>> + use<T> {
-        self.pieces(size, |basis, seeds| basis.stack(seeds, T::one(), T::zero()))
+        self.pieces(size, |basis, seeds| basis.stack(seeds, T::one(), zeros))
     }
 
     fn pieces<A, M: Fn(&Self, Range<usize>) -> Result<A, Error>>(
@@ -101,10 +105,15 @@ impl Basis {
         Ok(seeds)
     }
 
-    fn stack<T: Clone>(&self, seeds: Range<usize>, on: T, off: T) -> Result<ArrayD<T>, Error> {
+    fn stack<T: Clone>(
+        &self,
+        seeds: Range<usize>,
+        on: T,
+        blank: impl FnOnce(usize) -> Result<Vec<T>, Error>,
+    ) -> Result<ArrayD<T>, Error> {
         let mut shape = self.shape.clone();
         shape.insert(if self.seed_axis_last { shape.len() } else { 0 }, seeds.len());
-        let mut entries = filled(NAME, entry_count(NAME, &shape)?, off)?;
+        let mut entries = blank(entry_count(NAME, &shape)?)?;
         // The ones lie on a diagonal of the matrix with one row, or one column, for each seed.
         let (first, row) = match self.seed_axis_last {
             true => (seeds.start * seeds.len(), seeds.len()),
@@ -114,5 +123,14 @@ impl Basis {
             *one = on.clone();
         }
         Ok(ArrayD::from_shape_vec(&shape[..], entries).expect("the entries were counted"))
+    }
+}
+
+/// Floats come zeroed from the allocator, so that only the pages with a one in them are touched.
+fn zeros<T: Zero + Clone + 'static>(len: usize) -> Result<Vec<T>, Error> {
+    match TypeId::of::<T>() {
+        id if id == TypeId::of::<f64>() => zeroed::<f64>(NAME, len).map(same_type),
+        id if id == TypeId::of::<f32>() => zeroed::<f32>(NAME, len).map(same_type),
+        _ => filled(NAME, len, T::zero()),
     }
 }

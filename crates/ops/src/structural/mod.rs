@@ -3,6 +3,7 @@
 mod basis;
 mod diag;
 mod diag_part;
+mod label;
 mod matrix_diag;
 mod matrix_diag_part;
 mod onehot;
@@ -16,6 +17,7 @@ use dualtape_core::error::OrRaise;
 pub use self::basis::{Basis, basis};
 pub use self::diag::{Diag, diag};
 pub use self::diag_part::{DiagPart, diag_part};
+pub use self::label::Label;
 pub use self::matrix_diag::{MatrixDiag, matrix_diag};
 pub use self::matrix_diag_part::{MatrixDiagPart, matrix_diag_part};
 pub use self::onehot::OneHot;

@@ -1,11 +1,9 @@
 //! Onehot encoding of integer labels.
 
-use std::fmt::Display;
-
 use dualtape_core::limits::{MAX_RANK, entry_count, with_capacity};
 use ndarray::{ArrayD, ArrayView, AsArray, Dimension, IxDyn};
-use num_traits::PrimInt;
 
+use super::Label;
 use super::onehot_values::{OneHotValues, write};
 use crate::kernel::new_array;
 use crate::rules::*;
@@ -73,7 +71,7 @@ impl OneHot {
         off: T,
     ) -> Result<ArrayD<T>, Error>
     where
-        I: PrimInt + Display + Sync + 'a,
+        I: Label + 'a,
         D: Dimension,
         T: Copy + Send + Sync,
     {
@@ -110,7 +108,7 @@ impl OneHot {
         off: S,
     ) -> Result<Tensor<S>, Error>
     where
-        I: PrimInt + Display + 'a,
+        I: Label + 'a,
         D: Dimension,
         S: Number,
     {
@@ -118,10 +116,7 @@ impl OneHot {
             .apply([Tensor::try_from_scalars(&[], &[on])?, Tensor::try_from_scalars(&[], &[off])?])
     }
 
-    pub(crate) fn values<I: PrimInt + Display, D: Dimension>(
-        &self,
-        labels: &ArrayView<'_, I, D>,
-    ) -> Result<OneHotValues, Error> {
+    fn values<I: Label, D: Dimension>(&self, labels: &ArrayView<'_, I, D>) -> Result<OneHotValues, Error> {
         let shape = self.output_shape(labels.shape())?;
         self.check(labels)?;
         Ok(OneHotValues::new(
@@ -146,12 +141,11 @@ impl OneHot {
 
     /// The class that `label` names, which is `depth` or more if it names none.
     #[inline]
-    fn class<I: PrimInt>(&self, label: I) -> usize {
-        let wrapped = || self.depth.checked_add_signed(label.to_isize().filter(|_| self.wrap_negative)?);
-        label.to_usize().or_else(wrapped).unwrap_or(usize::MAX)
+    fn class<I: Label>(&self, label: I) -> usize {
+        label.onehot_class(if self.wrap_negative { self.depth } else { 0 })
     }
 
-    fn check<I: PrimInt + Display, D: Dimension>(&self, labels: &ArrayView<'_, I, D>) -> Result<(), Error> {
+    fn check<I: Label, D: Dimension>(&self, labels: &ArrayView<'_, I, D>) -> Result<(), Error> {
         let stray = |(_, label): &(usize, &I)| self.class(**label) >= self.depth;
         let Some((at, label)) = self.strict.then(|| labels.iter().enumerate().find(stray)).flatten() else {
             return Ok(());

@@ -27,21 +27,23 @@ where
 }
 
 /// The primitive behind [`StructuralOps::padded`](crate::StructuralOps::padded). Its inputs are the array
-/// and the fill. If the fill has axes, they are the array's first, and take no widths.
+/// and the fill, which has rank 0.
 #[derive(Clone, Debug)]
 pub struct Padded {
     widths: Widths,
+    /// The first axes of both inputs, which take no widths.
+    seed_axes: usize,
 }
 
 impl Padded {
     /// With `(before, after)` for each axis.
     pub fn new(widths: &[(isize, isize)]) -> Self {
-        Self { widths: Widths::from_slice(widths) }
+        Self { widths: Widths::from_slice(widths), seed_axes: 0 }
     }
 
     fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
         let (x, fill) = (&inputs[0], &inputs[1]);
-        let maps = padding_maps(NAME, x.shape(), fill.ndim(), &self.widths, None)?;
+        let maps = padding_maps(NAME, x.shape(), self.seed_axes, &self.widths, None)?;
         let (steps, fill_steps) = (x.strides(), fill.strides());
         new_tensor(NAME, shape, |out| {
             pull(Strided::of(x, &steps), &maps, Some(Strided::of(fill, &fill_steps)), out)
@@ -56,11 +58,11 @@ impl<F: Float> Primitive<F> for Padded {
 
     fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [x, fill] = arity(NAME, inputs)?;
-        if !x.starts_with(fill) {
-            let cause = format!("the fill's shape {fill:?} is not the start of shape {x:?}");
+        if fill.len() != self.seed_axes {
+            let cause = format!("the fill must be one number, but it has shape {fill:?}");
             return Err(Error::new(ErrorKind::Shape, NAME, cause));
         }
-        Ok(lengths(&padding_maps(NAME, x, fill.len(), &self.widths, None)?))
+        Ok(lengths(&padding_maps(NAME, x, self.seed_axes, &self.widths, None)?))
     }
 
     fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
@@ -68,7 +70,8 @@ impl<F: Float> Primitive<F> for Padded {
     }
 
     fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        self.apply([tangents.get_or_zeros(0, at)?, tangents.get_or_zeros(1, at)?])
+        Self { widths: self.widths.clone(), seed_axes: self.seed_axes + 1 }
+            .apply([tangents.get_or_zeros(0, at)?, tangents.get_or_zeros(1, at)?])
     }
 
     fn vjp<S: Number<Float = F>>(
@@ -77,7 +80,7 @@ impl<F: Float> Primitive<F> for Padded {
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        let (full, first) = (cotangent.shape(), cotangent.ndim() - self.widths.len());
+        let (full, first) = (cotangent.shape(), self.seed_axes + 1);
         // The borders are peeled off an axis at a time and summed: the total less the interior would cancel.
         let mut interior = identities(full);
         for (axis, &(before, after)) in (first..).zip(&self.widths) {
@@ -97,13 +100,8 @@ impl<F: Float> Primitive<F> for Padded {
         } else if self.widths.iter().all(|&(before, after)| before >= 0 && after >= 0) {
             inputs.add(0, Pull::new(NAME, interior).apply([cotangent])?)
         } else {
-            add_back(
-                NAME,
-                padding_maps(NAME, at.input_shape(0), first - 1, &self.widths, None)?,
-                at,
-                cotangent,
-                inputs,
-            )
+            let maps = padding_maps(NAME, at.input_shape(0), self.seed_axes, &self.widths, None)?;
+            add_back(NAME, maps, at, cotangent, inputs)
         }
     }
 
