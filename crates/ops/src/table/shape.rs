@@ -20,7 +20,7 @@ pub(super) fn rows<E: Erased>() -> Vec<Row<E>> {
             case!(|x| x.t(); [any(&[2, 3])], [any(&[2, 2, 2])], [any(&[])], [any(&[0, 2])]),
         ]),
         row("`x.swap_axes(a, b)`", "A view with two axes exchanged.", [
-            case!(|x| x.swap_axes(-1, 1); [any(&[2, 2, 3])]),
+            case!(|x| x.swap_axes(-1, 1); [any(&[2, 2, 3])], [any(&[2, 0, 3])]),
         ]),
         row("`x.permute(&order)`", "A view whose axis `k` is axis `order[k]` of `x`.", [
             case!(|x| x.permute(&[1, 2, 0]); [any(&[2, 2, 3])], [any(&[2, 0, 1])]),
@@ -59,8 +59,10 @@ pub(super) fn rows<E: Erased>() -> Vec<Row<E>> {
             case!(|x, y| Tensor::stack(0, &[x, y]); [any(&[2]), any(&[2])], [any(&[]), any(&[])]),
             case!(|x, y| Tensor::stack(-2, &[y, x, y]); [any(&[2, 2]), any(&[2, 2])], [any(&[2, 0]), any(&[2, 0])]),
         ]),
-        row("`x.at(&index)`, `x.item()`, `x.to_scalars()`, `Tensor::from_scalars(&shape, &scalars)`", "From a tensor to numbers and back, with their derivatives.", [
+        row("`x.at(&index)`, `x.item()`, `x.to_scalars()`, `x.to_array()`, `Tensor::from_scalars(&shape, &scalars)`", "From a tensor to numbers and back, with their derivatives.", [
             case!(|x| x.at(&[1, 0]) * x.at(&[0, 1]); [any(&[2, 2])]),
+            case!(|x| x.item().powi(2); [any(&[1, 1])]),
+            case!(|x| Tensor::from_scalars(&[x.len()], &Vec::from_iter(x.to_array())); [any(&[2, 2])]),
             case!(|x| Tensor::from_scalars(&[x.len()], &x.to_scalars()); [any(&[2, 3])], [any(&[0])]),
         ]),
     ]
