@@ -6,7 +6,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use criterion::Criterion;
-use dualtape_ops::{OneHot, PadMode, diag, matrix_diag, padded, padded_mode};
+use dualtape::{OneHot, PadMode, StructuralOps, Tensor, diag, matrix_diag, padded, padded_mode};
 use ndarray::{Array1, Array2, Array3};
 
 const SIDE: usize = 2000;
@@ -32,6 +32,7 @@ fn main() {
     let vectors = Array2::from_elem((ENTRIES / 100, 10), 1.5);
     let grid = Array2::from_elem((SIDE - 4, SIDE - 4), 1.5);
     let images = Array3::from_elem((ENTRIES / 1024, 28, 28), 1.5);
+    let (line, sheet) = (Tensor::<f64>::constant(&vector), Tensor::<f64>::constant(&grid));
     let whole = vec![1.5; ENTRIES];
 
     // Each baseline allocates its result, as the operations do. Zeros would come from the allocator unwritten.
@@ -51,6 +52,13 @@ fn main() {
         ("padded, 28 x 28 images", &copy, work(|| padded(&images, &[(0, 0), (2, 2), (2, 2)], 0.5).unwrap())),
         ("padded_mode, Reflect", &copy, continued(PadMode::Reflect)),
         ("padded_mode, Wrap", &copy, continued(PadMode::Wrap)),
+        (
+            "OneHot of a tensor, depth 1000",
+            &fill,
+            work(|| OneHot::new(1000).tensor(&of_1000, 1.0, 0.0).unwrap()),
+        ),
+        ("diag of a tensor", &fill, work(|| line.diag())),
+        ("padded of a tensor", &copy, work(|| sheet.padded(&[(2, 2); 2], 0.5))),
     ];
 
     if std::env::args().any(|argument| argument == "--table") {
