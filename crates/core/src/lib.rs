@@ -40,8 +40,11 @@ pub use var::Var;
 
 #[doc(hidden)]
 pub mod plumbing {
+    #[cfg(feature = "nalgebra-0_35")]
+    pub use simba_0_10 as simba;
     pub use {approx, ndarray, num_traits};
 
+    pub use crate::number::generic;
     pub use crate::number::level::Level;
     pub use crate::number::operators::{AnyOperand, Operand};
     pub use crate::primitive::{Operands, arity, checked_output, stacked_shape};

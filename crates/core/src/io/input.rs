@@ -23,6 +23,7 @@ pub const SLICE_LANES: usize = 8;
 /// | an array `[S; N]` | `&[T]` | `[S; N]` |
 /// | an ndarray | `&Tensor<T>` | an ndarray of the same dimension |
 /// | a [`Tensor`] | `&Tensor<T>` | a `Tensor` |
+/// | a nalgebra vector or matrix (feature `nalgebra-0_35`) | `&OMatrix<T, R, C>` | an `OMatrix` |
 /// | a tuple of these, or of references to them | a tuple of `T`, `Vec<T>` and `Tensor<T>` | a tuple |
 ///
 /// In a Jacobian or a Hessian a tuple has one axis, along which its members follow each other in row-major order.

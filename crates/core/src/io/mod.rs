@@ -1,6 +1,8 @@
 //! What a transform accepts as its input, and from its closure.
 
 mod input;
+#[cfg(feature = "nalgebra-0_35")]
+mod nalgebra;
 mod output;
 mod tuple;
 
@@ -21,7 +23,7 @@ pub trait Lift<S: Number> {
 
     /// A lone number.
     fn scalar(&mut self, value: S) -> Result<Self::Lifted, Error>;
-    /// A run of numbers.
+    /// A run of numbers. A lift that only reads the input may return none.
     fn scalars(&mut self, values: &[S]) -> Result<Vec<Self::Lifted>, Error>;
     /// A tensor.
     fn tensor(&mut self, values: Tensor<S>) -> Result<Tensor<Self::Lifted>, Error>;

@@ -44,6 +44,7 @@ impl<T: Number> Returned<'_, T> {
 /// The result of a closure over the number type `T`. Sealed.
 ///
 /// It is a number, a `Vec`, an array, an ndarray or a [`Tensor`] of `T`, or a `Result<_, Error>` of one.
+/// The feature `nalgebra-0_35` adds nalgebra's vectors and matrices.
 #[diagnostic::on_unimplemented(
     message = "a differentiated closure cannot return `{Self}`",
     label = "expected `{T}`, or a `Vec`, array, ndarray or `Tensor` of it, or a `Result<_, dualtape::Error>` of one",

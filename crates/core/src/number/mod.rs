@@ -1,10 +1,12 @@
 //! The traits that generic numerical code is written against.
 
 pub(crate) mod functions;
+pub mod generic;
 pub(crate) mod level;
 mod num_float;
 pub(crate) mod operators;
 pub(crate) mod plain;
+mod real_field;
 
 use std::cmp::Ordering;
 use std::fmt::{Debug, Display, LowerExp};
@@ -12,7 +14,7 @@ use std::iter::{Product, Sum};
 use std::ops::Neg;
 
 use ndarray::{LinalgScalar, ScalarOperand};
-use num_traits::{NumAssignOps, NumOps};
+use num_traits::{Num, NumAssignOps, NumOps};
 
 use self::functions::{binary_functions, unary_functions};
 use self::level::Level;
@@ -63,7 +65,7 @@ pub trait Number:
     + From<<Self as Number>::Float>
     + PartialOrd
     + PartialOrd<<Self as Number>::Float>
-    + NumOps
+    + Num
     + NumOps<<Self as Number>::Float>
     + for<'a> NumOps<&'a Self>
     + NumAssignOps

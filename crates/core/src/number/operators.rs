@@ -131,6 +131,12 @@ macro_rules! impl_number {
                 fn one() -> Self {
                     Self::literal(1.0)
                 }
+
+                /// Only a constant one, as with `is_zero`.
+                #[inline]
+                fn is_one(&self) -> bool {
+                    (*self - Self::literal(1.0)).is_constant_zero()
+                }
             }
 
             impl<S: Number, $($G)*> ndarray::ScalarOperand for $T {}

@@ -31,6 +31,8 @@ pub trait Float:
     type Native: num_traits::Float
         + num_traits::FloatConst
         + num_traits::FromPrimitive
+        + approx::UlpsEq<Epsilon = Self::Native>
+        + std::fmt::UpperExp
         + Into<Self>
         + From<Self>;
 }

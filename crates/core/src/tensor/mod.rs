@@ -1,5 +1,6 @@
 //! Arrays of numbers that are differentiated a whole operation at a time.
 
+mod approximate;
 mod buffer;
 mod convert;
 mod dense;

@@ -1,0 +1,112 @@
+//! nalgebra's vectors and matrices as inputs and outputs.
+//!
+//! nalgebra stores columns, but every flat buffer and Jacobian of dualtape is row-major.
+
+use nalgebra_0_35::allocator::Allocator;
+use nalgebra_0_35::{DefaultAllocator, Dim, DimMin, Dyn, Matrix, OMatrix, RawStorage, U0, U1, U2};
+use ndarray::{Dimension, Ix1, Ix2};
+
+use super::{Input, Lanes, Lift, Output, Parts, Returned, SLICE_LANES, SealedInput, SealedOutput};
+use crate::{Error, Number, Shape, limits};
+
+/// A number of columns. A matrix with one column in its type is a vector, and has one axis.
+pub trait Columns: Dim {
+    /// The matrix's axes in a Jacobian.
+    type Axes: Dimension;
+}
+
+impl<C: DimMin<U2, Output: AtMostTwo>> Columns for C {
+    type Axes = <C::Output as AtMostTwo>::Axes;
+}
+
+/// A number of columns, capped at two.
+pub trait AtMostTwo {
+    /// See [`Columns::Axes`].
+    type Axes: Dimension;
+}
+
+macro_rules! axes {
+    ($($C:ty => $Axes:ty),*) => {$(
+        impl AtMostTwo for $C {
+            type Axes = $Axes;
+        }
+    )*};
+}
+
+axes!(U0 => Ix2, U1 => Ix1, U2 => Ix2, Dyn => Ix2);
+
+fn shape_of<T, R: Dim, C: Columns, M: RawStorage<T, R, C>>(matrix: &Matrix<T, R, C, M>) -> Shape {
+    Shape::from_slice(&[matrix.nrows(), matrix.ncols()][..C::Axes::NDIM.unwrap_or(2)])
+}
+
+fn row_major<T: Number, R: Dim, C: Dim, M: RawStorage<T, R, C>>(
+    matrix: &Matrix<T, R, C, M>,
+) -> Result<Vec<T>, Error> {
+    let mut entries = limits::with_capacity("nalgebra", matrix.len())?;
+    let columns = matrix.ncols();
+    entries.extend((0..matrix.len()).map(|position| matrix[(position / columns, position % columns)]));
+    Ok(entries)
+}
+
+macro_rules! inputs {
+    ($($X:ty),*) => {$(
+        impl<S, R, C, M> SealedInput for $X {}
+
+        impl<S: Number, R: Dim, C: Columns, M: RawStorage<S, R, C>> Input for $X
+        where
+            DefaultAllocator: Allocator<R, C>,
+        {
+            type Number = S;
+            type Argument<T: Number> = OMatrix<T, R, C>;
+            type Member<T: Number> = OMatrix<T, R, C>;
+            type Gradient = OMatrix<S, R, C>;
+            type Dim = C::Axes;
+            type Lanes = Lanes<SLICE_LANES>;
+
+            fn input_shape(&self) -> Shape {
+                shape_of(self)
+            }
+
+            fn scalar_count(&self) -> usize {
+                self.len()
+            }
+
+            fn lift_with<L: Lift<S>>(&self, lift: &mut L) -> Result<OMatrix<L::Lifted, R, C>, Error> {
+                let lifted = lift.scalars(&row_major(self)?)?;
+                let (rows, columns) = self.shape_generic();
+                let entry = |row, column| lifted.get(row * columns.value() + column).copied();
+                let matrix = OMatrix::from_fn_generic(rows, columns, |row, column| {
+                    entry(row, column).unwrap_or_default()
+                });
+                lift.recycle(lifted);
+                Ok(matrix)
+            }
+
+            fn assemble(&self, parts: &mut impl Parts<S>) -> Result<OMatrix<S, R, C>, Error> {
+                let (rows, columns) = self.shape_generic();
+                Ok(OMatrix::from_row_slice_generic(rows, columns, parts.scalars(self.len())))
+            }
+        }
+    )*};
+}
+
+inputs!(Matrix<S, R, C, M>, &Matrix<S, R, C, M>);
+
+impl<T, R, C, M> SealedOutput for Matrix<T, R, C, M> {}
+
+impl<T: Number, R: Dim, C: Columns, M: RawStorage<T, R, C>> Output<T> for Matrix<T, R, C, M>
+where
+    DefaultAllocator: Allocator<R, C>,
+{
+    type Value<S: Number> = OMatrix<S, R, C>;
+    type Dim = C::Axes;
+
+    fn read<V>(self, read: impl FnOnce(Returned<'_, T>) -> Result<V, Error>) -> Result<V, Error> {
+        read(Returned::Scalars { shape: &shape_of(&self), entries: &row_major(&self)? })
+    }
+
+    fn assemble<S: Number>(shape: &[usize], entries: impl Iterator<Item = S>) -> OMatrix<S, R, C> {
+        let columns = shape.get(1).copied().unwrap_or(1);
+        OMatrix::from_row_iterator_generic(R::from_usize(shape[0]), C::from_usize(columns), entries)
+    }
+}

@@ -1,0 +1,140 @@
+//! nalgebra's algorithms on variables, and its matrices as inputs and outputs.
+
+use dualtape::ErrorKind;
+use dualtape::prelude::*;
+use dualtape_workspace::assert_close;
+use nalgebra_0_35::{
+    ComplexField, DMatrix, DVector, Matrix2, Matrix2x3, RealField, Rotation3, UnitQuaternion, Vector2,
+    Vector3,
+};
+use ndarray::array;
+
+type Outcome = Result<(), dualtape::Error>;
+
+/// `bᵀ A⁻¹ b`, written with no knowledge of dualtape.
+fn quadratic_form<T: RealField>((a, b): &(DMatrix<T>, DVector<T>)) -> T {
+    b.dot(&a.clone().cholesky().expect("it is positive definite").solve(b))
+}
+
+#[test]
+fn a_gradient_passes_through_a_cholesky_solve() -> Outcome {
+    // The zeros are variables, and have a gradient.
+    let a = DMatrix::from_row_slice(3, 3, &[4.0, 1.0, 0.0, 1.0, 3.0, 0.0, 0.0, 0.0, 2.0]);
+    let x = DVector::from_row_slice(&[1.0, -2.0, 3.0]);
+    let point = (&a, &a * &x);
+
+    // Only the lower triangle is read, so an entry below the diagonal counts twice.
+    let (in_a, in_b) = grad(quadratic_form, &point)?;
+    assert_close(&in_a.transpose(), &[-1.0, 0.0, 0.0, 4.0, -4.0, 0.0, -6.0, 12.0, -9.0], 1e-14);
+    assert_close(&in_b, &(2.0 * x), 1e-14);
+    Ok(())
+}
+
+#[test]
+fn a_singular_matrix_has_no_cholesky_factor() -> Outcome {
+    let check = |a: &Matrix2<Var>| {
+        assert!(a.cholesky().is_none());
+        a.trace()
+    };
+    grad(check, &Matrix2::new(1.0, 1.0, 1.0, 1.0)).map(drop)
+}
+
+#[test]
+fn vectors_have_one_axis_in_every_transform() -> Outcome {
+    fn cross<T: RealField>(x: &Vector3<T>) -> Vector3<T> {
+        x.cross(&Vector3::new(1.0, 2.0, 3.0).cast())
+    }
+    let x = Vector3::new(1.0, 0.0, 0.0);
+    let want = array![[0.0, 3.0, -2.0], [-3.0, 0.0, 1.0], [2.0, -1.0, 0.0]];
+    assert_eq!(value_and_jacobian(cross, &x)?, (Vector3::new(0.0, -3.0, 2.0), want.clone()));
+    assert_eq!(jacfwd(cross, &x)?, want);
+    assert_eq!(jvp(cross, &x, &Vector3::y())?.1, Vector3::new(3.0, 0.0, -1.0));
+    assert_eq!(vjp(cross, &x, &Vector3::y())?.1, Vector3::new(-3.0, 0.0, 1.0));
+    assert_eq!(hessian(|x| x.norm(), &x)?, array![[0.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]);
+    assert_eq!(hvp(|x| x.norm(), &x, &[1.0, 2.0, 3.0])?, Vector3::new(0.0, 2.0, 3.0));
+    Ok(())
+}
+
+#[test]
+fn matrices_have_two_axes_in_row_major_order() -> Outcome {
+    let a = Matrix2x3::new(1.0_f64, 2.0, 3.0, 4.0, 5.0, 6.0);
+    let (value, j) = value_and_jacobian(|a| a.component_mul(a).transpose(), &a)?;
+    assert_eq!(value, a.component_mul(&a).transpose());
+    assert_eq!(j.shape(), [3, 2, 2, 3]);
+    for ((row, column, i, k), &entry) in j.indexed_iter() {
+        assert_eq!(entry, if (row, column) == (k, i) { 2.0 * a[(i, k)] } else { 0.0 });
+    }
+    let mut flat = [0.0; 6];
+    grad_into(|a| a.norm_squared(), &a, &mut flat)?;
+    assert_eq!(flat, [2.0, 4.0, 6.0, 8.0, 10.0, 12.0]);
+    assert_eq!(jvp(|a| a[(0, 1)], &a, &a)?.1, 2.0);
+    Ok(())
+}
+
+#[test]
+fn views_and_empty_matrices_are_inputs() -> Outcome {
+    let a = Matrix2x3::new(1.0_f64, 2.0, 3.0, 4.0, 5.0, 6.0);
+    assert_eq!(grad(|a| a.determinant(), &a.fixed_columns::<2>(1))?, Matrix2::new(6.0, -5.0, -3.0, 2.0));
+    assert_eq!(jacobian(|a| a.clone(), &DMatrix::<f64>::zeros(2, 0))?.shape(), [2, 0, 2, 0]);
+    Ok(())
+}
+
+/// `Number` and `ComplexField` are both in scope.
+#[test]
+fn method_calls_are_unambiguous_beside_the_prelude() -> Outcome {
+    assert_eq!(
+        grad(|x| x.x.sin() + x.y.max(0.0).sqrt(), &Vector2::new(0.0_f64, 4.0))?,
+        Vector2::new(1.0, 0.25)
+    );
+    Ok(())
+}
+
+#[test]
+fn sinc_is_smooth_through_zero() -> Outcome {
+    assert_close(&hessian(|x| x.sinc(), &0.0)?, &[-1.0 / 3.0], 1e-15);
+    assert_close([&derivative(ComplexField::sinhc, 1e-9)?], &[1e-9 / 3.0], 1e-24);
+    for x in [0.999_f64, 1.0, -3.0] {
+        let (value, slope) = value_and_derivative(ComplexField::sinc, x)?;
+        assert_close([&value, &slope], &[x.sin() / x, (x.cos() - x.sin() / x) / x], 1e-15);
+    }
+    Ok(())
+}
+
+#[test]
+fn factorisations_are_differentiated_at_an_ordinary_matrix() -> Outcome {
+    let a = DMatrix::from_row_slice(3, 3, &[2.0_f64, 1.0, 0.5, 1.0, 3.0, -1.0, 0.5, -1.0, 4.0]);
+    let cofactors = a.clone().try_inverse().unwrap().transpose() * a.determinant();
+    assert_close(&grad(|a| a.clone().lu().determinant(), &a)?, &cofactors, 1e-13);
+    assert_close(&grad(|a| a.clone().qr().r().diagonal().product(), &a)?, &cofactors, 1e-13);
+    assert_close(&grad(|a| a.singular_values().norm_squared(), &a)?, &(2.0 * &a), 1e-9);
+    assert_close(&grad(|a| a.exp().determinant().ln(), &a)?, &DMatrix::identity(3, 3), 1e-9);
+    Ok(())
+}
+
+#[test]
+fn a_shortcut_around_a_zero_vector_is_an_error() {
+    let diagonal = DMatrix::from_diagonal(&DVector::from_row_slice(&[1.0_f64, 2.0, 3.0]));
+    let errors = [
+        grad(|a| a.clone().symmetric_eigen().eigenvectors[(1, 0)], &diagonal).unwrap_err(),
+        grad(|a| a.singular_values()[0], &diagonal).unwrap_err(),
+        grad(|w| Rotation3::from_scaled_axis(*w)[(1, 0)], &Vector3::<f64>::zeros()).unwrap_err(),
+    ];
+    for error in errors {
+        assert!(
+            error.kind() == ErrorKind::Numerical && error.to_string().contains("exactly zero"),
+            "{error}"
+        );
+    }
+}
+
+/// The cases that `docs/ecosystem.md` warns of.
+#[test]
+fn a_shortcut_behind_a_comparison_is_differentiated_as_written() -> Outcome {
+    let turned = |w: &Vector3<Var>| (UnitQuaternion::from_scaled_axis(*w) * Vector3::x()).y;
+    assert_close(&grad(turned, &Vector3::new(0.0, 0.0, 1e-9))?, &[0.0, 0.0, 1.0], 1e-8);
+    assert_eq!(grad(turned, &Vector3::zeros())?, Vector3::zeros());
+
+    let eigenvector = |a: &Matrix2<Var>| a.symmetric_eigen().eigenvectors[(1, 0)];
+    assert_eq!(grad(eigenvector, &Matrix2::new(1.0, 1e-20, 1e-20, 2.0))?, Matrix2::zeros());
+    Ok(())
+}
