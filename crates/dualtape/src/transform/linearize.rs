@@ -9,7 +9,7 @@ use dualtape_core::{Error, ErrorKind, Input, IntoTensor, Number, Output, Shape, 
 use ndarray::{ArrayD, ArrayRef, ArrayViewD, Dimension};
 
 use super::jacobian::{Mode, dense};
-use super::parts::Flat;
+use super::parts::{Flat, check_members};
 use super::{primals, record};
 
 /// Runs `f` once at `x`, and keeps its derivative as a linear map to apply in either direction.
@@ -27,7 +27,7 @@ pub fn linearize<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
 ) -> Result<Linearization<X::Number>, Error> {
     let (recording, value) = record("linearize", f, x, primals)?;
     let value = shaped(recording.output_shape(), value);
-    Ok(Linearization { recording, value, input_shape: x.input_shape() })
+    Ok(Linearization { recording, value, input_shape: x.input_shape(), members: x.member_shapes() })
 }
 
 /// The derivative of a closure at one point. See [`linearize`].
@@ -37,6 +37,7 @@ pub struct Linearization<S: Number = f64> {
     recording: Recording<S>,
     value: ArrayD<S>,
     input_shape: Shape,
+    members: Vec<Shape>,
 }
 
 impl<S: Number> Linearization<S> {
@@ -57,6 +58,10 @@ impl<S: Number> Linearization<S> {
 
     /// The Jacobian times a tangent of the input's shape.
     pub fn jvp<V: Input<Number = S> + ?Sized>(&self, tangent: &V) -> Result<ArrayD<S>, Error> {
+        let members = tangent.member_shapes();
+        if members.len() > 1 {
+            check_members("jvp", "input", &members, &self.members)?;
+        }
         let seed = single_seed("jvp", "input", tangent, self.input_shape())?;
         Ok(shaped(self.output_shape(), self.recording.jvp(seed)?.into_scalars()?))
     }

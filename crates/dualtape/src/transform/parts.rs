@@ -7,6 +7,17 @@ use dualtape_core::tape::{Seeds, Stack};
 use dualtape_core::{Error, ErrorKind, Input, Number, Shape, Tensor, limits};
 use dualtape_forward::Directions;
 
+/// Refuses a seed whose members do not have the shapes of those that it is for.
+pub(crate) fn check_members(operation: &str, of: &str, got: &[Shape], want: &[Shape]) -> Result<(), Error> {
+    if got == want {
+        return Ok(());
+    }
+    let show =
+        |shapes: &[Shape]| shapes.iter().map(|shape| format!("{shape:?}")).collect::<Vec<_>>().join(", ");
+    let cause = format!("the seed has shape {}, but the {of} has shape {}", show(got), show(want));
+    Err(Error::new(ErrorKind::Shape, operation, cause))
+}
+
 /// The entries of an input in row-major order. A lone tensor stays whole.
 pub(crate) struct Flat<S: Number> {
     entries: Vec<S>,
@@ -33,14 +44,7 @@ impl<S: Number> Flat<S> {
         seed: &V,
         want: &[Shape],
     ) -> Result<Self, Error> {
-        let got = seed.member_shapes();
-        if got != want {
-            let show = |shapes: &[Shape]| {
-                shapes.iter().map(|shape| format!("{shape:?}")).collect::<Vec<_>>().join(", ")
-            };
-            let cause = format!("the seed has shape {}, but the {of} has shape {}", show(&got), show(want));
-            return Err(Error::new(ErrorKind::Shape, operation, cause));
-        }
+        check_members(operation, of, &seed.member_shapes(), want)?;
         Self::new(seed)
     }
 
