@@ -1,5 +1,6 @@
 //! What the workspace's tests share: reference data and comparisons.
 
+pub mod brusselator;
 pub mod nist;
 pub mod workloads;
 

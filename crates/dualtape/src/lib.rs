@@ -23,7 +23,7 @@ pub use crate::check::*;
 #[cfg(feature = "jit")]
 pub use crate::compiled::*;
 pub use crate::custom::CustomRule;
-pub use crate::large::*;
+pub use crate::large::{Checkpointed, ImplicitRoot, ParallelSum, Precision, Residual, Step, Term};
 pub use crate::sparse::{PreparedSparsity, SparseMatrix, SparsityPattern, sparse_hessian, sparse_jacobian};
 pub use crate::transform::{
     Jacobian, Linearization, derivative, grad, grad_into, hessian, hvp, jacfwd, jacobian, jacobian_into,
@@ -38,7 +38,7 @@ pub mod prelude {
     pub use crate::check::prelude::*;
     #[cfg(feature = "jit")]
     pub use crate::compiled::prelude::*;
-    pub use crate::large::prelude::*;
+    pub use crate::large::{Checkpointed, ImplicitRoot, ParallelSum, Residual, Step, Term};
     pub use crate::sparse::{PreparedSparsity, sparse_hessian, sparse_jacobian};
     pub use crate::{
         CustomRule, Dual, Number, Scalar, Tensor, Var, derivative, grad, grad_into, hessian, hvp, jacfwd, jacobian,

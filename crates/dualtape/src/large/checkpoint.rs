@@ -1,0 +1,166 @@
+//! Time-stepping loops, reversed from a few snapshots of the state.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use dualtape_core::tape::{Seeds, Stack};
+use dualtape_core::{Error, ErrorKind, Float, Number, Scalar, Var, limits};
+
+use super::body::{At, Body, Instances, Precision, advance, indices_per_tape, joined, record_body};
+use super::kernels::{Driven, Driver};
+use super::node;
+use super::schedule::Schedule;
+
+/// The most steps on one tape. It bounds the damage if later steps record more than the first.
+const MOST_PER_TAPE: usize = 32;
+
+/// One step of a [`Checkpointed`] loop.
+pub trait Step<F: Float = f64>: Send + Sync + 'static {
+    /// Advances `state` by the step numbered `index`, from 0.
+    ///
+    /// Steps are repeated and run out of order, so the result must depend on the arguments and on
+    /// unchanging data alone.
+    fn step<S: Scalar<F>>(&self, index: usize, state: &mut [S], params: &[S]) -> Result<(), Error>;
+}
+
+struct Steps<T>(T);
+
+impl<F: Float, T: Step<F>> Body<F> for Steps<T> {
+    fn run<S: Scalar<F>>(
+        &self,
+        mut indices: Range<usize>,
+        state: &mut [S],
+        params: &[S],
+    ) -> Result<(), Error> {
+        indices.try_for_each(|index| self.0.step(index, state, params))
+    }
+}
+
+/// A loop of many steps that reverse mode differentiates in little memory, by running steps again.
+///
+/// It is one node for the enclosing transform, with first and second derivatives in both directions.
+///
+/// ```
+/// use dualtape::prelude::*;
+///
+/// struct Growth;
+///
+/// impl Step for Growth {
+///     fn step<S: Scalar>(&self, _: usize, state: &mut [S], params: &[S]) -> Result<(), dualtape::Error> {
+///         state[0] *= params[0];
+///         Ok(())
+///     }
+/// }
+///
+/// let growth = Checkpointed::new(Growth, 10_000);
+/// let g = grad(|x| Ok(growth.eval(&x[..1], &x[1..])?[0]), &[3.0_f64, 1.0])?;
+/// assert_eq!(g, [1.0, 30_000.0]);
+/// # Ok::<(), dualtape::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Checkpointed<F: Float = f64> {
+    body: Instances<F>,
+    steps: usize,
+    snapshots: usize,
+}
+
+impl<F: Float> Checkpointed<F> {
+    /// A loop of `steps` steps, which keeps one snapshot for each binary digit of `steps`.
+    pub fn new(step: impl Step<F>, steps: usize) -> Self
+    where
+        F: Precision,
+    {
+        Self { body: F::instances(Steps(step)), steps, snapshots: steps.max(1).ilog2() as usize + 1 }
+    }
+
+    /// Keeps at most `count` copies of the state, the initial one included. More take less time.
+    #[must_use]
+    pub fn snapshots(self, count: usize) -> Self {
+        Self { snapshots: count, ..self }
+    }
+
+    /// The state after the last step, with its derivatives in the initial `state` and in `params`.
+    ///
+    /// # Errors
+    /// If a step fails, or no snapshot is allowed.
+    pub fn eval<S: Number<Float = F>>(&self, state: &[S], params: &[S]) -> Result<Vec<S>, Error> {
+        if self.snapshots == 0 {
+            let cause = "0 snapshots leave no room for the initial state; allow at least 1";
+            return Err(Error::new(ErrorKind::InvalidArgument, Loop::NAME, cause));
+        }
+        let driver = Loop { steps: self.steps, snapshots: self.snapshots, state_len: state.len() };
+        let kernels = Arc::new(Driven { body: self.body.clone(), driver });
+        node::evaluate(Loop::NAME, kernels, joined(Loop::NAME, state, params)?, state.len())
+    }
+}
+
+impl<F: Float> fmt::Debug for Checkpointed<F> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = formatter.debug_struct("Checkpointed");
+        fields.field("steps", &self.steps).field("snapshots", &self.snapshots).finish_non_exhaustive()
+    }
+}
+
+/// Its point is the state and then the parameters.
+struct Loop {
+    steps: usize,
+    snapshots: usize,
+    state_len: usize,
+}
+
+impl Driver for Loop {
+    const NAME: &str = "checkpointed loop";
+
+    fn outputs(&self) -> usize {
+        self.state_len
+    }
+
+    fn forward<S: Number>(&self, body: &dyn At<S>, point: Vec<S>) -> Result<Vec<S>, Error> {
+        advance(body, 0..self.steps, point, self.state_len)
+    }
+
+    fn reverse<S: Number>(
+        &self,
+        (untaped, taped): (&dyn At<S>, &dyn At<Var<S>>),
+        mut point: Vec<S>,
+        seeds: usize,
+        mut cotangents: Vec<S>,
+    ) -> Result<Vec<S>, Error> {
+        let (len, width) = (self.state_len, point.len());
+        // The schedule counts in blocks of steps that share a tape.
+        let first = record_body(Self::NAME, taped, 0..self.steps.min(1), &point, len)?;
+        let block = indices_per_tape(&first, 1).min(MOST_PER_TAPE);
+        drop(first);
+        let steps_of =
+            |blocks: Range<usize>| blocks.start * block..self.steps.min(blocks.end.saturating_mul(block));
+        let blocks = self.steps.div_ceil(block);
+
+        let room = limits::entry_count(Self::NAME, &[self.snapshots.min(blocks), len])?;
+        let mut snapshots = limits::with_capacity(Self::NAME, room)?;
+        snapshots.extend_from_slice(&point[..len]);
+        let mut pulled = limits::zeros::<S>(Self::NAME, limits::entry_count(Self::NAME, &[seeds, width])?)?;
+        let mut swept = Stack::default();
+        for leg in Schedule::new(blocks, self.snapshots) {
+            let (state, params) = point.split_at_mut(len);
+            snapshots.truncate((leg.snapshot + 1) * len);
+            state.copy_from_slice(&snapshots[leg.snapshot * len..]);
+            untaped.call(steps_of(leg.from..leg.to), state, params)?;
+            if !leg.reverse {
+                snapshots.extend_from_slice(state);
+                continue;
+            }
+            let recording = record_body(Self::NAME, taped, steps_of(leg.to..leg.to + 1), &point, len)?;
+            recording.pull_back(seeds, Seeds::Scalars(&cotangents), &mut swept)?;
+            for seed in 0..seeds {
+                let (of_state, of_params) = swept.scalars[seed * width..][..width].split_at(len);
+                cotangents[seed * len..][..len].copy_from_slice(of_state);
+                pulled[seed * width + len..].iter_mut().zip(of_params).for_each(|(sum, &term)| *sum += term);
+            }
+        }
+        for seed in 0..seeds {
+            pulled[seed * width..][..len].copy_from_slice(&cotangents[seed * len..][..len]);
+        }
+        Ok(pulled)
+    }
+}
