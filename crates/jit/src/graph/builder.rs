@@ -1,0 +1,129 @@
+//! Builds a graph with each subexpression once, and folds what can be folded without changing a bit.
+
+use dualtape_core::table::{Binary, Unary};
+use rustc_hash::FxHashMap;
+
+use super::{Graph, Id, Kernel, Op, Width};
+
+pub(crate) struct Builder {
+    pub(crate) graph: Graph,
+    known: FxHashMap<Op, Id>,
+}
+
+impl Builder {
+    pub(crate) fn new(width: Width) -> Self {
+        let graph = Graph { width, ops: Vec::new(), kernels: Vec::new(), staged: 0, relaxed: false };
+        Self { graph, known: FxHashMap::default() }
+    }
+
+    /// A builder for a rewrite of `source`.
+    pub(crate) fn like(source: &Graph) -> Self {
+        let known = FxHashMap::with_capacity_and_hasher(source.ops.len(), Default::default());
+        Self { graph: source.emptied(), known }
+    }
+
+    fn intern(&mut self, op: Op) -> Id {
+        *self.known.entry(op).or_insert_with(|| self.graph.push(op))
+    }
+
+    pub(crate) fn add(&mut self, op: Op) -> Id {
+        match op {
+            Op::Unary(op, a) => self.unary(op, a),
+            Op::Binary(op, a, b) => self.binary(op, a, b),
+            Op::Store(..) => self.graph.push(op),
+            _ => self.intern(op),
+        }
+    }
+
+    /// Adds operation `id` of `source`, with its operands renamed.
+    pub(crate) fn copy(&mut self, source: &Graph, id: Id, mut rename: impl FnMut(&mut Self, Id) -> Id) -> Id {
+        match source.op(id) {
+            Op::Kernel(index) => {
+                let kernel = &source.kernels[index as usize];
+                let after = kernel.after.iter().map(|&operand| rename(self, operand)).collect();
+                self.graph.push_kernel(Kernel { after, ..*kernel })
+            }
+            op => {
+                let op = op.map(|operand| rename(self, operand));
+                self.add(op)
+            }
+        }
+    }
+
+    pub(crate) fn constant(&mut self, value: f64) -> Id {
+        self.intern(Op::Constant(self.graph.width.round(value).to_bits()))
+    }
+
+    pub(crate) fn value(&self, id: Id) -> Option<f64> {
+        self.graph.op(id).constant()
+    }
+
+    pub(crate) fn unary(&mut self, op: Unary, a: Id) -> Id {
+        if let Some(a) = self.value(a) {
+            return self.constant(match self.graph.width {
+                Width::Single => op.value(a as f32).into(),
+                Width::Double => op.value(a),
+            });
+        }
+        match (op, self.graph.op(a)) {
+            (Unary::Neg, Op::Unary(Unary::Neg, inner)) => inner,
+            (Unary::StopGradient, _) => a,
+            (Unary::Powi(exponent), _) => self.power(a, exponent),
+            (Unary::Recip, _) => {
+                let one = self.constant(1.0);
+                self.binary(Binary::Div, one, a)
+            }
+            // A root is never below zero, so this needs no test.
+            (Unary::RecipPositive, Op::Unary(Unary::Sqrt, _)) => {
+                let size = self.unary(Unary::Abs, a);
+                self.unary(Unary::Recip, size)
+            }
+            _ => self.intern(Op::Unary(op, a)),
+        }
+    }
+
+    /// Repeated squaring, with the products that `f64::powi` forms.
+    fn power(&mut self, mut base: Id, exponent: i32) -> Id {
+        let mut product = self.constant(1.0);
+        let mut bits = exponent.unsigned_abs();
+        while bits != 0 {
+            if bits & 1 == 1 {
+                product = self.binary(Binary::Mul, product, base);
+            }
+            bits >>= 1;
+            base = self.binary(Binary::Mul, base, base);
+        }
+        if exponent < 0 { self.unary(Unary::Recip, product) } else { product }
+    }
+
+    pub(crate) fn binary(&mut self, op: Binary, a: Id, b: Id) -> Id {
+        let commutes = matches!(op, Binary::Add | Binary::Mul | Binary::StrongMul);
+        // A constant goes second, and otherwise the later operand does.
+        let swap = commutes && (self.value(a).is_some(), a) > (self.value(b).is_some(), b);
+        let (a, b) = if swap { (b, a) } else { (a, b) };
+        match (op, self.value(a), self.value(b)) {
+            (_, Some(a), Some(b)) => self.constant(match self.graph.width {
+                Width::Single => op.value(a as f32, b as f32).into(),
+                Width::Double => op.value(a, b),
+            }),
+            (Binary::Add, _, Some(b)) if b.to_bits() == (-0.0_f64).to_bits() => a,
+            (Binary::Sub, _, Some(b)) if b.to_bits() == 0 => a,
+            (Binary::Pow, _, Some(1.0)) => a,
+            (Binary::Pow, _, Some(2.0)) => self.binary(Binary::Mul, a, a),
+            (Binary::StrongMul, _, Some(0.0)) => self.constant(0.0),
+            (Binary::StrongMul, _, Some(factor)) if factor.is_finite() => self.binary(Binary::Mul, a, b),
+            (Binary::Mul | Binary::Div, _, Some(1.0)) => a,
+            (Binary::Mul | Binary::Div, _, Some(-1.0)) => self.unary(Unary::Neg, a),
+            (Binary::Div, _, Some(divisor)) if self.has_exact_reciprocal(divisor) => {
+                let reciprocal = self.constant(divisor.recip());
+                self.binary(Binary::Mul, a, reciprocal)
+            }
+            _ => self.intern(Op::Binary(op, a, b)),
+        }
+    }
+
+    fn has_exact_reciprocal(&self, value: f64) -> bool {
+        let power_of_two = value.is_normal() && value.to_bits() << 12 == 0;
+        power_of_two && self.graph.width.round(value.recip()) == value.recip()
+    }
+}

@@ -1,0 +1,284 @@
+//! Scalar graphs, and the passes that turn one into a good straight-line program.
+//!
+//! A graph is built by [`Builder`], made cheaper by [`relax`], ordered by [`schedule`] and then
+//! [`fuse`]d. Nothing here is generic: constants are `f64`, rounded to the graph's [`Width`].
+
+mod builder;
+mod fuse;
+mod relax;
+mod schedule;
+mod vectorize;
+
+use dualtape_core::table::{Binary, Unary};
+use smallvec::{SmallVec, smallvec};
+
+pub(crate) use builder::Builder;
+pub(crate) use fuse::fuse;
+pub(crate) use relax::{relax, watch};
+pub(crate) use schedule::schedule;
+pub(crate) use vectorize::vectorize;
+
+/// The position of an operation in its graph.
+pub(crate) type Id = u32;
+
+/// The float type that a graph computes in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Width {
+    Single,
+    Double,
+}
+
+impl Width {
+    pub(crate) const fn of<F>() -> Self {
+        if size_of::<F>() == 4 { Self::Single } else { Self::Double }
+    }
+
+    pub(crate) fn bytes(self) -> usize {
+        if self == Self::Single { 4 } else { 8 }
+    }
+
+    pub(crate) fn round(self, value: f64) -> f64 {
+        match self {
+            Self::Single => f64::from(value as f32),
+            Self::Double => value,
+        }
+    }
+}
+
+/// The memory that a program reads and writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Buffer {
+    /// The differentiated inputs; in a batch, those of one row.
+    Input,
+    /// The differentiated inputs that all rows of a batch share.
+    Shared,
+    /// The inputs that are not differentiated.
+    Data,
+    /// A tangent or a cotangent.
+    Seed,
+    /// The function's value.
+    Value,
+    /// The first derivative that a call returns.
+    First,
+    /// The second derivative that a call returns.
+    Second,
+    /// Operands and results of kernels, then spilled registers.
+    Scratch,
+    /// The program's own constants.
+    Constants,
+}
+
+/// One entry of a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Place {
+    pub(crate) buffer: Buffer,
+    pub(crate) index: u32,
+}
+
+impl Buffer {
+    pub(crate) fn at(self, index: usize) -> Place {
+        Place { buffer: self, index: index as u32 }
+    }
+}
+
+/// A question about two numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Test {
+    Less,
+    LessOrEqual,
+    Equal,
+    SameBits,
+}
+
+impl Test {
+    #[inline(always)]
+    pub(crate) fn holds(self, a: f64, b: f64) -> bool {
+        match self {
+            Self::Less => a < b,
+            Self::LessOrEqual => a <= b,
+            Self::Equal => a == b,
+            Self::SameBits => a.to_bits() == b.to_bits(),
+        }
+    }
+}
+
+/// Which parts of `a * b + c` are negated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Negated {
+    Neither,
+    Product,
+    Addend,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    /// The bits of an `f64`.
+    Constant(u64),
+    Load(Place),
+    Unary(Unary, Id),
+    Binary(Binary, Id, Id),
+    /// A product and a sum that a back end may round once or twice.
+    MulAdd(Negated, [Id; 3]),
+    /// `a * b + c`, rounded once.
+    Fused([Id; 3]),
+    Store(Place, Id),
+    /// The program is stale unless the test gives this answer.
+    Guard(Test, bool, Id, Id),
+    /// The careful program must run unless this number is finite.
+    Watch(Id),
+    /// An entry of [`Graph::kernels`].
+    Kernel(u32),
+    /// What a kernel left at this index of the scratch buffer.
+    Result(Id, u32),
+}
+
+/// Work done outside the straight-line code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Work {
+    /// An entry of the program's table of tensor operations.
+    Tensor(u32),
+    /// A function of `len` scratch entries, or pairs of them, in vector instructions. The operands start
+    /// at `start`, one argument after the other, and the results follow them.
+    Vector { op: Op, start: u32, len: u32 },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Kernel {
+    pub(crate) work: Work,
+    /// The stores and kernels that must come before it.
+    pub(crate) after: Vec<Id>,
+    /// Whether it runs even if nothing reads its result: it writes an output, or it may fail.
+    pub(crate) kept: bool,
+    /// Whether it reads or writes, by itself, a buffer that differs between the rows of a batch.
+    pub(crate) reaches_rows: bool,
+}
+
+/// Operations in an order in which they can run.
+#[derive(Clone, Debug)]
+pub(crate) struct Graph {
+    pub(crate) width: Width,
+    pub(crate) ops: Vec<Op>,
+    pub(crate) kernels: Vec<Kernel>,
+    /// The entries of the scratch buffer that kernels use.
+    pub(crate) staged: usize,
+    /// Whether the arithmetic of derivatives may be regrouped and contracted.
+    pub(crate) relaxed: bool,
+}
+
+impl Op {
+    pub(crate) fn constant(self) -> Option<f64> {
+        if let Self::Constant(bits) = self { Some(f64::from_bits(bits)) } else { None }
+    }
+
+    /// The same operation on other operands. Those of a kernel are in its [`Kernel`].
+    pub(crate) fn map(self, mut f: impl FnMut(Id) -> Id) -> Self {
+        match self {
+            Self::Constant(_) | Self::Load(_) | Self::Kernel(_) => self,
+            Self::Unary(op, a) => Self::Unary(op, f(a)),
+            Self::Binary(op, a, b) => Self::Binary(op, f(a), f(b)),
+            Self::MulAdd(negated, operands) => Self::MulAdd(negated, operands.map(f)),
+            Self::Fused(operands) => Self::Fused(operands.map(f)),
+            Self::Store(place, a) => Self::Store(place, f(a)),
+            Self::Guard(test, answer, a, b) => Self::Guard(test, answer, f(a), f(b)),
+            Self::Watch(a) => Self::Watch(f(a)),
+            Self::Result(kernel, index) => Self::Result(f(kernel), index),
+        }
+    }
+}
+
+impl Graph {
+    /// A graph with this one's settings and no operations.
+    pub(crate) fn emptied(&self) -> Self {
+        Self { ops: Vec::with_capacity(self.ops.len()), kernels: Vec::new(), ..*self }
+    }
+
+    pub(crate) fn op(&self, id: Id) -> Op {
+        self.ops[id as usize]
+    }
+
+    pub(crate) fn ids(&self) -> std::ops::Range<Id> {
+        0..self.ops.len() as Id
+    }
+
+    pub(crate) fn push(&mut self, op: Op) -> Id {
+        self.ops.push(op);
+        self.ops.len() as Id - 1
+    }
+
+    pub(crate) fn push_kernel(&mut self, kernel: Kernel) -> Id {
+        self.kernels.push(kernel);
+        self.push(Op::Kernel(self.kernels.len() as u32 - 1))
+    }
+
+    /// Appends operation `id` of `source`, with its operands renamed.
+    pub(crate) fn copy(&mut self, source: &Self, id: Id, rename: impl FnMut(Id) -> Id) -> Id {
+        match source.op(id) {
+            Op::Kernel(index) => {
+                let kernel = &source.kernels[index as usize];
+                self.push_kernel(Kernel { after: kernel.after.iter().copied().map(rename).collect(), ..*kernel })
+            }
+            op => self.push(op.map(rename)),
+        }
+    }
+
+    pub(crate) fn operands(&self, id: Id) -> SmallVec<[Id; 4]> {
+        match self.op(id) {
+            Op::Constant(_) | Op::Load(_) => SmallVec::new(),
+            Op::Unary(_, a) | Op::Store(_, a) | Op::Watch(a) | Op::Result(a, _) => smallvec![a],
+            Op::Binary(_, a, b) | Op::Guard(_, _, a, b) => smallvec![a, b],
+            Op::MulAdd(_, operands) | Op::Fused(operands) => SmallVec::from_slice(&operands),
+            Op::Kernel(index) => SmallVec::from_slice(&self.kernels[index as usize].after),
+        }
+    }
+
+    /// Whether the operation is wanted for its effect.
+    pub(crate) fn is_root(&self, id: Id) -> bool {
+        match self.op(id) {
+            Op::Store(place, _) => place.buffer != Buffer::Scratch,
+            Op::Guard(..) | Op::Watch(_) => true,
+            Op::Kernel(index) => self.kernels[index as usize].kept,
+            _ => false,
+        }
+    }
+
+    /// How often live operations use each one. A root counts as a use of itself, so zero means dead.
+    pub(crate) fn uses(&self) -> Vec<u32> {
+        let mut uses = vec![0; self.ops.len()];
+        for id in self.ids().rev() {
+            uses[id as usize] += u32::from(self.is_root(id));
+            if uses[id as usize] > 0 {
+                self.operands(id).into_iter().for_each(|operand| uses[operand as usize] += 1);
+            }
+        }
+        uses
+    }
+
+    /// Adds to `marked` everything that a marked operation depends on.
+    pub(crate) fn mark_operands(&self, marked: &mut [bool]) {
+        for id in self.ids().rev() {
+            if marked[id as usize] {
+                self.operands(id).into_iter().for_each(|operand| marked[operand as usize] = true);
+            }
+        }
+    }
+
+    /// The operations that must be computed just as they were written: those behind the function's
+    /// value, a guard, or any operation that could hide a NaN or magnify a rounding error.
+    /// The rest are sums and products that lead only to derivatives.
+    pub(crate) fn exact(&self, uses: &[u32]) -> Vec<bool> {
+        let mut exact = vec![!self.relaxed; self.ops.len()];
+        for id in self.ids().filter(|&id| uses[id as usize] > 0) {
+            match self.op(id) {
+                Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::StrongMul, ..)
+                | Op::Unary(Unary::Neg, _)
+                | Op::MulAdd(..)
+                | Op::Watch(_)
+                | Op::Store(Place { buffer: Buffer::First | Buffer::Second, .. }, _) => {}
+                Op::Binary(Binary::Div, _, divisor) => exact[divisor as usize] = true,
+                _ => exact[id as usize] = true,
+            }
+        }
+        self.mark_operands(&mut exact);
+        exact
+    }
+}

@@ -1,0 +1,188 @@
+//! One compiled body on many rows, a block of rows at a time in vector instructions.
+
+mod assemble;
+mod machine;
+mod rows;
+mod split;
+mod table;
+mod vector;
+
+use std::sync::{Arc, OnceLock};
+
+use dualtape_core::spare::Spare;
+use dualtape_core::{Error, Float};
+
+use self::assemble::{Assembly, assemble};
+use self::machine::Job;
+use self::rows::{Part, add_to};
+pub use self::rows::{Progress, Tables};
+pub(crate) use self::split::uniform;
+use self::split::{Split, split};
+pub use self::vector::Lane;
+use crate::graph::{Buffer, Graph, Op, fuse, relax, schedule};
+use crate::lower::{Lowered, lower};
+use crate::run::{Executable, Frame, TensorStep};
+use crate::trace::Recording;
+
+/// Lanes need a body without kernels, so a batch unrolls much more than a function of one point.
+pub(crate) const UNROLL_LIMIT: usize = 1 << 15;
+
+/// A recording of one row, compiled for many.
+pub struct BatchProgram<F: Float> {
+    lens: [usize; 7],
+    form: Form<F>,
+}
+
+enum Form<F: Float> {
+    Lanes(Box<Lanes<F>>),
+    /// For a body that calls kernels.
+    RowByRow(Box<Executable<F>>),
+}
+
+struct Lanes<F: Float> {
+    /// Finds the rows whose guards hold, so that the body runs on those alone.
+    sieve: Option<Pass<F>>,
+    fast: Pass<F>,
+    /// Compiled from `source` when the fast pass first meets infinity or NaN.
+    careful: OnceLock<Option<Pass<F>>>,
+    source: Lowered<F>,
+    sums_values: bool,
+}
+
+/// One sweep over the rows, with what runs once before it and once after.
+struct Pass<F: Float> {
+    before: Executable<F>,
+    body: Assembly,
+    after: Executable<F>,
+    hoisted: usize,
+}
+
+/// The graph without the operations that `drops` picks.
+fn without(graph: &Graph, drops: impl Fn(Op) -> bool) -> Graph {
+    Graph { ops: graph.ops.iter().map(|&op| if drops(op) { Op::Constant(0) } else { op }).collect(), ..graph.clone() }
+}
+
+impl<F: Float + Lane> BatchProgram<F> {
+    /// `None` if the recording is too large. Its second derivative is summed over the rows, and its value may be.
+    pub fn new(recording: &Recording<F>, sums_values: bool) -> Result<Option<Self>, Error> {
+        let Some(lowered) = lower(recording, UNROLL_LIMIT) else { return Ok(None) };
+        let lens = lowered.lens;
+        let form = match Lanes::new(lowered, sums_values)? {
+            Some(lanes) => Some(Form::Lanes(Box::new(lanes))),
+            None => Executable::new(recording)?.map(|executable| Form::RowByRow(Box::new(executable))),
+        };
+        Ok(form.map(|form| Self { lens, form }))
+    }
+
+    /// Answers the pending rows whose guards hold, if the tables have the widths that it was made for.
+    pub fn run(&self, tables: &mut Tables<F>, progress: &mut Progress<F>) -> Result<(), Error> {
+        match &self.form {
+            _ if tables.lens() != self.lens => {}
+            Form::Lanes(lanes) => lanes.run(tables, progress),
+            Form::RowByRow(executable) => {
+                /// One row on its own costs about as much as this many in lanes.
+                const SLOWDOWN: usize = 16;
+                let operations = (executable.operations() + 100) * SLOWDOWN;
+                progress.each_row(tables, operations, &|frame, workspace| Ok(executable.run(frame, workspace)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<F: Float + Lane> Lanes<F> {
+    fn new(mut source: Lowered<F>, sums_values: bool) -> Result<Option<Self>, Error> {
+        let is_guard = |op: Op| matches!(op, Op::Guard(..));
+        let guards = without(&source.graph, |op| matches!(op, Op::Store(place, _) if place.buffer != Buffer::Scratch));
+        let has_guards = guards.ops.iter().any(|&op| is_guard(op));
+        source.graph = without(&source.graph, is_guard);
+        let pass = |graph: &Graph| Pass::new(graph, &source.steps, source.lens, sums_values);
+        let Some(fast) = pass(&relax(&source.graph))? else { return Ok(None) };
+        let sieve = if has_guards { pass(&guards)? } else { None };
+        let is_complete = sieve.is_some() == has_guards;
+        Ok(is_complete.then(|| Self { sieve, fast, careful: OnceLock::new(), source, sums_values }))
+    }
+
+    fn run(&self, tables: &mut Tables<F>, progress: &mut Progress<F>) {
+        for chunk in &mut progress.chunks {
+            chunk.chosen.clone_from(&chunk.pending);
+        }
+        if let Some(sieve) = &self.sieve {
+            progress.chunks.iter_mut().for_each(|chunk| chunk.stale.fill(false));
+            if !sieve.over_rows(tables, progress) {
+                return;
+            }
+            for chunk in progress.chunks.iter_mut().filter(|chunk| chunk.stale.contains(&true)) {
+                chunk.chosen.retain(|&row| !chunk.stale[row as usize]);
+            }
+            if progress.chunks.iter().all(|chunk| chunk.chosen.is_empty()) {
+                return;
+            }
+        }
+        let Some(is_finite) = self.fast.run(tables, progress) else { return };
+        if !is_finite {
+            let Lowered { graph, steps, lens } = &self.source;
+            let careful = self.careful.get_or_init(|| Pass::new(graph, steps, *lens, self.sums_values).ok().flatten());
+            if careful.as_ref().and_then(|careful| careful.run(tables, progress)).is_none() {
+                return;
+            }
+        }
+        add_to(tables.sums.iter_mut().flat_map(|sums| &mut **sums), &progress.sums);
+        progress.chunks.iter_mut().for_each(rows::Chunk::settle);
+    }
+}
+
+impl<F: Float + Lane> Pass<F> {
+    fn new(graph: &Graph, steps: &Arc<[TensorStep<F>]>, lens: [usize; 7], sums_values: bool) -> Result<Option<Self>, Error> {
+        let Some(Split { before, body, after, hoisted, totals }) = split(graph, sums_values) else { return Ok(None) };
+        let [_, shared, _, _, value, _, second] = lens;
+        let summed_values = if sums_values { value } else { 0 };
+        Ok(Some(Self {
+            before: Executable::of_graph(before, steps.clone(), [0, shared, 0, 0, hoisted, 0, 0])?,
+            body: assemble(&fuse(&schedule(&body), false), hoisted, sums_values),
+            after: Executable::of_graph(after, steps.clone(), [0, 0, hoisted, 1 + totals, summed_values, 0, second])?,
+            hoisted,
+        }))
+    }
+
+    /// Runs the hoisted work and then the body on the chosen rows. False if the hoisted work is stale.
+    fn over_rows(&self, tables: &mut Tables<F>, progress: &mut Progress<F>) -> bool {
+        let mut uniforms = std::mem::take(&mut progress.uniforms);
+        uniforms.resize(self.hoisted, F::zero());
+        let mut frame = Frame { inputs: [&[], tables.shared, &[], &[]], outputs: [&mut uniforms, &mut [], &mut []] };
+        let is_fresh = self.before.run(&mut frame, &mut progress.workspace);
+        uniforms.extend(self.body.constants.iter().map(|&constant| F::literal(constant)));
+        if is_fresh {
+            progress.for_each_part(tables, self.body.instructions.len(), &|_, Part { chunk, inputs, mut outputs }| {
+                chunk.totals.resize(self.body.totals, F::zero());
+                chunk.finite = pulp::Arch::new().dispatch(Job {
+                    assembly: &self.body,
+                    uniforms: &uniforms,
+                    inputs: &inputs,
+                    outputs: &mut outputs,
+                    rows: &chunk.chosen,
+                    stale: &mut chunk.stale,
+                    totals: &mut chunk.totals,
+                    memory: &mut Spare::take(),
+                });
+            });
+        }
+        progress.uniforms = uniforms;
+        is_fresh
+    }
+
+    /// Also leaves the summed outputs in `progress.sums`, and says whether all that it watched was finite.
+    fn run(&self, tables: &mut Tables<F>, progress: &mut Progress<F>) -> Option<bool> {
+        self.over_rows(tables, progress).then_some(())?;
+        let Progress { chunks, uniforms, totals, sums, workspace, .. } = progress;
+        totals.clear();
+        totals.resize(1 + self.body.totals, F::zero());
+        totals[0] = F::literal(chunks.iter().map(|chunk| chunk.chosen.len()).sum::<usize>() as f64);
+        chunks.iter().for_each(|chunk| add_to(&mut totals[1..], &chunk.totals));
+        sums.resize(tables.sums[0].len() + tables.sums[1].len(), F::zero());
+        let (value, second) = sums.split_at_mut(tables.sums[0].len());
+        let mut frame = Frame { inputs: [&[], &[], &uniforms[..self.hoisted], totals], outputs: [value, &mut [], second] };
+        self.after.run(&mut frame, workspace).then_some(())?;
+        Some(chunks.iter().all(|chunk| chunk.finite) && second.iter().all(|sum| sum.is_finite()))
+    }
+}

@@ -1,0 +1,186 @@
+//! The rows of one call: their tables, which of them still need an answer, and how threads share them.
+
+use dualtape_core::spare::Spare;
+use dualtape_core::{Error, Float};
+use ndarray::{ArrayView2, ArrayViewMut3, Axis};
+use rayon::iter::{ParallelBridge, ParallelIterator};
+
+use crate::run::{Frame, Workspace};
+
+/// The buffers of one call of a batch. Every table has the same number of rows, and may have no columns.
+pub struct Tables<'a, F> {
+    /// Each row's differentiated inputs, data and seed.
+    pub inputs: [ArrayView2<'a, F>; 3],
+    /// The inputs that all rows share.
+    pub shared: &'a [F],
+    /// Each row's value and first derivative.
+    pub outputs: [ArrayViewMut3<'a, F>; 2],
+    /// The value and the second output, summed over the rows. The value is either here or in `outputs`.
+    pub sums: [&'a mut [F]; 2],
+}
+
+impl<F> Tables<'_, F> {
+    /// The length of each buffer of one row, as [`Frame::lens`] gives them.
+    pub fn lens(&self) -> [usize; 7] {
+        let [x, data, seed] = self.inputs.each_ref().map(ArrayView2::ncols);
+        let [value, first] = self.outputs.each_ref().map(|table| table.len_of(Axis(1)) * table.len_of(Axis(2)));
+        [x, self.shared.len(), data, seed, value + self.sums[0].len(), first, self.sums[1].len()]
+    }
+}
+
+/// The rows that one task takes. They are counted from the chunk's start.
+#[derive(Clone, Default)]
+pub(super) struct Chunk<F> {
+    /// The rows without an answer, and those of them that the current program serves.
+    pub(super) pending: Vec<u32>,
+    pub(super) chosen: Vec<u32>,
+    pub(super) stale: Vec<bool>,
+    pub(super) totals: Vec<F>,
+    pub(super) finite: bool,
+}
+
+impl<F> Chunk<F> {
+    /// Counts the chosen rows as answered.
+    pub(super) fn settle(&mut self) {
+        if self.chosen.len() == self.pending.len() {
+            self.pending.clear();
+        }
+        self.pending.retain(|&row| self.stale[row as usize]);
+    }
+}
+
+/// One chunk with its part of each table.
+pub(super) struct Part<'a, 'b, F> {
+    pub(super) chunk: &'a mut Chunk<F>,
+    pub(super) inputs: [ArrayView2<'a, F>; 3],
+    pub(super) outputs: [ArrayViewMut3<'b, F>; 2],
+}
+
+/// The state of a call, kept between calls for its memory.
+#[derive(Clone, Default)]
+pub struct Progress<F: Float> {
+    pub(super) chunks: Vec<Chunk<F>>,
+    chunk_len: usize,
+    pub(super) workspace: Workspace<F>,
+    /// The hoisted values and the constants; the number of rows and the totals; the summed outputs.
+    pub(super) uniforms: Vec<F>,
+    pub(super) totals: Vec<F>,
+    pub(super) sums: Vec<F>,
+}
+
+/// Chunks depend on the number of rows alone, so sums do not depend on the number of threads.
+const MOST_CHUNKS: usize = 64;
+/// A whole number of blocks for any vectors.
+const SHORTEST_CHUNK: usize = 256;
+/// From this many operations in all, threads pay.
+const PARALLEL_WORK: usize = 1 << 19;
+
+impl<F: Float> Progress<F> {
+    /// The most rows that a call can have.
+    pub const MOST_ROWS: usize = u32::MAX as usize;
+
+    /// Starts a call in which no row has an answer.
+    pub fn start(&mut self, rows: usize) {
+        self.chunk_len = rows.div_ceil(MOST_CHUNKS).max(1).next_multiple_of(SHORTEST_CHUNK);
+        self.chunks.resize_with(rows.div_ceil(self.chunk_len), Chunk::default);
+        for (chunk, start) in self.chunks.iter_mut().zip((0..).step_by(self.chunk_len)) {
+            let len = self.chunk_len.min(rows - start);
+            chunk.pending.clear();
+            chunk.pending.extend(0..len as u32);
+            chunk.stale.resize(len, false);
+        }
+    }
+
+    /// The number of rows without an answer.
+    pub fn pending(&self) -> usize {
+        self.chunks.iter().map(|chunk| chunk.pending.len()).sum()
+    }
+
+    /// The first row without an answer.
+    pub fn first_pending(&self) -> Option<usize> {
+        let first = |(index, chunk): (usize, &Chunk<F>)| Some(index * self.chunk_len + *chunk.pending.first()? as usize);
+        self.chunks.iter().enumerate().find_map(first)
+    }
+
+    /// Calls `task` with the index and the part of each chunk that has pending rows, which cost `operations` each.
+    pub(super) fn for_each_part(&mut self, tables: &mut Tables<F>, operations: usize, task: &(dyn Fn(usize, Part<F>) + Sync)) {
+        let is_parallel = self.chunks.len() > 1
+            && self.pending().saturating_mul(operations) >= PARALLEL_WORK
+            && rayon::current_num_threads() > 1;
+        if let [chunk] = &mut self.chunks[..] {
+            let (inputs, outputs) = (tables.inputs.each_ref().map(|t| t.view()), tables.outputs.each_mut().map(|t| t.view_mut()));
+            return task(0, Part { chunk, inputs, outputs });
+        }
+        let len = self.chunk_len;
+        let mut inputs = tables.inputs.each_ref().map(|table| table.axis_chunks_iter(Axis(0), len));
+        let mut outputs = tables.outputs.each_mut().map(|table| table.axis_chunks_iter_mut(Axis(0), len));
+        let parts = self.chunks.iter_mut().map(|chunk| Part {
+            chunk,
+            inputs: inputs.each_mut().map(|parts| parts.next().expect("tables of equal height")),
+            outputs: outputs.each_mut().map(|parts| parts.next().expect("tables of equal height")),
+        });
+        let run = |(index, part)| task(index, part);
+        if is_parallel { parts.enumerate().par_bridge().for_each(run) } else { parts.enumerate().for_each(run) }
+    }
+
+    /// Offers each pending row to a function of one point, which says whether it gave the answer.
+    pub fn each_row(&mut self, tables: &mut Tables<F>, operations: usize, answer: &Answer<F>) -> Result<(), Error> {
+        let (lens, shared, summed_values) = (tables.lens(), tables.shared, tables.sums[0].len());
+        let first_error = std::sync::Mutex::new(None::<(usize, Error)>);
+        self.for_each_part(tables, operations, &|index, mut part| {
+            if let Err(error) = answer_rows(&mut part, shared, lens, summed_values, answer) {
+                let mut first = first_error.lock().expect("nothing panics under this lock");
+                if first.as_ref().is_none_or(|(earlier, _)| index < *earlier) {
+                    *first = Some((index, error));
+                }
+            }
+        });
+        if let Some((_, error)) = first_error.into_inner().expect("nothing panics under this lock") {
+            return Err(error);
+        }
+        self.chunks.iter().for_each(|chunk| add_to(tables.sums.iter_mut().flat_map(|sums| &mut **sums), &chunk.totals));
+        Ok(())
+    }
+}
+
+/// A function of one point.
+pub type Answer<'a, F> = dyn Fn(&mut Frame<F>, &mut Workspace<F>) -> Result<bool, Error> + Sync + 'a;
+
+pub(super) fn add_to<'a, F: Float>(sums: impl IntoIterator<Item = &'a mut F>, terms: &[F]) {
+    sums.into_iter().zip(terms).for_each(|(sum, &term)| *sum += term);
+}
+
+fn answer_rows<F: Float>(
+    part: &mut Part<F>,
+    shared: &[F],
+    [x, _, data, seed, value, first, second]: [usize; 7],
+    summed_values: usize,
+    answer: &Answer<F>,
+) -> Result<(), Error> {
+    let (mut memory, mut workspace) = (Spare::<Vec<F>>::take(), Spare::<Workspace<F>>::take());
+    memory.resize(x + data + seed + value + first + second, F::zero());
+    let mut rest = &mut memory[..];
+    let [x, data, seed, value, first, second] =
+        [x, data, seed, value, first, second].map(|len| rest.split_off_mut(..len).expect("room for each"));
+    let chunk = &mut *part.chunk;
+    chunk.totals.clear();
+    chunk.totals.resize(summed_values + second.len(), F::zero());
+    for &row in &chunk.pending {
+        let row = row as usize;
+        for (buffer, table) in [&mut *x, data, seed].into_iter().zip(&part.inputs) {
+            buffer.iter_mut().zip(table.row(row)).for_each(|(entry, &input)| *entry = input);
+        }
+        let mut frame = Frame { inputs: [x, shared, data, seed], outputs: [value, first, second] };
+        chunk.stale[row] = !answer(&mut frame, &mut workspace)?;
+        if !chunk.stale[row] {
+            for (buffer, table) in [&*value, first].into_iter().zip(&mut part.outputs) {
+                table.index_axis_mut(Axis(0), row).iter_mut().zip(buffer).for_each(|(output, &entry)| *output = entry);
+            }
+            let (value_totals, second_totals) = chunk.totals.split_at_mut(summed_values);
+            add_to(value_totals, value);
+            add_to(second_totals, second);
+        }
+    }
+    chunk.pending.retain(|&row| chunk.stale[row as usize]);
+    Ok(())
+}

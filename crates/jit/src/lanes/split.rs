@@ -1,0 +1,157 @@
+//! Splits the graph of one row into what runs before the rows, for each row, and after them.
+
+use dualtape_core::table::{Binary, Unary};
+
+use crate::graph::{Buffer, Graph, Id, Op};
+
+/// Outputs in [`Buffer::Second`] are always summed over the rows, and those in [`Buffer::Value`] may be.
+pub(super) struct Split {
+    /// Reads `Shared`, and writes the hoisted values to `Value`.
+    pub(super) before: Graph,
+    /// Reads the hoisted values from `Shared`. A store of a summed output adds to the total of that index.
+    pub(super) body: Graph,
+    /// Reads the hoisted values from `Data`, and from `Seed` the number of rows and then the totals.
+    pub(super) after: Graph,
+    pub(super) hoisted: usize,
+    pub(super) totals: usize,
+}
+
+/// The operations that give the same result in every row.
+pub(crate) fn uniform(graph: &Graph) -> Vec<bool> {
+    let mut uniform = Vec::with_capacity(graph.ops.len());
+    for id in graph.ids() {
+        let own = match graph.op(id) {
+            Op::Load(place) => place.buffer == Buffer::Shared,
+            Op::Store(place, _) => place.buffer == Buffer::Scratch,
+            Op::Kernel(index) => !graph.kernels[index as usize].reaches_rows,
+            _ => true,
+        };
+        uniform.push(own && graph.operands(id).iter().all(|&operand| uniform[operand as usize]));
+    }
+    uniform
+}
+
+/// The operations that can run once on totals: they lead only to sums, and are linear in the row.
+/// The backward pass through hoisted work is of this kind.
+fn deferred(graph: &Graph, uses: &[u32], uniform: &[bool], exact: &[bool]) -> Vec<bool> {
+    let (mut deferred, mut linear_uses) = (vec![false; uses.len()], vec![0; uses.len()]);
+    for id in graph.ids().rev().filter(|&id| uses[id as usize] > 0 && !uniform[id as usize]) {
+        let linear = match graph.op(id) {
+            Op::Store(place, value) => {
+                linear_uses[value as usize] += u32::from(place.buffer == Buffer::Second);
+                continue;
+            }
+            Op::Unary(Unary::Neg, _) | Op::Binary(Binary::Add | Binary::Sub, ..) => true,
+            Op::Binary(Binary::Mul, a, b) => uniform[a as usize] || uniform[b as usize],
+            Op::Binary(Binary::Div, _, b) => uniform[b as usize],
+            _ => false,
+        };
+        if linear && !exact[id as usize] && linear_uses[id as usize] == uses[id as usize] {
+            deferred[id as usize] = true;
+            graph.operands(id).into_iter().for_each(|operand| linear_uses[operand as usize] += 1);
+        }
+    }
+    // Two values that nothing else uses are cheaper to add in the row than to total apart.
+    for id in graph.ids() {
+        let is_lone = |&id: &Id| uses[id as usize] == 1 && !deferred[id as usize] && !uniform[id as usize];
+        if deferred[id as usize] && graph.operands(id).iter().all(is_lone) {
+            deferred[id as usize] = false;
+        }
+    }
+    deferred
+}
+
+struct Splitter<'a> {
+    graph: &'a Graph,
+    uniform: Vec<bool>,
+    exact: Vec<bool>,
+    sums_values: bool,
+    split: Split,
+    /// For each operation, its name in each part, and its index among the hoisted values.
+    in_before: Vec<Id>,
+    in_body: Vec<Option<Id>>,
+    in_after: Vec<Option<Id>>,
+    hoisted: Vec<Option<usize>>,
+}
+
+/// `None` if a kernel would have to run for each row.
+pub(super) fn split(graph: &Graph, sums_values: bool) -> Option<Split> {
+    let (uses, uniform, len) = (graph.uses(), uniform(graph), graph.ops.len());
+    let exact = graph.exact(&uses);
+    let deferred = deferred(graph, &uses, &uniform, &exact);
+    let scalar = || Graph { staged: 0, ..graph.emptied() };
+    let split = Split { before: graph.emptied(), body: scalar(), after: scalar(), hoisted: 0, totals: 0 };
+    let (in_before, in_body, in_after) = (vec![Id::MAX; len], vec![None; len], vec![None; len]);
+    let mut s = Splitter { graph, uniform, exact, sums_values, split, in_before, in_body, in_after, hoisted: vec![None; len] };
+    for id in graph.ids().filter(|&id| uses[id as usize] > 0) {
+        match graph.op(id) {
+            _ if s.uniform[id as usize] => {
+                s.in_before[id as usize] = s.split.before.copy(graph, id, |operand| s.in_before[operand as usize]);
+            }
+            Op::Kernel(_) => return None,
+            Op::Store(place, value) if place.buffer == Buffer::Second || sums_values && place.buffer == Buffer::Value => {
+                let total = s.total(value);
+                s.split.after.push(Op::Store(place, total));
+            }
+            op if deferred[id as usize] => {
+                let scales = matches!(op, Op::Binary(Binary::Mul | Binary::Div, ..));
+                let op = op.map(|operand| match scales && s.uniform[operand as usize] {
+                    true => s.factor(operand),
+                    false => s.total(operand),
+                });
+                s.in_after[id as usize] = Some(s.split.after.push(op));
+            }
+            op => {
+                let op = op.map(|operand| s.row_value(operand));
+                s.in_body[id as usize] = Some(s.split.body.push(op));
+            }
+        }
+    }
+    Some(s.split)
+}
+
+impl Splitter<'_> {
+    /// The operation that reads a uniform value, if the hoisted values are in `buffer`.
+    fn read_uniform(&mut self, id: Id, buffer: Buffer) -> Op {
+        if let constant @ Op::Constant(_) = self.graph.op(id) {
+            return constant;
+        }
+        let index = *self.hoisted[id as usize].get_or_insert_with(|| {
+            self.split.before.push(Op::Store(Buffer::Value.at(self.split.hoisted), self.in_before[id as usize]));
+            self.split.hoisted += 1;
+            self.split.hoisted - 1
+        });
+        Op::Load(buffer.at(index))
+    }
+
+    fn row_value(&mut self, id: Id) -> Id {
+        self.in_body[id as usize].unwrap_or_else(|| {
+            let read = self.read_uniform(id, Buffer::Shared);
+            *self.in_body[id as usize].insert(self.split.body.push(read))
+        })
+    }
+
+    fn factor(&mut self, id: Id) -> Id {
+        let read = self.read_uniform(id, Buffer::Data);
+        self.split.after.push(read)
+    }
+
+    /// The sum of a value over the rows.
+    fn total(&mut self, id: Id) -> Id {
+        if let Some(total) = self.in_after[id as usize] {
+            return total;
+        }
+        let total = if self.uniform[id as usize] {
+            let (value, rows) = (self.factor(id), self.split.after.push(Op::Load(Buffer::Seed.at(0))));
+            Op::Binary(Binary::Mul, value, rows)
+        } else {
+            // The buffer tells the later passes whether the value must stay exact.
+            let buffer = if self.sums_values && self.exact[id as usize] { Buffer::Value } else { Buffer::Second };
+            let value = self.row_value(id);
+            self.split.body.push(Op::Store(buffer.at(self.split.totals), value));
+            self.split.totals += 1;
+            Op::Load(Buffer::Seed.at(self.split.totals))
+        };
+        *self.in_after[id as usize].insert(self.split.after.push(total))
+    }
+}

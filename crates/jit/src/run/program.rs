@@ -1,0 +1,144 @@
+//! One form of a compiled function: machine code or an interpreted list, with kernels in between.
+
+use dualtape_core::{Error, Float, kernels};
+
+use super::{Frame, Memory, TensorStep, Workspace, interpret, tensors};
+use crate::graph::{Buffer, Graph, Op, Work, schedule, vectorize};
+use crate::native::{self, Native, STALE, Stage};
+
+/// Compiling more operations than this would take about a second, so they are interpreted.
+const NATIVE_LIMIT: usize = 200_000;
+/// From this many zeros in an output, clearing it all is quicker than storing them one by one.
+const MANY_ZEROS: usize = 32;
+
+enum Engine {
+    Native(Native),
+    Interpreted(Graph),
+}
+
+pub(super) struct Program<F: Float> {
+    engine: Engine,
+    /// For each kernel, its work and the tensors that nothing reads after it.
+    kernels: Vec<(Work, Vec<u32>)>,
+    constants: Vec<F>,
+    scratch: usize,
+    /// The outputs that are cleared first.
+    cleared: Vec<usize>,
+    pub(super) operations: usize,
+}
+
+/// Drops the stores of zero to the outputs that have many, and lists those outputs.
+fn drop_zeros(graph: &mut Graph) -> Vec<usize> {
+    let zero_to = |graph: &Graph, op: Op| match op {
+        Op::Store(place, value) if place.buffer != Buffer::Scratch && graph.op(value) == Op::Constant(0) => {
+            Some(place.buffer as usize - Buffer::Value as usize)
+        }
+        _ => None,
+    };
+    let mut counts = [0; 3];
+    graph.ops.iter().filter_map(|&op| zero_to(graph, op)).for_each(|output| counts[output] += 1);
+    for index in 0..graph.ops.len() {
+        if zero_to(graph, graph.ops[index]).is_some_and(|output| counts[output] >= MANY_ZEROS) {
+            graph.ops[index] = Op::Constant(0);
+        }
+    }
+    (0..3).filter(|&output| counts[output] >= MANY_ZEROS).collect()
+}
+
+impl<F: Float> Program<F> {
+    pub(super) fn new(mut graph: Graph, steps: &[TensorStep<F>], lens: [usize; 7]) -> Result<Self, Error> {
+        let cleared = drop_zeros(&mut graph);
+        let program = schedule(&vectorize(graph));
+        // Machine code checks no bounds, so this is what makes running it safe.
+        assert!(program.ops.iter().all(|&op| match op {
+            Op::Load(place) | Op::Store(place, _) => {
+                (place.index as usize) < lens.get(place.buffer as usize).copied().unwrap_or(program.staged)
+            }
+            Op::Result(_, index) => (index as usize) < program.staged,
+            _ => true,
+        }));
+        let works: Vec<Work> = program.kernels.iter().map(|kernel| kernel.work).collect();
+        let kernels = works.iter().copied().zip(tensors::last_reads(&works, steps)).collect();
+        let is_work = |op: &&Op| !matches!(op, Op::Constant(_) | Op::Load(_) | Op::Store(..) | Op::Result(..));
+        let operations = program.ops.iter().filter(is_work).count();
+        let native = if program.ops.len() <= NATIVE_LIMIT { native::compile(&program)? } else { None };
+        let (constants, scratch, engine) = match native {
+            Some(native) => {
+                (native.constants.iter().map(|&value| F::literal(value)).collect(), native.scratch, Engine::Native(native))
+            }
+            None => (Vec::new(), program.staged + program.ops.len(), Engine::Interpreted(program)),
+        };
+        Ok(Self { engine, kernels, constants, scratch, cleared, operations })
+    }
+
+    pub(super) fn is_interpreted(&self) -> bool {
+        matches!(self.engine, Engine::Interpreted(_))
+    }
+
+    /// Returns the alarms. Nothing runs long after a failed guard, and no kernel does.
+    ///
+    /// # Safety
+    /// The buffers have the lengths that the program was made with.
+    #[inline(always)]
+    pub(super) unsafe fn run(&self, steps: &[TensorStep<F>], frame: &mut Frame<F>, workspace: &mut Workspace<F>) -> u8 {
+        if workspace.scratch.len() < self.scratch {
+            workspace.scratch.resize(self.scratch, F::zero());
+        }
+        self.cleared.iter().for_each(|&output| frame.outputs[output].fill(F::zero()));
+        let native = match &self.engine {
+            Engine::Native(native) => native,
+            Engine::Interpreted(program) => return self.interpret(program, steps, frame, workspace),
+        };
+        let mut alarms = 0;
+        for &stage in &native.stages {
+            alarms |= match stage {
+                Stage::Piece(piece) => {
+                    let [a, b, c, d] = frame.inputs.map(|input| input.as_ptr().cast_mut());
+                    let [e, f, g] = frame.outputs.each_mut().map(|output| output.as_mut_ptr());
+                    let buffers = [a, b, c, d, e, f, g, workspace.scratch.as_mut_ptr(), self.constants.as_ptr().cast_mut()];
+                    // SAFETY: the code lives as long as `native`. It writes only the outputs and the scratch
+                    // buffer, and stays within the lengths that `new` checked and the caller promises.
+                    unsafe { piece(buffers.as_ptr().cast()) }
+                }
+                Stage::Kernel(index) => {
+                    let mut memory = Memory { frame, scratch: &mut workspace.scratch };
+                    self.kernel(index, steps, &mut memory, &mut workspace.tensors)
+                }
+            };
+            if alarms & STALE != 0 {
+                workspace.tensors.clear();
+                break;
+            }
+        }
+        alarms
+    }
+
+    #[inline(never)]
+    fn interpret(&self, program: &Graph, steps: &[TensorStep<F>], frame: &mut Frame<F>, workspace: &mut Workspace<F>) -> u8 {
+        let (scratch, values) = workspace.scratch.split_at_mut(program.staged);
+        let tensors = &mut workspace.tensors;
+        let mut kernel = |index, memory: &mut Memory<F>| self.kernel(index, steps, memory, tensors);
+        let alarms = interpret::run(&program.ops, Memory { frame, scratch }, values, &mut kernel);
+        workspace.tensors.clear();
+        alarms
+    }
+
+    /// A kernel's error makes the call stale, so that the closure itself meets it and decides.
+    #[inline(never)]
+    fn kernel(&self, index: u32, steps: &[TensorStep<F>], memory: &mut Memory<F>, held: &mut tensors::Held<F>) -> u8 {
+        let (work, last_reads) = &self.kernels[index as usize];
+        match *work {
+            Work::Tensor(step) => tensors::run(steps, step, last_reads, memory, held).map_or(STALE, |()| 0),
+            Work::Vector { op, start, len } => {
+                let (a, rest) = memory.scratch[start as usize..].split_at_mut(len as usize);
+                let (next, rest) = rest.split_at_mut(len as usize);
+                match op {
+                    Op::Unary(op, _) => kernels::unary(op, a, next),
+                    Op::Binary(op, ..) => kernels::binary(op, a, next, &mut rest[..len as usize]),
+                    _ => unreachable!("only functions are vectorised"),
+                }
+                0
+            }
+        }
+    }
+}

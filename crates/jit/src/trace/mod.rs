@@ -1,0 +1,99 @@
+//! Running a closure once to record what it computes.
+
+mod number;
+mod recorder;
+mod replay;
+mod tensor;
+
+use std::sync::Arc;
+
+use dualtape_core::{Error, Float, Shape, Tensor};
+
+pub use self::number::Traced;
+pub use self::recorder::sweeping;
+pub use self::replay::Replay;
+pub(crate) use self::tensor::Call;
+use crate::graph::{Buffer, Id, Op};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Node {
+    Scalar(Op),
+    /// An entry of [`Recording::tensors`].
+    Tensor(u32),
+    /// The entry of a tensor at a row-major position.
+    Entry(Id, usize),
+}
+
+pub(crate) struct TensorNode<F: Float> {
+    pub(crate) shape: Shape,
+    pub(crate) source: Source<F>,
+}
+
+pub(crate) enum Source<F: Float> {
+    Constant(Tensor<F>),
+    Scalars(Vec<Id>),
+    Applied { op: Arc<dyn Call<F>>, inputs: Vec<Id>, in_sweep: bool },
+}
+
+/// What a closure computed at one point, and the guards under which it computes the same elsewhere.
+pub struct Recording<F: Float> {
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) tensors: Vec<TensorNode<F>>,
+    pub(crate) input_lens: [usize; 4],
+    pub(crate) outputs: [Vec<Id>; 3],
+    repeatable: bool,
+}
+
+/// The buffers that a recording reads, in the order in which every function here takes them.
+pub(crate) const INPUTS: [Buffer; 4] = [Buffer::Input, Buffer::Shared, Buffer::Data, Buffer::Seed];
+/// The buffers that it writes.
+pub(crate) const OUTPUTS: [Buffer; 3] = [Buffer::Value, Buffer::First, Buffer::Second];
+
+/// Records `body` at `inputs`. `None` if it takes more than `limit` operations.
+pub fn trace<F: Float>(
+    inputs: [&[F]; 4],
+    limit: usize,
+    body: &mut dyn FnMut([&[Traced<F>]; 4]) -> Result<[Vec<Traced<F>>; 3], Error>,
+) -> Result<Option<Recording<F>>, Error> {
+    let input_lens = inputs.map(<[F]>::len);
+    if input_lens.iter().any(|&len| len > recorder::MAX_NODES / 4) {
+        return Ok(None);
+    }
+    let session = recorder::Session::begin(limit);
+    let traced: [Vec<Traced<F>>; 4] = std::array::from_fn(|which| {
+        inputs[which].iter().enumerate().map(|(index, &value)| Traced::input(value, INPUTS[which].at(index))).collect()
+    });
+    let outputs = dualtape_core::error::catch(|| body(traced.each_ref().map(Vec::as_slice)));
+    let outputs = outputs.map(|outputs| outputs.map(|values| values.into_iter().map(Traced::node).collect()));
+    let recorder = session.end()?;
+    let outputs = outputs?;
+    if recorder.overflowed {
+        return Ok(None);
+    }
+    let tensors = recorder.tensors.into_iter().map(|node| *node.downcast().expect("one width in a trace")).collect();
+    Ok(Some(Recording { nodes: recorder.nodes, tensors, input_lens, outputs, repeatable: recorder.repeatable }))
+}
+
+impl<F: Float> Recording<F> {
+    /// The lengths of the three outputs.
+    pub fn output_lens(&self) -> [usize; 3] {
+        self.outputs.each_ref().map(Vec::len)
+    }
+
+    /// False if the closure went on after an operation failed, for which there is no guard.
+    pub fn is_repeatable(&self) -> bool {
+        self.repeatable
+    }
+
+    /// The number of operations.
+    pub fn operations(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub(crate) fn tensor(&self, id: Id) -> &TensorNode<F> {
+        match self.nodes[id as usize] {
+            Node::Tensor(index) => &self.tensors[index as usize],
+            node => unreachable!("{node:?} is not a tensor"),
+        }
+    }
+}

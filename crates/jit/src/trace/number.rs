@@ -1,0 +1,220 @@
+//! The number type of a compiled closure.
+
+use std::cmp::Ordering;
+use std::fmt;
+
+use dualtape_core::plumbing::{Level, Operands};
+use dualtape_core::table::{BinaryOp, Formula, UnaryOp};
+use dualtape_core::{Error, Number, Primitive, Tensor, Var};
+
+use super::Node;
+use super::recorder::{self, Link, Operand, foreign_value, record};
+use super::tensor::TracedTensor;
+use crate::graph::{Id, Op, Place, Test};
+
+/// The number that a closure given to `compile` computes with.
+///
+/// It is a [`Scalar`](dualtape_core::Scalar) that notes each operation, so that the operations can be
+/// compiled. Each comparison, and each value that is read or displayed, becomes a guard. It belongs to
+/// one call of the closure, on one thread.
+#[derive(Clone, Copy)]
+pub struct Traced<S: Number = f64> {
+    /// A constant during a trace. In a call that is not compiled it is the tape's variable, and all else idles.
+    pub(super) inner: Var<S>,
+    pub(super) link: Link,
+}
+
+/// A variable stays one even when it is multiplied by zero.
+pub(super) fn is_constant<S: Number>(variable: Var<S>) -> bool {
+    variable.strong_mul(Var::default()).is_constant_zero()
+}
+
+#[doc(hidden)]
+impl<S: Number> Traced<S> {
+    /// A variable of a tape, or a constant.
+    #[inline(always)]
+    pub fn taped(inner: Var<S>) -> Self {
+        Self { inner, link: Link::default() }
+    }
+
+    /// The inverse of [`taped`](Self::taped).
+    #[inline]
+    pub fn into_taped(self) -> Result<Var<S>, Error> {
+        if self.link.is_traced() { Err(foreign_value()) } else { Ok(self.inner) }
+    }
+}
+
+impl<S: Number> Traced<S> {
+    pub(super) fn input(value: S::Float, place: Place) -> Self {
+        Self { inner: Var::from_float(value), link: record(|recorder| recorder.push(Node::Scalar(Op::Load(place)))) }
+    }
+
+    /// Its node in the active trace.
+    pub(super) fn node(self) -> Id {
+        record(|recorder| recorder.node(self.operand())).node
+    }
+
+    #[inline]
+    pub(super) fn operand(self) -> Operand {
+        match self.link {
+            link if link.is_traced() => Operand::Linked(link),
+            _ if is_constant(self.inner) => Operand::Constant(self.inner.peek().into()),
+            _ => Operand::Taped,
+        }
+    }
+
+    #[inline(never)]
+    fn link_binary(op: dualtape_core::table::Binary, a: Self, b: Self) -> Link {
+        recorder::binary(op, a.operand(), b.operand())
+    }
+
+    #[inline(always)]
+    fn test(&self, test: Test, other: &Self) -> bool {
+        let answer = test.holds(self.inner.peek().into(), other.inner.peek().into());
+        if self.link.is_traced() | other.link.is_traced() {
+            recorder::guard(test, answer, self.operand(), other.operand());
+        }
+        answer
+    }
+}
+
+impl<S: Number> Formula for Traced<S> {
+    #[inline(always)]
+    fn literal(value: f64) -> Self {
+        Self::taped(Var::literal(value))
+    }
+
+    #[inline(always)]
+    fn apply_unary<U: UnaryOp>(self, op: U) -> Self {
+        let mut result = Self::taped(op.of(self.inner));
+        if self.link.is_traced() {
+            result.link = recorder::operation(Op::Unary(op.id(), 0), &[Operand::Linked(self.link)]);
+        }
+        result
+    }
+
+    #[inline(always)]
+    fn apply_binary<B: BinaryOp>(self, op: B, other: Self) -> Self {
+        let mut result = Self::taped(op.of(self.inner, other.inner));
+        if self.link.is_traced() | other.link.is_traced() {
+            result.link = Self::link_binary(op.id(), self, other);
+        }
+        result
+    }
+}
+
+impl<S: Number> Level<S::Float> for Traced<S> {
+    const TAPES: usize = Var::<S>::TAPES;
+    type Storage = TracedTensor<S>;
+
+    #[inline(always)]
+    fn from_float(value: S::Float) -> Self {
+        Self::taped(Var::from_float(value))
+    }
+
+    #[inline]
+    fn to_float(self) -> S::Float {
+        let value = self.inner.peek();
+        self.test(Test::SameBits, &Self::from_float(value));
+        value
+    }
+
+    #[inline]
+    fn peek(self) -> S::Float {
+        self.inner.peek()
+    }
+
+    #[inline(always)]
+    fn is_constant_zero(&self) -> bool {
+        !self.link.is_traced() && self.inner.is_constant_zero()
+    }
+
+    #[inline]
+    fn fused(self, factor: Self, addend: Self) -> Self {
+        let mut result = Self::taped(self.inner.fused(factor.inner, addend.inner));
+        let operands = [self, factor, addend];
+        if operands.iter().any(|operand| operand.link.is_traced()) {
+            result.link = recorder::operation(Op::Fused([0, 1, 2]), &operands.map(Self::operand));
+        }
+        result
+    }
+
+    fn shape_of(storage: &TracedTensor<S>) -> &[usize] {
+        storage.shape()
+    }
+
+    fn buffer_of(storage: &TracedTensor<S>) -> (usize, usize) {
+        Var::<S>::buffer_of(storage.inner.storage())
+    }
+
+    fn constant_tensor(values: Tensor<S::Float>) -> TracedTensor<S> {
+        TracedTensor::constant(values)
+    }
+
+    fn tensor_values(storage: &TracedTensor<S>) -> Tensor<S::Float> {
+        storage.values()
+    }
+
+    fn pack(shape: &[usize], scalars: &[Self]) -> Result<TracedTensor<S>, Error> {
+        TracedTensor::pack(shape, scalars)
+    }
+
+    fn unpack(storage: &TracedTensor<S>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
+        storage.unpack(start, scalars)
+    }
+
+    fn apply<P: Primitive<S::Float>>(op: &P, inputs: Operands<Self>, shape: &[usize]) -> Result<Tensor<Self>, Error> {
+        TracedTensor::apply(op, inputs, shape).map(Tensor::from_storage)
+    }
+}
+
+impl<S: Number> PartialEq for Traced<S> {
+    #[inline(always)]
+    fn eq(&self, other: &Self) -> bool {
+        self.test(Test::Equal, other)
+    }
+}
+
+impl<S: Number> PartialOrd for Traced<S> {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        let order = <Var<S> as PartialOrd>::partial_cmp(&self.inner, &other.inner);
+        // The fewest guards that imply this order.
+        match order {
+            Some(Ordering::Less) => self.test(Test::Less, other),
+            Some(Ordering::Equal) => self.test(Test::Equal, other),
+            Some(Ordering::Greater) => other.test(Test::Less, self),
+            None => self.test(Test::LessOrEqual, other) | other.test(Test::LessOrEqual, self),
+        };
+        order
+    }
+
+    #[inline(always)]
+    fn lt(&self, other: &Self) -> bool {
+        self.test(Test::Less, other)
+    }
+
+    #[inline(always)]
+    fn le(&self, other: &Self) -> bool {
+        self.test(Test::LessOrEqual, other)
+    }
+
+    #[inline(always)]
+    fn gt(&self, other: &Self) -> bool {
+        other.test(Test::Less, self)
+    }
+
+    #[inline(always)]
+    fn ge(&self, other: &Self) -> bool {
+        other.test(Test::LessOrEqual, self)
+    }
+}
+
+/// Shows the value, and makes no guard.
+impl<S: Number> fmt::Debug for Traced<S> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Traced").field(&self.inner.peek()).finish()
+    }
+}
+
+dualtape_core::impl_number!([] Traced<S>);

@@ -1,0 +1,92 @@
+//! Runs a recording again on another number type, which is how the transforms differentiate it.
+
+use dualtape_core::plumbing::Operands;
+use dualtape_core::table::{Binary, BinaryOp, UnaryOp};
+use dualtape_core::{Error, ErrorKind, Float, Number, Tensor, Var};
+
+use super::{Call, Node, Recording, Source, Traced, sweeping};
+use crate::graph::{Id, Op, Test};
+
+/// A number type that a recorded primitive can be applied to.
+pub trait Replay: Number {
+    /// Applies it.
+    fn call(op: &dyn Call<Self::Float>, inputs: Operands<Self>, shape: &[usize]) -> Result<Tensor<Self>, Error>;
+}
+
+impl<F: Float> Replay for Traced<F> {
+    fn call(op: &dyn Call<F>, inputs: Operands<Self>, shape: &[usize]) -> Result<Tensor<Self>, Error> {
+        op.on_traced(inputs, shape)
+    }
+}
+
+impl<F: Float> Replay for Var<Traced<F>> {
+    fn call(op: &dyn Call<F>, inputs: Operands<Self>, shape: &[usize]) -> Result<Tensor<Self>, Error> {
+        op.on_variables(inputs, shape)
+    }
+}
+
+impl<F: Float> Recording<F> {
+    /// The outputs at `inputs`. Each guard is asked again, and another answer is an error.
+    pub fn replay<T: Replay<Float = F>>(&self, inputs: [&[T]; 4]) -> Result<[Vec<T>; 3], Error> {
+        let mut scalars: Vec<T> = Vec::with_capacity(self.nodes.len());
+        let mut tensors: Vec<Option<Tensor<T>>> = Vec::with_capacity(self.tensors.len());
+        sweeping(false, || {
+            for &node in &self.nodes {
+                let tensor = |id: Id| match self.nodes[id as usize] {
+                    Node::Tensor(index) => tensors[index as usize].as_ref().expect("an operation that succeeded"),
+                    node => unreachable!("{node:?} is not a tensor"),
+                };
+                let value = match node {
+                    Node::Scalar(op) => scalar(op, &scalars, inputs)?,
+                    Node::Entry(id, position) => tensor(id).entry(position)?,
+                    Node::Tensor(index) => {
+                        let node = &self.tensors[index as usize];
+                        let value = match &node.source {
+                            Source::Constant(values) => Ok(Tensor::from_storage(T::constant_tensor(values.clone()))),
+                            Source::Scalars(ids) => {
+                                let entries: Vec<T> = ids.iter().map(|&id| scalars[id as usize]).collect();
+                                Tensor::try_from_scalars(&node.shape, &entries)
+                            }
+                            Source::Applied { op, inputs, in_sweep } => {
+                                let inputs = inputs.iter().map(|&id| tensor(id).clone()).collect();
+                                sweeping(*in_sweep, || T::call(&**op, inputs, &node.shape))
+                            }
+                        };
+                        // A recording that is not repeatable runs only at its own point, and fails as it did there.
+                        tensors.push(if self.repeatable { Some(value?) } else { value.ok() });
+                        T::zero()
+                    }
+                };
+                scalars.push(value);
+            }
+            Ok(self.outputs.each_ref().map(|ids| ids.iter().map(|&id| scalars[id as usize]).collect()))
+        })
+    }
+}
+
+fn scalar<T: Number>(op: Op, values: &[T], inputs: [&[T]; 4]) -> Result<T, Error> {
+    let value = |id: Id| values[id as usize];
+    Ok(match op {
+        Op::Constant(bits) => T::literal(f64::from_bits(bits)),
+        Op::Load(place) => inputs[place.buffer as usize][place.index as usize],
+        Op::Unary(op, a) => op.of(value(a)),
+        // The same value, with one product in the derivative instead of two.
+        Op::Binary(Binary::Mul, a, b) if a == b => value(a).powi(2),
+        Op::Binary(op, a, b) => op.of(value(a), value(b)),
+        Op::Fused([a, b, c]) => value(a).fused(value(b), value(c)),
+        Op::Guard(test, answer, a, b) => {
+            let (a, b) = (value(a), value(b));
+            let holds = match test {
+                Test::Less => a < b,
+                Test::LessOrEqual => a <= b,
+                Test::Equal => a == b,
+                Test::SameBits => test.holds(a.to_float().into(), b.to_float().into()),
+            };
+            if holds != answer {
+                return Err(Error::new(ErrorKind::Numerical, "compile", "the closure takes another branch here"));
+            }
+            T::zero()
+        }
+        _ => unreachable!("{op:?} is never recorded"),
+    })
+}

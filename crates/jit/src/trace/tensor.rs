@@ -1,0 +1,134 @@
+//! Tensors of traced numbers. An operation on them is one node, which keeps its primitive.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use dualtape_core::plumbing::{Level, Operands};
+use dualtape_core::{Error, Float, Number, Primitive, Shape, Structure, Tensor, Var, limits};
+
+use super::number::is_constant;
+use super::recorder::{Link, Operand, Recorder, record};
+use super::{Node, Source, TensorNode, Traced};
+use crate::graph::{Id, Op, Test};
+
+/// A primitive without its type, on each number type that a recording is run on.
+pub trait Call<F: Float>: Any + Send + Sync {
+    fn structure(&self, inputs: &[&[usize]]) -> Structure;
+    fn on_floats(&self, inputs: Operands<F>, shape: &[usize]) -> Result<Tensor<F>, Error>;
+    fn on_traced(&self, inputs: Operands<Traced<F>>, shape: &[usize]) -> Result<Tensor<Traced<F>>, Error>;
+    fn on_variables(&self, inputs: Operands<Var<Traced<F>>>, shape: &[usize]) -> Result<Tensor<Var<Traced<F>>>, Error>;
+}
+
+impl<F: Float, P: Primitive<F>> Call<F> for P {
+    fn structure(&self, inputs: &[&[usize]]) -> Structure {
+        Primitive::structure(self, inputs)
+    }
+
+    fn on_floats(&self, inputs: Operands<F>, shape: &[usize]) -> Result<Tensor<F>, Error> {
+        F::apply(self, inputs, shape)
+    }
+
+    fn on_traced(&self, inputs: Operands<Traced<F>>, shape: &[usize]) -> Result<Tensor<Traced<F>>, Error> {
+        Traced::<F>::apply(self, inputs, shape)
+    }
+
+    fn on_variables(&self, inputs: Operands<Var<Traced<F>>>, shape: &[usize]) -> Result<Tensor<Var<Traced<F>>>, Error> {
+        Var::<Traced<F>>::apply(self, inputs, shape)
+    }
+}
+
+/// What a tensor of [`Traced`] holds.
+#[derive(Clone)]
+pub struct TracedTensor<S: Number> {
+    pub(super) inner: Tensor<Var<S>>,
+    link: Link,
+}
+
+impl Recorder {
+    fn tensor<F: Float>(&mut self, shape: &[usize], source: Source<F>) -> Id {
+        if self.is_open() {
+            self.tensors.push(Box::new(TensorNode { shape: Shape::from_slice(shape), source }));
+        }
+        self.push(Node::Tensor(self.tensors.len().saturating_sub(1) as u32))
+    }
+}
+
+impl<S: Number> TracedTensor<S> {
+    pub(super) fn constant(values: Tensor<S::Float>) -> Self {
+        Self { inner: Tensor::from_storage(Var::<S>::constant_tensor(values)), link: Link::default() }
+    }
+
+    pub(super) fn shape(&self) -> &[usize] {
+        self.inner.shape()
+    }
+
+    /// The plain values, each of which becomes a guard.
+    pub(super) fn values(&self) -> Tensor<S::Float> {
+        let values = self.inner.values();
+        if self.link.is_traced() {
+            record(|recorder| {
+                let tensor = recorder.node(Operand::Linked(self.link));
+                for (position, &value) in values.view().iter().enumerate() {
+                    let entry = recorder.push(Node::Entry(tensor, position));
+                    let value = recorder.node(Operand::Constant(value.into()));
+                    recorder.intern(Op::Guard(Test::SameBits, true, entry, value));
+                }
+                tensor
+            });
+        }
+        values
+    }
+
+    pub(super) fn pack(shape: &[usize], scalars: &[Traced<S>]) -> Result<Self, Error> {
+        let mut inner = limits::with_capacity("from_scalars", scalars.len())?;
+        inner.extend(scalars.iter().map(|scalar| scalar.inner));
+        let mut packed = Self { inner: Tensor::try_from_scalars(shape, &inner)?, link: Link::default() };
+        if scalars.iter().any(|scalar| scalar.link.is_traced()) {
+            packed.link = record(|recorder| {
+                let nodes = scalars.iter().map(|scalar| recorder.node(scalar.operand())).collect();
+                recorder.tensor::<S::Float>(shape, Source::Scalars(nodes))
+            });
+        }
+        Ok(packed)
+    }
+
+    pub(super) fn unpack(&self, start: usize, scalars: &mut [Traced<S>]) -> Result<(), Error> {
+        let mut inner = limits::filled("to_scalars", scalars.len(), Var::default())?;
+        Var::<S>::unpack(self.inner.storage(), start, &mut inner)?;
+        for ((scalar, inner), position) in scalars.iter_mut().zip(inner).zip(start..) {
+            *scalar = Traced::taped(inner);
+            if self.link.is_traced() {
+                scalar.link = record(|recorder| {
+                    let tensor = recorder.node(Operand::Linked(self.link));
+                    recorder.push(Node::Entry(tensor, position))
+                });
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn apply<P: Primitive<S::Float>>(op: &P, inputs: Operands<Traced<S>>, shape: &[usize]) -> Result<Self, Error> {
+        let is_traced = inputs.iter().any(|input| input.storage().link.is_traced());
+        let link = if is_traced { Self::link(Arc::new(op.clone()), &inputs, shape) } else { Link::default() };
+        let inner = Var::<S>::apply(op, inputs.into_iter().map(|input| input.into_storage().inner).collect(), shape);
+        if is_traced && inner.is_err() {
+            record(|recorder| {
+                recorder.repeatable = false;
+                link.node
+            });
+        }
+        Ok(Self { inner: inner?, link })
+    }
+
+    fn link(op: Arc<dyn Call<S::Float>>, inputs: &[Tensor<Traced<S>>], shape: &[usize]) -> Link {
+        record(|recorder| {
+            let inputs = inputs.iter().map(Tensor::storage).map(|input| match input.link {
+                link if link.is_traced() => recorder.node(Operand::Linked(link)),
+                _ if !input.inner.is_empty() && !input.inner.entry(0).is_ok_and(is_constant) => recorder.node(Operand::Taped),
+                _ => recorder.tensor(input.shape(), Source::Constant(input.inner.values())),
+            });
+            let (inputs, in_sweep) = (inputs.collect(), recorder.in_sweep);
+            recorder.tensor(shape, Source::Applied { op, inputs, in_sweep })
+        })
+    }
+}
