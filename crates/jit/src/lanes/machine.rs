@@ -1,6 +1,6 @@
 //! The accumulator machine, which runs one program on a block of rows in vector instructions.
 
-use bytemuck::{Pod, Zeroable, cast_slice_mut};
+use bytemuck::{Zeroable, cast_slice_mut};
 use dualtape_core::{Float, kernels};
 use ndarray::{ArrayView2, ArrayViewMut3};
 use pulp::{Simd, WithSimd};
@@ -10,13 +10,9 @@ use super::table::{self, Block};
 use super::vector::Lane;
 use crate::graph::Buffer;
 
-/// Memory that is aligned for the widest vectors.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-pub(super) struct Line([u8; 64]);
-
 /// The bytes of slots that stay in the first-level cache beside the caller's rows.
 const CACHE: usize = 40 << 10;
+const CACHE_LINE: usize = 64;
 
 /// One program on some rows of a table.
 pub(super) struct Job<'a, 'b, F> {
@@ -30,7 +26,7 @@ pub(super) struct Job<'a, 'b, F> {
     /// For each row of the table, set if a guard fails there.
     pub(super) stale: &'a mut [bool],
     pub(super) totals: &'a mut [F],
-    pub(super) memory: &'a mut Vec<Line>,
+    pub(super) memory: &'a mut Vec<F>,
 }
 
 impl<F: Float + Lane> WithSimd for Job<'_, '_, F> {
@@ -58,9 +54,10 @@ impl<F: Float + Lane> Job<'_, '_, F> {
         let bytes = size_of::<F::Vector<S>>();
         let lanes = N * bytes / size_of::<F>();
         let mut memory = std::mem::take(self.memory);
-        let lines = (((assembly.slots + 1) * N + assembly.totals) * bytes).div_ceil(size_of::<Line>());
-        memory.resize(memory.len().max(lines), Line::zeroed());
-        let (totals, blocks) = cast_slice_mut::<_, F::Vector<S>>(&mut memory).split_at_mut(assembly.totals);
+        let len = ((assembly.slots + 1) * N + assembly.totals) * lanes / N;
+        memory.resize(memory.len().max(len + CACHE_LINE), F::zero());
+        let start = memory.as_ptr().align_offset(CACHE_LINE);
+        let (totals, blocks) = cast_slice_mut::<_, F::Vector<S>>(&mut memory[start..][..len]).split_at_mut(assembly.totals);
         let (mask, slots) = blocks.as_chunks_mut::<N>().0.split_first_mut().expect("room for the mask");
         let zero = F::Vector::<S>::zeroed();
         totals.fill(zero);

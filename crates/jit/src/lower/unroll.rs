@@ -84,7 +84,7 @@ impl<F: Float> Probe<'_, F> {
 
     /// The kernel's output when the inputs hold `entry` of each position.
     fn run(&self, entry: impl Fn(usize) -> f64) -> Option<Vec<f64>> {
-        let input = |index| Tensor::constant(positions(self.inputs, index).mapv(|at| F::literal(entry(at))));
+        let input = |index| Tensor::<F>::constant(positions(self.inputs, index).mapv(|at| F::literal(entry(at))));
         let output = self.op.on_floats((0..self.inputs.len()).map(input).collect(), self.shape).ok()?;
         Some(output.view().iter().map(|&value| value.into()).collect())
     }
