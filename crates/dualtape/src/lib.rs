@@ -21,7 +21,7 @@ pub use ndarray;
 
 pub use crate::check::*;
 #[cfg(feature = "jit")]
-pub use crate::compiled::*;
+pub use crate::compiled::{Batch, CompileStats, Compiled, Rows, Traced, compile, compile_batch, compile_with};
 pub use crate::custom::CustomRule;
 pub use crate::large::{Checkpointed, ImplicitRoot, ParallelSum, Precision, Residual, Step, Term};
 pub use crate::sparse::{PreparedSparsity, SparseMatrix, SparsityPattern, sparse_hessian, sparse_jacobian};

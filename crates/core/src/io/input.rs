@@ -1,6 +1,7 @@
 //! The inputs that transforms differentiate with respect to.
 
 use std::borrow::Borrow;
+use std::slice::Iter;
 
 use ndarray::{Array, ArrayBase, ArrayRef, Data, Dimension, Ix0, Ix1, IxDyn};
 
@@ -65,6 +66,13 @@ pub trait Input: SealedInput {
     #[doc(hidden)]
     fn lift_with<L: Lift<Self::Number>>(&self, lift: &mut L) -> Result<Self::Member<L::Lifted>, Error>;
 
+    /// The closure's argument from its entries alone, given the [`member_shapes`](Self::member_shapes).
+    #[doc(hidden)]
+    fn rebuild<T: Number>(
+        shapes: &mut Iter<'_, Shape>,
+        parts: &mut impl Parts<T>,
+    ) -> Result<Self::Member<T>, Error>;
+
     /// Gives the argument's memory back.
     #[doc(hidden)]
     #[inline]
@@ -74,6 +82,8 @@ pub trait Input: SealedInput {
     #[doc(hidden)]
     fn assemble(&self, parts: &mut impl Parts<Self::Number>) -> Result<Self::Gradient, Error>;
 }
+
+const EACH_MEMBER: &str = "there is a shape for each member";
 
 impl<S: Number> SealedInput for S {}
 
@@ -95,6 +105,11 @@ impl<S: Number> Input for S {
 
     fn lift_with<L: Lift<S>>(&self, lift: &mut L) -> Result<L::Lifted, Error> {
         lift.scalar(*self)
+    }
+
+    fn rebuild<T: Number>(shapes: &mut Iter<'_, Shape>, parts: &mut impl Parts<T>) -> Result<T, Error> {
+        shapes.next().expect(EACH_MEMBER);
+        Ok(parts.scalars(1)[0])
     }
 
     fn assemble(&self, parts: &mut impl Parts<S>) -> Result<S, Error> {
@@ -137,6 +152,10 @@ macro_rules! scalars {
             #[inline]
             fn lift_with<L: Lift<S>>(&self, lift: &mut L) -> Result<Vec<L::Lifted>, Error> {
                 lift.scalars(&self[..])
+            }
+
+            fn rebuild<T: Number>(shapes: &mut Iter<'_, Shape>, parts: &mut impl Parts<T>) -> Result<Vec<T>, Error> {
+                to_vec(parts.scalars(shapes.next().expect(EACH_MEMBER)[0]))
             }
 
             #[inline]
@@ -189,6 +208,10 @@ macro_rules! tensors {
             fn lift_with<L: Lift<S>>(&self, lift: &mut L) -> Result<Tensor<L::Lifted>, Error> {
                 let operand: &$Operand = self;
                 lift.tensor(operand.into_tensor()?)
+            }
+
+            fn rebuild<T: Number>(shapes: &mut Iter<'_, Shape>, parts: &mut impl Parts<T>) -> Result<Tensor<T>, Error> {
+                parts.tensor(shapes.next().expect(EACH_MEMBER))
             }
 
             fn assemble(&self, parts: &mut impl Parts<S>) -> Result<$Gradient, Error> {

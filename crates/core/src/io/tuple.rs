@@ -1,5 +1,7 @@
 //! Several inputs at once.
 
+use std::slice::Iter;
+
 use ndarray::Ix1;
 
 use super::{Input, Lanes, Lift, Parts, SLICE_LANES, SealedInput};
@@ -33,6 +35,10 @@ macro_rules! tuples {
 
             fn lift_with<L: Lift<A::Number>>(&self, lift: &mut L) -> Result<Self::Member<L::Lifted>, Error> {
                 Ok((self.0.lift_with(lift)?, $(self.$index.lift_with(lift)?),*))
+            }
+
+            fn rebuild<T: Number>(shapes: &mut Iter<'_, Shape>, parts: &mut impl Parts<T>) -> Result<Self::Member<T>, Error> {
+                Ok((A::rebuild(shapes, parts)?, $($X::rebuild(shapes, parts)?),*))
             }
 
             fn assemble(&self, parts: &mut impl Parts<A::Number>) -> Result<Self::Gradient, Error> {

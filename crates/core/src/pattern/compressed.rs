@@ -21,6 +21,10 @@ pub struct SparsityPattern {
 }
 
 impl SparsityPattern {
+    pub(super) fn empty() -> Self {
+        Self { ncols: 0, row_offsets: vec![0], col_indices: Vec::new() }
+    }
+
     /// A pattern without rows, with room for `nrows` of them.
     pub(super) fn with_room(nrows: usize, ncols: usize) -> Result<Self, Error> {
         let mut row_offsets = limits::with_capacity(OPERATION, nrows.saturating_add(1))?;

@@ -65,6 +65,20 @@ impl<S> SparseMatrix<S> {
 }
 
 impl<S: Copy> SparseMatrix<S> {
+    /// Takes on a pattern, and lends its values to be overwritten.
+    #[doc(hidden)]
+    pub fn refill(&mut self, pattern: &Arc<SparsityPattern>, colors: usize) -> &mut [S]
+    where
+        S: Zero,
+    {
+        if !Arc::ptr_eq(&self.pattern, pattern) {
+            self.pattern = pattern.clone();
+            self.values.resize(pattern.nnz(), S::zero());
+        }
+        self.colors = colors;
+        &mut self.values
+    }
+
     /// The row, column and value of each entry, row after row.
     pub fn triplets(&self) -> impl Iterator<Item = (usize, usize, S)> + '_ {
         self.pattern.entries().zip(&self.values).map(|((row, col), &value)| (row, col, value))
@@ -86,6 +100,13 @@ impl<S: Copy> SparseMatrix<S> {
         let mut dense = Array2::from_shape_vec(shape, zeros).expect("one zero for each entry");
         self.triplets().for_each(|(row, col, value)| dense[[row, col]] = value);
         Ok(dense)
+    }
+}
+
+/// A matrix without rows or columns.
+impl<S> Default for SparseMatrix<S> {
+    fn default() -> Self {
+        Self::from_parts(Arc::new(SparsityPattern::empty()), Vec::new(), 0)
     }
 }
 

@@ -1,3 +1,27 @@
 //! Derivatives as machine code.
+//!
+//! [`source`] traces the closure. [`differentiate`] takes one kind of derivative on any number type: under
+//! a second trace, in [`derive`], that records it for the compiler, and on floats, in [`taped`], it answers
+//! the calls that are not compiled. [`cache`] decides between the two, for a [`point`] or for a [`batch`].
 
-pub(crate) mod prelude {}
+mod batch;
+mod cache;
+mod derive;
+mod differentiate;
+mod dispatch;
+mod mode;
+mod point;
+mod rows;
+mod source;
+mod taped;
+
+pub use dualtape_jit::Traced;
+
+pub use self::batch::{Batch, compile_batch};
+pub use self::cache::CompileStats;
+pub use self::point::{Compiled, compile, compile_with};
+pub use self::rows::Rows;
+
+pub(crate) mod prelude {
+    pub use super::{Rows, compile, compile_batch, compile_with};
+}

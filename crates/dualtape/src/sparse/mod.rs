@@ -81,7 +81,7 @@ struct Known {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub(crate) enum Kind {
     Jacobian,
     Hessian,
 }
@@ -140,7 +140,11 @@ impl PreparedSparsity {
         self.detections
     }
 
-    fn matrix<S: Number>(&mut self, kind: Kind, recording: &Recording<S>) -> Result<SparseMatrix<S>, Error> {
+    pub(crate) fn matrix<S: Number>(
+        &mut self,
+        kind: Kind,
+        recording: &Recording<S>,
+    ) -> Result<SparseMatrix<S>, Error> {
         catch(|| {
             self.latest.trace(recording)?;
             let known = match self.known.take() {

@@ -23,7 +23,8 @@ pub(crate) fn fuse(program: &Graph, rounds_once: bool) -> Graph {
     };
     program.ids().filter_map(product_in).for_each(|product| fusable_uses[product as usize] += 1);
     let most_uses = if rounds_once { 2 } else { 1 };
-    let disappears = |id: &Id| uses[*id as usize] == fusable_uses[*id as usize] && uses[*id as usize] <= most_uses;
+    let disappears =
+        |id: &Id| uses[*id as usize] == fusable_uses[*id as usize] && uses[*id as usize] <= most_uses;
 
     let mut fused = program.emptied();
     let mut names: Vec<Id> = Vec::with_capacity(program.ops.len());

@@ -196,6 +196,13 @@ impl Graph {
         self.ops[id as usize]
     }
 
+    /// The operations that do more than move a number.
+    pub(crate) fn operations(&self) -> usize {
+        let is_work =
+            |op: &&Op| !matches!(op, Op::Constant(_) | Op::Load(_) | Op::Store(..) | Op::Result(..));
+        self.ops.iter().filter(is_work).count()
+    }
+
     pub(crate) fn ids(&self) -> std::ops::Range<Id> {
         0..self.ops.len() as Id
     }
@@ -215,7 +222,10 @@ impl Graph {
         match source.op(id) {
             Op::Kernel(index) => {
                 let kernel = &source.kernels[index as usize];
-                self.push_kernel(Kernel { after: kernel.after.iter().copied().map(rename).collect(), ..*kernel })
+                self.push_kernel(Kernel {
+                    after: kernel.after.iter().copied().map(rename).collect(),
+                    ..*kernel
+                })
             }
             op => self.push(op.map(rename)),
         }

@@ -52,7 +52,8 @@ pub(crate) fn relax(source: &Graph) -> Graph {
             divisions[b as usize] += u32::from(!exact[id as usize] || source.op(a).constant() == Some(1.0));
         }
     }
-    let mut relaxer = Relaxer { source, uses, exact, divisions, built: Builder::like(source), values: Vec::new() };
+    let mut relaxer =
+        Relaxer { source, uses, exact, divisions, built: Builder::like(source), values: Vec::new() };
     for id in source.ids() {
         let skipped = relaxer.uses[id as usize] == 0 || inner[id as usize];
         let value = if skipped { Scaled::plain(Id::MAX) } else { relaxer.rewrite(id, &inner) };
@@ -107,7 +108,9 @@ impl Relaxer<'_> {
 
     fn copy(&mut self, id: Id) -> Scaled {
         let values = &self.values;
-        Scaled::plain(self.built.copy(self.source, id, |built, operand| apply(built, values[operand as usize])))
+        Scaled::plain(
+            self.built.copy(self.source, id, |built, operand| apply(built, values[operand as usize])),
+        )
     }
 
     /// Whether a factor survives being merged with others that may move.

@@ -72,7 +72,8 @@ fn depth_first(graph: &Graph, root: Id, seen: &mut [bool], stack: &mut Vec<Id>, 
 
 impl Scheduler<'_> {
     fn has_guarded_kernels(&self) -> bool {
-        self.graph.kernels.iter().any(|kernel| matches!(kernel.work, Work::Tensor(_))) && self.graph.ops.iter().any(|op| matches!(op, Op::Guard(..)))
+        self.graph.kernels.iter().any(|kernel| matches!(kernel.work, Work::Tensor(_)))
+            && self.graph.ops.iter().any(|op| matches!(op, Op::Guard(..)))
     }
 
     /// The operations behind the value and the guards, each just before its first use.
@@ -139,8 +140,12 @@ impl Scheduler<'_> {
     fn follow(&self, pace: &[Id]) -> Graph {
         let graph = self.graph;
         let len = graph.ops.len();
-        let mut emitter =
-            Emitter { scheduler: self, program: graph.emptied(), values: vec![None; len], negations: vec![None; len] };
+        let mut emitter = Emitter {
+            scheduler: self,
+            program: graph.emptied(),
+            values: vec![None; len],
+            negations: vec![None; len],
+        };
         let (mut seen, mut stack) = (vec![false; len], Vec::new());
         let mut events = self.events(pace).into_iter().peekable();
         for time in 0..=pace.len() {
@@ -198,7 +203,8 @@ impl Emitter<'_> {
 
     fn accumulate(&mut self, sum: Id, term: Id) {
         let term = self.signed(term);
-        self.values[sum as usize] = Some(self.values[sum as usize].map_or(term, |total| self.add(total, term)));
+        self.values[sum as usize] =
+            Some(self.values[sum as usize].map_or(term, |total| self.add(total, term)));
     }
 
     fn emit(&mut self, id: Id) {
@@ -211,7 +217,10 @@ impl Emitter<'_> {
             }
             Op::Binary(op @ (Binary::Mul | Binary::Div), a, b) => {
                 let (a, b) = (self.signed(a), self.signed(b));
-                Signed { negative: a.negative != b.negative, id: self.program.push(Op::Binary(op, a.id, b.id)) }
+                Signed {
+                    negative: a.negative != b.negative,
+                    id: self.program.push(Op::Binary(op, a.id, b.id)),
+                }
             }
             _ => {
                 let operands = graph.operands(id).into_iter().map(|operand| self.plain(operand));

@@ -16,7 +16,8 @@ fn has_vector_kernel(op: Op) -> bool {
     use Unary::{Cos, Exp, Ln, Sigmoid, Sin, Tanh};
     matches!(
         op,
-        Op::Unary(Exp | Ln | Tanh | Sigmoid | Sin | Cos, _) | Op::Binary(Binary::TanhSlope | Binary::SigmoidSlope, ..)
+        Op::Unary(Exp | Ln | Tanh | Sigmoid | Sin | Cos, _)
+            | Op::Binary(Binary::TanhSlope | Binary::SigmoidSlope, ..)
     )
 }
 
@@ -74,7 +75,9 @@ fn regroup(graph: &Graph, groups: &[Vec<Id>], uses: &[u32]) -> Graph {
         let mut after = Vec::new();
         for (lane, &member) in members.iter().enumerate() {
             for (argument, operand) in graph.operands(member).into_iter().enumerate() {
-                after.push(out.push(Op::Store(Buffer::Scratch.at(start + argument * len + lane), name(operand))));
+                after.push(
+                    out.push(Op::Store(Buffer::Scratch.at(start + argument * len + lane), name(operand))),
+                );
             }
         }
         let results = start + graph.operands(id).len() * len;

@@ -86,16 +86,27 @@ pub(super) fn assemble(program: &Graph, hoisted: usize, sums_values: bool) -> As
     let remaining = program.uses();
     let exact = program.exact(&remaining);
     let homes = vec![None; program.ops.len()];
-    let mut a = Assembler { program, out: Assembly::default(), remaining, homes, accumulator: None, free: Vec::new() };
+    let mut a = Assembler {
+        program,
+        out: Assembly::default(),
+        remaining,
+        homes,
+        accumulator: None,
+        free: Vec::new(),
+    };
     for id in program.ids() {
         match program.op(id) {
             Op::Constant(bits) => {
                 a.homes[id as usize] = Some(Operand::Uniform((hoisted + a.out.constants.len()) as u32));
                 a.out.constants.push(f64::from_bits(bits));
             }
-            Op::Load(Place { buffer: Buffer::Shared, index }) => a.homes[id as usize] = Some(Operand::Uniform(index)),
+            Op::Load(Place { buffer: Buffer::Shared, index }) => {
+                a.homes[id as usize] = Some(Operand::Uniform(index))
+            }
             Op::Load(_) => {}
-            Op::Store(place, value) if place.buffer == Buffer::Second || sums_values && place.buffer == Buffer::Value => {
+            Op::Store(place, value)
+                if place.buffer == Buffer::Second || sums_values && place.buffer == Buffer::Value =>
+            {
                 a.out.totals = a.out.totals.max(place.index as usize + 1);
                 a.inspect(value, Instruction::Total(place.index));
             }
@@ -106,15 +117,21 @@ pub(super) fn assemble(program: &Graph, hoisted: usize, sums_values: bool) -> As
                 }
                 a.step(&[value], None, |slots| Step::Write(place, slots[0]));
             }
-            Op::Guard(test, answer, x, y) => a.step(&[x, y], None, |s| Step::Guard(test, answer, [s[0], s[1]])),
+            Op::Guard(test, answer, x, y) => {
+                a.step(&[x, y], None, |s| Step::Guard(test, answer, [s[0], s[1]]))
+            }
             Op::Unary(Unary::Neg, x) => a.in_place(id, x, 1, Instruction::Neg),
             Op::Unary(Unary::Sqrt, x) => a.in_place(id, x, 1, Instruction::Sqrt),
             Op::Unary(op, x) => a.step(&[x], Some(id), |s| Step::Unary(op, [s[0], s[1]])),
-            Op::Binary(op @ (Binary::Add | Binary::Sub | Binary::Mul | Binary::Div), x, y) => a.arithmetic(id, op, x, y),
+            Op::Binary(op @ (Binary::Add | Binary::Sub | Binary::Mul | Binary::Div), x, y) => {
+                a.arithmetic(id, op, x, y)
+            }
             Op::Binary(op, x, y) => a.step(&[x, y], Some(id), |s| Step::Binary(op, [s[0], s[1], s[2]])),
             Op::MulAdd(negated, operands) => a.mul_add(id, negated, operands),
             Op::Fused(operands) => a.step(&operands, Some(id), |s| Step::Fused([s[0], s[1], s[2], s[3]])),
-            op @ (Op::Watch(_) | Op::Kernel(_) | Op::Result(..)) => unreachable!("{op:?} in the body of a batch"),
+            op @ (Op::Watch(_) | Op::Kernel(_) | Op::Result(..)) => {
+                unreachable!("{op:?} in the body of a batch")
+            }
         }
     }
     a.out

@@ -57,7 +57,8 @@ impl<F: Float + Lane> Job<'_, '_, F> {
         let len = ((assembly.slots + 1) * N + assembly.totals) * lanes / N;
         memory.resize(memory.len().max(len + CACHE_LINE), F::zero());
         let start = memory.as_ptr().align_offset(CACHE_LINE);
-        let (totals, blocks) = cast_slice_mut::<_, F::Vector<S>>(&mut memory[start..][..len]).split_at_mut(assembly.totals);
+        let (totals, blocks) =
+            cast_slice_mut::<_, F::Vector<S>>(&mut memory[start..][..len]).split_at_mut(assembly.totals);
         let (mask, slots) = blocks.as_chunks_mut::<N>().0.split_first_mut().expect("room for the mask");
         let zero = F::Vector::<S>::zeroed();
         totals.fill(zero);
@@ -104,11 +105,19 @@ impl<F: Float + Lane> Job<'_, '_, F> {
                     I::DivUniform(u) => each!(|a, i| F::over(simd, a, splat!(u))),
                     I::DivIntoUniform(u) => each!(|a, i| F::over(simd, splat!(u), a)),
                     I::Product(s, t) => each!(|_a, i| F::times(simd, slot(s)[i], slot(t)[i])),
-                    I::AddProduct(s, t) => each!(|a, i| F::plus(simd, a, F::times(simd, slot(s)[i], slot(t)[i]))),
-                    I::SubProduct(s, t) => each!(|a, i| F::minus(simd, a, F::times(simd, slot(s)[i], slot(t)[i]))),
+                    I::AddProduct(s, t) => {
+                        each!(|a, i| F::plus(simd, a, F::times(simd, slot(s)[i], slot(t)[i])))
+                    }
+                    I::SubProduct(s, t) => {
+                        each!(|a, i| F::minus(simd, a, F::times(simd, slot(s)[i], slot(t)[i])))
+                    }
                     I::Scaled(s, u) => each!(|_a, i| F::times(simd, slot(s)[i], splat!(u))),
-                    I::AddScaled(s, u) => each!(|a, i| F::plus(simd, a, F::times(simd, slot(s)[i], splat!(u)))),
-                    I::SubScaled(s, u) => each!(|a, i| F::minus(simd, a, F::times(simd, slot(s)[i], splat!(u)))),
+                    I::AddScaled(s, u) => {
+                        each!(|a, i| F::plus(simd, a, F::times(simd, slot(s)[i], splat!(u))))
+                    }
+                    I::SubScaled(s, u) => {
+                        each!(|a, i| F::minus(simd, a, F::times(simd, slot(s)[i], splat!(u))))
+                    }
                     I::Neg => each!(|a, i| F::negated(simd, a)),
                     I::Square => each!(|a, i| F::times(simd, a, a)),
                     I::Sqrt => each!(|a, i| F::root(simd, a)),
@@ -123,9 +132,16 @@ impl<F: Float + Lane> Job<'_, '_, F> {
                         let total = &mut totals[index as usize];
                         *total = F::plus(simd, *total, pairwise::<F, S, N>(simd, terms));
                     }
-                    I::Watch => watched = F::plus(simd, watched, F::times(simd, pairwise::<F, S, N>(simd, acc), zero)),
+                    I::Watch => {
+                        watched = F::plus(simd, watched, F::times(simd, pairwise::<F, S, N>(simd, acc), zero))
+                    }
                     I::Step(index) => {
-                        self.step(assembly.steps[index as usize], block, cast_slice_mut(slots.as_flattened_mut()), lanes);
+                        self.step(
+                            assembly.steps[index as usize],
+                            block,
+                            cast_slice_mut(slots.as_flattened_mut()),
+                            lanes,
+                        );
                         // Setting the accumulator spares saving it around the call.
                         acc = [zero; N];
                     }
@@ -170,9 +186,14 @@ impl<F: Float + Lane> Job<'_, '_, F> {
                 let fails = fails.map(|(&a, &b)| test.holds(a.into(), b.into()) != answer);
                 match block {
                     Block::Span { start, len } => {
-                        self.stale[start..start + len].iter_mut().zip(fails).for_each(|(stale, fails)| *stale |= fails);
+                        self.stale[start..start + len]
+                            .iter_mut()
+                            .zip(fails)
+                            .for_each(|(stale, fails)| *stale |= fails);
                     }
-                    Block::Listed(rows) => rows.iter().zip(fails).for_each(|(&row, fails)| self.stale[row as usize] |= fails),
+                    Block::Listed(rows) => {
+                        rows.iter().zip(fails).for_each(|(&row, fails)| self.stale[row as usize] |= fails)
+                    }
                 }
             }
         }
@@ -191,7 +212,12 @@ fn pairwise<F: Lane, S: Simd, const N: usize>(simd: S, mut terms: [F::Vector<S>;
 
 /// The slots of some operands, and the different slot of their result.
 #[inline(always)]
-fn apart<F, const N: usize>(slots: &mut [F], lanes: usize, operands: [Slot; N], result: Slot) -> ([&[F]; N], &mut [F]) {
+fn apart<F, const N: usize>(
+    slots: &mut [F],
+    lanes: usize,
+    operands: [Slot; N],
+    result: Slot,
+) -> ([&[F]; N], &mut [F]) {
     let (before, rest) = slots.split_at_mut(result as usize * lanes);
     let (written, after) = rest.split_at_mut(lanes);
     let read = |slot: Slot| match slot.checked_sub(result + 1) {

@@ -55,11 +55,15 @@ struct Pass<F: Float> {
     body: Assembly,
     after: Executable<F>,
     hoisted: usize,
+    operations: usize,
 }
 
 /// The graph without the operations that `drops` picks.
 fn without(graph: &Graph, drops: impl Fn(Op) -> bool) -> Graph {
-    Graph { ops: graph.ops.iter().map(|&op| if drops(op) { Op::Constant(0) } else { op }).collect(), ..graph.clone() }
+    Graph {
+        ops: graph.ops.iter().map(|&op| if drops(op) { Op::Constant(0) } else { op }).collect(),
+        ..graph.clone()
+    }
 }
 
 impl<F: Float + Lane> BatchProgram<F> {
@@ -74,6 +78,14 @@ impl<F: Float + Lane> BatchProgram<F> {
         Ok(form.map(|form| Self { lens, form }))
     }
 
+    /// The number of operations that a row takes.
+    pub fn operations(&self) -> usize {
+        match &self.form {
+            Form::Lanes(lanes) => lanes.sieve.iter().chain([&lanes.fast]).map(|pass| pass.operations).sum(),
+            Form::RowByRow(executable) => executable.operations(),
+        }
+    }
+
     /// Answers the pending rows whose guards hold, if the tables have the widths that it was made for.
     pub fn run(&self, tables: &mut Tables<F>, progress: &mut Progress<F>) -> Result<(), Error> {
         match &self.form {
@@ -83,7 +95,8 @@ impl<F: Float + Lane> BatchProgram<F> {
                 /// One row on its own costs about as much as this many in lanes.
                 const SLOWDOWN: usize = 16;
                 let operations = (executable.operations() + 100) * SLOWDOWN;
-                progress.each_row(tables, operations, &|frame, workspace| Ok(executable.run(frame, workspace)))?;
+                progress
+                    .each_row(tables, operations, &|frame, workspace| Ok(executable.run(frame, workspace)))?;
             }
         }
         Ok(())
@@ -93,7 +106,8 @@ impl<F: Float + Lane> BatchProgram<F> {
 impl<F: Float + Lane> Lanes<F> {
     fn new(mut source: Lowered<F>, sums_values: bool) -> Result<Option<Self>, Error> {
         let is_guard = |op: Op| matches!(op, Op::Guard(..));
-        let guards = without(&source.graph, |op| matches!(op, Op::Store(place, _) if place.buffer != Buffer::Scratch));
+        let guards =
+            without(&source.graph, |op| matches!(op, Op::Store(place, _) if place.buffer != Buffer::Scratch));
         let has_guards = guards.ops.iter().any(|&op| is_guard(op));
         source.graph = without(&source.graph, is_guard);
         let pass = |graph: &Graph| Pass::new(graph, &source.steps, source.lens, sums_values);
@@ -122,7 +136,8 @@ impl<F: Float + Lane> Lanes<F> {
         let Some(is_finite) = self.fast.run(tables, progress) else { return };
         if !is_finite {
             let Lowered { graph, steps, lens } = &self.source;
-            let careful = self.careful.get_or_init(|| Pass::new(graph, steps, *lens, self.sums_values).ok().flatten());
+            let careful =
+                self.careful.get_or_init(|| Pass::new(graph, steps, *lens, self.sums_values).ok().flatten());
             if careful.as_ref().and_then(|careful| careful.run(tables, progress)).is_none() {
                 return;
             }
@@ -133,14 +148,27 @@ impl<F: Float + Lane> Lanes<F> {
 }
 
 impl<F: Float + Lane> Pass<F> {
-    fn new(graph: &Graph, steps: &Arc<[TensorStep<F>]>, lens: [usize; 7], sums_values: bool) -> Result<Option<Self>, Error> {
-        let Some(Split { before, body, after, hoisted, totals }) = split(graph, sums_values) else { return Ok(None) };
+    fn new(
+        graph: &Graph,
+        steps: &Arc<[TensorStep<F>]>,
+        lens: [usize; 7],
+        sums_values: bool,
+    ) -> Result<Option<Self>, Error> {
+        let Some(Split { before, body, after, hoisted, totals }) = split(graph, sums_values) else {
+            return Ok(None);
+        };
         let [_, shared, _, _, value, _, second] = lens;
         let summed_values = if sums_values { value } else { 0 };
+        let body = schedule(&body);
         Ok(Some(Self {
+            operations: body.operations(),
             before: Executable::of_graph(before, steps.clone(), [0, shared, 0, 0, hoisted, 0, 0])?,
-            body: assemble(&fuse(&schedule(&body), false), hoisted, sums_values),
-            after: Executable::of_graph(after, steps.clone(), [0, 0, hoisted, 1 + totals, summed_values, 0, second])?,
+            body: assemble(&fuse(&body, false), hoisted, sums_values),
+            after: Executable::of_graph(
+                after,
+                steps.clone(),
+                [0, 0, hoisted, 1 + totals, summed_values, 0, second],
+            )?,
             hoisted,
         }))
     }
@@ -149,23 +177,28 @@ impl<F: Float + Lane> Pass<F> {
     fn over_rows(&self, tables: &mut Tables<F>, progress: &mut Progress<F>) -> bool {
         let mut uniforms = std::mem::take(&mut progress.uniforms);
         uniforms.resize(self.hoisted, F::zero());
-        let mut frame = Frame { inputs: [&[], tables.shared, &[], &[]], outputs: [&mut uniforms, &mut [], &mut []] };
+        let mut frame =
+            Frame { inputs: [&[], tables.shared, &[], &[]], outputs: [&mut uniforms, &mut [], &mut []] };
         let is_fresh = self.before.run(&mut frame, &mut progress.workspace);
         uniforms.extend(self.body.constants.iter().map(|&constant| F::literal(constant)));
         if is_fresh {
-            progress.for_each_part(tables, self.body.instructions.len(), &|_, Part { chunk, inputs, mut outputs }| {
-                chunk.totals.resize(self.body.totals, F::zero());
-                chunk.finite = pulp::Arch::new().dispatch(Job {
-                    assembly: &self.body,
-                    uniforms: &uniforms,
-                    inputs: &inputs,
-                    outputs: &mut outputs,
-                    rows: &chunk.chosen,
-                    stale: &mut chunk.stale,
-                    totals: &mut chunk.totals,
-                    memory: &mut Spare::take(),
-                });
-            });
+            progress.for_each_part(
+                tables,
+                self.body.instructions.len(),
+                &|_, Part { chunk, inputs, mut outputs }| {
+                    chunk.totals.resize(self.body.totals, F::zero());
+                    chunk.finite = pulp::Arch::new().dispatch(Job {
+                        assembly: &self.body,
+                        uniforms: &uniforms,
+                        inputs: &inputs,
+                        outputs: &mut outputs,
+                        rows: &chunk.chosen,
+                        stale: &mut chunk.stale,
+                        totals: &mut chunk.totals,
+                        memory: &mut Spare::take(),
+                    });
+                },
+            );
         }
         progress.uniforms = uniforms;
         is_fresh
@@ -181,7 +214,10 @@ impl<F: Float + Lane> Pass<F> {
         chunks.iter().for_each(|chunk| add_to(&mut totals[1..], &chunk.totals));
         sums.resize(tables.sums[0].len() + tables.sums[1].len(), F::zero());
         let (value, second) = sums.split_at_mut(tables.sums[0].len());
-        let mut frame = Frame { inputs: [&[], &[], &uniforms[..self.hoisted], totals], outputs: [value, &mut [], second] };
+        let mut frame = Frame {
+            inputs: [&[], &[], &uniforms[..self.hoisted], totals],
+            outputs: [value, &mut [], second],
+        };
         self.after.run(&mut frame, workspace).then_some(())?;
         Some(chunks.iter().all(|chunk| chunk.finite) && second.iter().all(|sum| sum.is_finite()))
     }

@@ -23,7 +23,8 @@ impl<F> Tables<'_, F> {
     /// The length of each buffer of one row, as [`Frame::lens`] gives them.
     pub fn lens(&self) -> [usize; 7] {
         let [x, data, seed] = self.inputs.each_ref().map(ArrayView2::ncols);
-        let [value, first] = self.outputs.each_ref().map(|table| table.len_of(Axis(1)) * table.len_of(Axis(2)));
+        let [value, first] =
+            self.outputs.each_ref().map(|table| table.len_of(Axis(1)) * table.len_of(Axis(2)));
         [x, self.shared.len(), data, seed, value + self.sums[0].len(), first, self.sums[1].len()]
     }
 }
@@ -76,9 +77,6 @@ const SHORTEST_CHUNK: usize = 256;
 const PARALLEL_WORK: usize = 1 << 19;
 
 impl<F: Float> Progress<F> {
-    /// The most rows that a call can have.
-    pub const MOST_ROWS: usize = u32::MAX as usize;
-
     /// Starts a call in which no row has an answer.
     pub fn start(&mut self, rows: usize) {
         self.chunk_len = rows.div_ceil(MOST_CHUNKS).max(1).next_multiple_of(SHORTEST_CHUNK);
@@ -98,17 +96,25 @@ impl<F: Float> Progress<F> {
 
     /// The first row without an answer.
     pub fn first_pending(&self) -> Option<usize> {
-        let first = |(index, chunk): (usize, &Chunk<F>)| Some(index * self.chunk_len + *chunk.pending.first()? as usize);
+        let first = |(index, chunk): (usize, &Chunk<F>)| {
+            Some(index * self.chunk_len + *chunk.pending.first()? as usize)
+        };
         self.chunks.iter().enumerate().find_map(first)
     }
 
     /// Calls `task` with the index and the part of each chunk that has pending rows, which cost `operations` each.
-    pub(super) fn for_each_part(&mut self, tables: &mut Tables<F>, operations: usize, task: &(dyn Fn(usize, Part<F>) + Sync)) {
+    pub(super) fn for_each_part(
+        &mut self,
+        tables: &mut Tables<F>,
+        operations: usize,
+        task: &(dyn Fn(usize, Part<F>) + Sync),
+    ) {
         let is_parallel = self.chunks.len() > 1
             && self.pending().saturating_mul(operations) >= PARALLEL_WORK
             && rayon::current_num_threads() > 1;
         if let [chunk] = &mut self.chunks[..] {
-            let (inputs, outputs) = (tables.inputs.each_ref().map(|t| t.view()), tables.outputs.each_mut().map(|t| t.view_mut()));
+            let (inputs, outputs) =
+                (tables.inputs.each_ref().map(|t| t.view()), tables.outputs.each_mut().map(|t| t.view_mut()));
             return task(0, Part { chunk, inputs, outputs });
         }
         let len = self.chunk_len;
@@ -120,11 +126,20 @@ impl<F: Float> Progress<F> {
             outputs: outputs.each_mut().map(|parts| parts.next().expect("tables of equal height")),
         });
         let run = |(index, part)| task(index, part);
-        if is_parallel { parts.enumerate().par_bridge().for_each(run) } else { parts.enumerate().for_each(run) }
+        if is_parallel {
+            parts.enumerate().par_bridge().for_each(run)
+        } else {
+            parts.enumerate().for_each(run)
+        }
     }
 
     /// Offers each pending row to a function of one point, which says whether it gave the answer.
-    pub fn each_row(&mut self, tables: &mut Tables<F>, operations: usize, answer: &Answer<F>) -> Result<(), Error> {
+    pub fn each_row(
+        &mut self,
+        tables: &mut Tables<F>,
+        operations: usize,
+        answer: &Answer<F>,
+    ) -> Result<(), Error> {
         let (lens, shared, summed_values) = (tables.lens(), tables.shared, tables.sums[0].len());
         let first_error = std::sync::Mutex::new(None::<(usize, Error)>);
         self.for_each_part(tables, operations, &|index, mut part| {
@@ -138,7 +153,9 @@ impl<F: Float> Progress<F> {
         if let Some((_, error)) = first_error.into_inner().expect("nothing panics under this lock") {
             return Err(error);
         }
-        self.chunks.iter().for_each(|chunk| add_to(tables.sums.iter_mut().flat_map(|sums| &mut **sums), &chunk.totals));
+        self.chunks
+            .iter()
+            .for_each(|chunk| add_to(tables.sums.iter_mut().flat_map(|sums| &mut **sums), &chunk.totals));
         Ok(())
     }
 }
@@ -174,7 +191,11 @@ fn answer_rows<F: Float>(
         chunk.stale[row] = !answer(&mut frame, &mut workspace)?;
         if !chunk.stale[row] {
             for (buffer, table) in [&*value, first].into_iter().zip(&mut part.outputs) {
-                table.index_axis_mut(Axis(0), row).iter_mut().zip(buffer).for_each(|(output, &entry)| *output = entry);
+                table
+                    .index_axis_mut(Axis(0), row)
+                    .iter_mut()
+                    .zip(buffer)
+                    .for_each(|(output, &entry)| *output = entry);
             }
             let (value_totals, second_totals) = chunk.totals.split_at_mut(summed_values);
             add_to(value_totals, value);

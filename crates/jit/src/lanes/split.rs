@@ -82,14 +82,27 @@ pub(super) fn split(graph: &Graph, sums_values: bool) -> Option<Split> {
     let scalar = || Graph { staged: 0, ..graph.emptied() };
     let split = Split { before: graph.emptied(), body: scalar(), after: scalar(), hoisted: 0, totals: 0 };
     let (in_before, in_body, in_after) = (vec![Id::MAX; len], vec![None; len], vec![None; len]);
-    let mut s = Splitter { graph, uniform, exact, sums_values, split, in_before, in_body, in_after, hoisted: vec![None; len] };
+    let mut s = Splitter {
+        graph,
+        uniform,
+        exact,
+        sums_values,
+        split,
+        in_before,
+        in_body,
+        in_after,
+        hoisted: vec![None; len],
+    };
     for id in graph.ids().filter(|&id| uses[id as usize] > 0) {
         match graph.op(id) {
             _ if s.uniform[id as usize] => {
-                s.in_before[id as usize] = s.split.before.copy(graph, id, |operand| s.in_before[operand as usize]);
+                s.in_before[id as usize] =
+                    s.split.before.copy(graph, id, |operand| s.in_before[operand as usize]);
             }
             Op::Kernel(_) => return None,
-            Op::Store(place, value) if place.buffer == Buffer::Second || sums_values && place.buffer == Buffer::Value => {
+            Op::Store(place, value)
+                if place.buffer == Buffer::Second || sums_values && place.buffer == Buffer::Value =>
+            {
                 let total = s.total(value);
                 s.split.after.push(Op::Store(place, total));
             }
@@ -117,7 +130,9 @@ impl Splitter<'_> {
             return constant;
         }
         let index = *self.hoisted[id as usize].get_or_insert_with(|| {
-            self.split.before.push(Op::Store(Buffer::Value.at(self.split.hoisted), self.in_before[id as usize]));
+            self.split
+                .before
+                .push(Op::Store(Buffer::Value.at(self.split.hoisted), self.in_before[id as usize]));
             self.split.hoisted += 1;
             self.split.hoisted - 1
         });
@@ -146,7 +161,8 @@ impl Splitter<'_> {
             Op::Binary(Binary::Mul, value, rows)
         } else {
             // The buffer tells the later passes whether the value must stay exact.
-            let buffer = if self.sums_values && self.exact[id as usize] { Buffer::Value } else { Buffer::Second };
+            let buffer =
+                if self.sums_values && self.exact[id as usize] { Buffer::Value } else { Buffer::Second };
             let value = self.row_value(id);
             self.split.body.push(Op::Store(buffer.at(self.split.totals), value));
             self.split.totals += 1;

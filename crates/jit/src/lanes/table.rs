@@ -31,11 +31,14 @@ pub(super) fn read<F: Copy>(table: &ArrayView2<F>, column: usize, block: Block, 
     match block {
         Block::Span { start, len } => {
             assert!(start + len <= table.nrows());
-            let (first, stride) = (table.get_ptr([start, column]).expect("a column of the table"), table.strides()[0]);
+            let (first, stride) =
+                (table.get_ptr([start, column]).expect("a column of the table"), table.strides()[0]);
             // SAFETY: the column exists, and so do `len` rows from `start`.
             unsafe { copy_strided(first, stride, used.as_mut_ptr(), 1, len) }
         }
-        Block::Listed(rows) => used.iter_mut().zip(rows).for_each(|(lane, &row)| *lane = table[[row as usize, column]]),
+        Block::Listed(rows) => {
+            used.iter_mut().zip(rows).for_each(|(lane, &row)| *lane = table[[row as usize, column]])
+        }
     }
     spare.fill(used[0]);
 }
@@ -54,14 +57,22 @@ pub(super) fn write<F: Copy>(table: &mut ArrayViewMut3<F>, entry: usize, block: 
             // SAFETY: the entry exists, and so do `len` rows from `start`.
             unsafe { copy_strided(used.as_ptr(), 1, first, stride, len) }
         }
-        Block::Listed(rows) => used.iter().zip(rows).for_each(|(&lane, &row)| table[[row as usize, i, j]] = lane),
+        Block::Listed(rows) => {
+            used.iter().zip(rows).for_each(|(&lane, &row)| table[[row as usize, i, j]] = lane)
+        }
     }
 }
 
 /// # Safety
 /// Both pointers are valid for `len` entries at their strides, and the two sets do not overlap.
 #[inline(always)]
-unsafe fn copy_strided<F: Copy>(from: *const F, from_stride: isize, to: *mut F, to_stride: isize, len: usize) {
+unsafe fn copy_strided<F: Copy>(
+    from: *const F,
+    from_stride: isize,
+    to: *mut F,
+    to_stride: isize,
+    len: usize,
+) {
     // SAFETY: as the caller promises.
     unsafe {
         if from_stride == 1 && to_stride == 1 {

@@ -62,7 +62,8 @@ pub(crate) fn lower<F: Float>(recording: &Recording<F>, limit: usize) -> Option<
     for (buffer, runs) in OUTPUTS.into_iter().zip(runs) {
         runs.into_iter().for_each(|(index, run)| lowerer.output(buffer.at(index), run));
     }
-    let lens = [&recording.input_lens[..], &recording.output_lens()].concat().try_into().expect("seven buffers");
+    let lens =
+        [&recording.input_lens[..], &recording.output_lens()].concat().try_into().expect("seven buffers");
     let Lowerer { built, steps, .. } = lowerer;
     (built.graph.staged <= MOST_STAGED).then_some(Lowered { graph: built.graph, steps: steps.into(), lens })
 }
@@ -101,7 +102,9 @@ impl<F: Float> Lowerer<'_, F> {
         let mut runs: Vec<(usize, Run)> = Vec::new();
         for (index, &id) in outputs.iter().enumerate() {
             match (self.recording.nodes[id as usize], runs.last_mut()) {
-                (Node::Entry(tensor, at), Some((_, Run::Entries(last, range)))) if (tensor, at) == (*last, range.end) => {
+                (Node::Entry(tensor, at), Some((_, Run::Entries(last, range))))
+                    if (tensor, at) == (*last, range.end) =>
+                {
                     range.end += 1;
                 }
                 (Node::Entry(tensor, at), _) if self.starts_run(tensor, at, outputs.get(index + 1)) => {
@@ -125,7 +128,11 @@ impl<F: Float> Lowerer<'_, F> {
             _ => None,
         };
         let first = place(*scalars.first()?).filter(|_| scalars.len() > self.limit)?;
-        scalars.iter().zip(first.index..).all(|(&id, index)| place(id) == Some(Place { index, ..first })).then_some(first)
+        scalars
+            .iter()
+            .zip(first.index..)
+            .all(|(&id, index)| place(id) == Some(Place { index, ..first }))
+            .then_some(first)
     }
 
     /// Finds the nodes that matter, and the recipes and read positions of the tensors among them.
@@ -154,8 +161,10 @@ impl<F: Float> Lowerer<'_, F> {
                         scalars.iter().for_each(|&id| _ = mark(id));
                     }
                     Source::Applied { op, inputs, .. } => {
-                        let shapes: Vec<&[usize]> = inputs.iter().map(|&id| &recording.tensor(mark(id)).shape[..]).collect();
-                        self.forms(id).recipe = recipe(&**op, &shapes, &recording.tensor(id).shape, self.limit);
+                        let shapes: Vec<&[usize]> =
+                            inputs.iter().map(|&id| &recording.tensor(mark(id)).shape[..]).collect();
+                        self.forms(id).recipe =
+                            recipe(&**op, &shapes, &recording.tensor(id).shape, self.limit);
                     }
                     _ => {}
                 },
@@ -167,11 +176,13 @@ impl<F: Float> Lowerer<'_, F> {
     /// Whether the closure applied an operation that could return an error at other values.
     fn may_fail(&self, id: Id) -> bool {
         let Node::Tensor(index) = self.recording.nodes[id as usize] else { return false };
-        let Source::Applied { op, inputs, in_sweep: false } = &self.recording.tensors[index as usize].source else {
+        let Source::Applied { op, inputs, in_sweep: false } = &self.recording.tensors[index as usize].source
+        else {
             return false;
         };
         let shapes: Vec<&[usize]> = inputs.iter().map(|&id| &self.recording.tensor(id).shape[..]).collect();
-        !unroll::is_built_in(&**op) && !matches!(op.structure(&shapes), Structure::Copies | Structure::Scatters)
+        !unroll::is_built_in(&**op)
+            && !matches!(op.structure(&shapes), Structure::Copies | Structure::Scatters)
     }
 
     fn node(&mut self, id: Id) -> Id {
@@ -182,7 +193,8 @@ impl<F: Float> Lowerer<'_, F> {
                 if let Source::Applied { inputs, .. } = &self.recording.tensor(id).source {
                     match self.forms(id).recipe.take() {
                         Some(recipe) => {
-                            let entries: Vec<Id> = inputs.iter().flat_map(|&input| self.scalars(input)).collect();
+                            let entries: Vec<Id> =
+                                inputs.iter().flat_map(|&input| self.scalars(input)).collect();
                             self.forms(id).scalars = Some(recipe.follow(&mut self.built, &entries));
                         }
                         None => _ = self.held(id),
@@ -238,13 +250,19 @@ impl<F: Float> Lowerer<'_, F> {
         };
         let index = self.steps.len() as u32;
         self.steps.push(step);
-        let kernel = self.built.graph.push_kernel(Kernel { work: Work::Tensor(index), after, kept, reaches_rows });
+        let kernel =
+            self.built.graph.push_kernel(Kernel { work: Work::Tensor(index), after, kept, reaches_rows });
         Held { kernel, step: index }
     }
 
     fn extract(&mut self, tensor: Id, range: Range<usize>, to: Place) -> Id {
         let held = self.held(tensor);
-        self.kernel(TensorStep::Extract(held.step, range, to), vec![held.kernel], to.buffer != Buffer::Scratch).kernel
+        self.kernel(
+            TensorStep::Extract(held.step, range, to),
+            vec![held.kernel],
+            to.buffer != Buffer::Scratch,
+        )
+        .kernel
     }
 
     /// The tensor as the result of a kernel.
@@ -257,7 +275,8 @@ impl<F: Float> Lowerer<'_, F> {
         let held = match &node.source {
             Source::Constant(values) => self.kernel(TensorStep::Constant(values.clone()), Vec::new(), false),
             Source::Applied { op, inputs, .. } if self.forms(tensor).scalars.is_none() => {
-                let (after, steps) = inputs.iter().map(|&input| self.held(input)).map(|held| (held.kernel, held.step)).unzip();
+                let (after, steps) =
+                    inputs.iter().map(|&input| self.held(input)).map(|held| (held.kernel, held.step)).unzip();
                 self.kernel(TensorStep::Apply(op.clone(), steps, shape), after, self.may_fail(tensor))
             }
             Source::Scalars(scalars) if let Some(first) = self.as_inputs(scalars) => {

@@ -31,7 +31,8 @@ fn len(shape: &[usize]) -> usize {
 /// The position of each entry of an input, among the entries of all of them.
 fn positions(inputs: &[&[usize]], input: usize) -> ArrayD<usize> {
     let start: usize = inputs[..input].iter().map(|shape| len(shape)).sum();
-    ArrayD::from_shape_vec(inputs[input], (start..start + len(inputs[input])).collect()).expect("as many as fit")
+    ArrayD::from_shape_vec(inputs[input], (start..start + len(inputs[input])).collect())
+        .expect("as many as fit")
 }
 
 fn pairs(a: ArrayViewD<usize>, b: ArrayViewD<usize>, shape: &[usize]) -> Option<Vec<[usize; 2]>> {
@@ -50,7 +51,12 @@ struct Probe<'a, F: Float> {
 }
 
 /// The recipe of an operation, if it has one of at most `limit` scalar operations.
-pub(super) fn recipe<F: Float>(op: &dyn Call<F>, inputs: &[&[usize]], shape: &[usize], limit: usize) -> Option<Recipe> {
+pub(super) fn recipe<F: Float>(
+    op: &dyn Call<F>,
+    inputs: &[&[usize]],
+    shape: &[usize],
+    limit: usize,
+) -> Option<Recipe> {
     if len(shape) > limit || inputs.iter().any(|input| len(input) > limit) {
         return None;
     }
@@ -59,7 +65,10 @@ pub(super) fn recipe<F: Float>(op: &dyn Call<F>, inputs: &[&[usize]], shape: &[u
         return Some(Recipe::Unary(op));
     }
     if let Some(&op) = any.downcast_ref() {
-        return Some(Recipe::Binary(op, pairs(positions(inputs, 0).view(), positions(inputs, 1).view(), shape)?));
+        return Some(Recipe::Binary(
+            op,
+            pairs(positions(inputs, 0).view(), positions(inputs, 1).view(), shape)?,
+        ));
     }
     if let Some(sum) = any.downcast_ref::<Sum>() {
         let mut axes: Vec<usize> = (0..inputs[0].len()).collect();
@@ -84,14 +93,16 @@ impl<F: Float> Probe<'_, F> {
 
     /// The kernel's output when the inputs hold `entry` of each position.
     fn run(&self, entry: impl Fn(usize) -> f64) -> Option<Vec<f64>> {
-        let input = |index| Tensor::<F>::constant(positions(self.inputs, index).mapv(|at| F::literal(entry(at))));
+        let input =
+            |index| Tensor::<F>::constant(positions(self.inputs, index).mapv(|at| F::literal(entry(at))));
         let output = self.op.on_floats((0..self.inputs.len()).map(input).collect(), self.shape).ok()?;
         Some(output.view().iter().map(|&value| value.into()).collect())
     }
 
     fn copies(&self) -> Option<Recipe> {
         let sources = self.run(|at| (at + 1) as f64)?.into_iter().map(|source| source as usize);
-        let sums = sources.map(|source| (source <= self.entries()).then(|| source.checked_sub(1).into_iter().collect()));
+        let sums = sources
+            .map(|source| (source <= self.entries()).then(|| source.checked_sub(1).into_iter().collect()));
         sums.collect::<Option<_>>().map(Recipe::Sums)
     }
 
@@ -102,7 +113,10 @@ impl<F: Float> Probe<'_, F> {
         let mut sums = vec![Vec::new(); len(self.shape)];
         for source in 0..self.entries() {
             let output = self.run(|at| f64::from(at == source))?;
-            sums.iter_mut().zip(output).filter(|&(_, hit)| hit != 0.0).for_each(|(terms, _)| terms.push(source));
+            sums.iter_mut()
+                .zip(output)
+                .filter(|&(_, hit)| hit != 0.0)
+                .for_each(|(terms, _)| terms.push(source));
         }
         Some(Recipe::Sums(sums))
     }
@@ -119,7 +133,8 @@ impl<F: Float> Probe<'_, F> {
         let (a, b) = (a.insert_axis(Axis(rank_a - 1)), b.insert_axis(Axis(rank_b - 2)));
         let terms = pairs(a.view(), b.view(), &[self.shape, &[*inner]].concat())?;
         let zero_times_infinity = self.run(|at| if at < len(left) { 0.0 } else { f64::INFINITY })?;
-        let op = if zero_times_infinity.iter().all(|&sum| sum == 0.0) { Binary::StrongMul } else { Binary::Mul };
+        let op =
+            if zero_times_infinity.iter().all(|&sum| sum == 0.0) { Binary::StrongMul } else { Binary::Mul };
         Some(Recipe::SumsOfProducts(op, grouped(&terms, len(self.shape))))
     }
 
@@ -128,7 +143,9 @@ impl<F: Float> Probe<'_, F> {
         [0.25, -4.0].into_iter().all(|scale| {
             let entry = |at: usize| scale * ((at * 37 + 11) % 61) as f64 - scale * 29.5;
             let expected: Vec<f64> = match recipe {
-                Recipe::Sums(sums) => sums.iter().map(|terms| terms.iter().map(|&at| entry(at)).sum()).collect(),
+                Recipe::Sums(sums) => {
+                    sums.iter().map(|terms| terms.iter().map(|&at| entry(at)).sum()).collect()
+                }
                 Recipe::SumsOfProducts(_, sums) => {
                     sums.iter().map(|terms| terms.iter().map(|&[a, b]| entry(a) * entry(b)).sum()).collect()
                 }

@@ -41,7 +41,10 @@ fn failed(cause: impl std::fmt::Display) -> Error {
 
 impl Code {
     pub(super) fn new(host: &Host) -> Self {
-        Self(Mutex::new(Some(JITModule::new(JITBuilder::with_isa(host.isa.clone(), default_libcall_names())))))
+        Self(Mutex::new(Some(JITModule::new(JITBuilder::with_isa(
+            host.isa.clone(),
+            default_libcall_names(),
+        )))))
     }
 
     pub(super) fn module(&mut self) -> &mut JITModule {

@@ -18,8 +18,23 @@ pub(super) fn is_call(op: Op) -> bool {
         Op::Unary(op, _) => !matches!(op, Neg | Abs | Sqrt | Floor | Ceil | Trunc | Sign | RecipPositive),
         Op::Binary(op, ..) => !matches!(
             op,
-            Add | Sub | Mul | Div | StrongMul | Copysign | Max | Min | AtLeast | AtMost | Less | LessEqual | Equal
-                | NotEqual | Gate | GateNot | Step | Above
+            Add | Sub
+                | Mul
+                | Div
+                | StrongMul
+                | Copysign
+                | Max
+                | Min
+                | AtLeast
+                | AtMost
+                | Less
+                | LessEqual
+                | Equal
+                | NotEqual
+                | Gate
+                | GateNot
+                | Step
+                | Above
         ),
         _ => false,
     }
@@ -85,7 +100,18 @@ impl<'a> Emitter<'a> {
         cursor.insert_block(block);
         let float = if program.width == Width::Single { types::F32 } else { types::F64 };
         let bases = [None; BUFFERS];
-        Self { cursor, program, callouts, values, pointer, float, table, bases, stale: None, not_finite: None }
+        Self {
+            cursor,
+            program,
+            callouts,
+            values,
+            pointer,
+            float,
+            table,
+            bases,
+            stale: None,
+            not_finite: None,
+        }
     }
 
     pub(super) fn piece(mut self, moves: &[Move]) {
@@ -153,7 +179,9 @@ impl<'a> Emitter<'a> {
                 let failed = self.cursor.ins().fcmp(FloatCC::Unordered, zero_if_finite, zero_if_finite);
                 self.not_finite = self.either(self.not_finite, failed);
             }
-            Op::Constant(_) | Op::Load(_) | Op::Result(..) | Op::Kernel(_) => unreachable!("{op:?} is not run"),
+            Op::Constant(_) | Op::Load(_) | Op::Result(..) | Op::Kernel(_) => {
+                unreachable!("{op:?} is not run")
+            }
         }
         None
     }
@@ -237,7 +265,8 @@ impl<'a> Emitter<'a> {
             Unary::Trunc => self.cursor.ins().trunc(a),
             Unary::Sign => {
                 let zero = self.constant(0.0);
-                let cases = [((a, GreaterThan, zero), 1.0), ((a, LessThan, zero), -1.0), ((a, Equal, zero), 0.0)];
+                let cases =
+                    [((a, GreaterThan, zero), 1.0), ((a, LessThan, zero), -1.0), ((a, Equal, zero), 0.0)];
                 self.first_of(&cases, f64::NAN)
             }
             Unary::RecipPositive => {
@@ -260,7 +289,9 @@ impl<'a> Emitter<'a> {
             Binary::Copysign => self.cursor.ins().fcopysign(a, b),
             Binary::StrongMul => {
                 let (zero, product) = (self.constant(0.0), self.cursor.ins().fmul(a, b));
-                [a, b].into_iter().fold(product, |product, factor| self.choose((factor, Equal, zero), zero, product))
+                [a, b]
+                    .into_iter()
+                    .fold(product, |product, factor| self.choose((factor, Equal, zero), zero, product))
             }
             Binary::Max | Binary::Min | Binary::AtLeast | Binary::AtMost => {
                 let yields = if matches!(op, Binary::Max | Binary::AtLeast) { LessThan } else { GreaterThan };

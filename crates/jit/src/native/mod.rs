@@ -59,7 +59,8 @@ pub(crate) fn compile(program: &Graph) -> Result<Option<Native>, Error> {
         }
     }
     code.make_executable()?;
-    let stages = stages.into_iter().map(|stage| stage.map_or_else(Stage::Kernel, |id| Stage::Piece(code.piece(id))));
+    let stages =
+        stages.into_iter().map(|stage| stage.map_or_else(Stage::Kernel, |id| Stage::Piece(code.piece(id))));
     let (stages, constants, scratch) = (stages.collect(), allocation.constants, allocation.scratch);
     Ok(Some(Native { stages, constants, scratch, _callouts: callouts, _code: code }))
 }

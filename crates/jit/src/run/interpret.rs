@@ -31,7 +31,9 @@ pub(super) fn run<F: Float>(
                 memory.write(place.buffer)[place.index as usize] = value(a);
                 continue;
             }
-            Op::Guard(test, answer, a, b) if test.holds(value(a).into(), value(b).into()) != answer => return STALE,
+            Op::Guard(test, answer, a, b) if test.holds(value(a).into(), value(b).into()) != answer => {
+                return STALE;
+            }
             Op::Kernel(index) if kernel(index, &mut memory) == STALE => return STALE,
             Op::Watch(a) if !value(a).is_finite() => {
                 alarms = NOT_FINITE;

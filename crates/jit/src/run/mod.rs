@@ -66,12 +66,17 @@ impl<F: Float> Executable<F> {
         let Some(Lowered { graph, steps, lens }) = lower(recording, UNROLL_LIMIT) else { return Ok(None) };
         let mut relaxed = relax(&graph);
         watch(&mut relaxed);
-        let careful = relaxed.ops.iter().any(|op| matches!(op, Op::Watch(_))).then(|| (graph, OnceLock::new()));
+        let careful =
+            relaxed.ops.iter().any(|op| matches!(op, Op::Watch(_))).then(|| (graph, OnceLock::new()));
         Ok(Some(Self { lens, fast: Program::new(relaxed, &steps, lens)?, steps, careful }))
     }
 
     /// Compiles a graph that has no careful form to fall back on.
-    pub(crate) fn of_graph(graph: Graph, steps: Arc<[TensorStep<F>]>, lens: [usize; 7]) -> Result<Self, Error> {
+    pub(crate) fn of_graph(
+        graph: Graph,
+        steps: Arc<[TensorStep<F>]>,
+        lens: [usize; 7],
+    ) -> Result<Self, Error> {
         Ok(Self { lens, fast: Program::new(graph, &steps, lens)?, steps, careful: None })
     }
 
@@ -88,7 +93,8 @@ impl<F: Float> Executable<F> {
     /// Fills the outputs, unless a buffer has another length, a guard fails or a kernel does.
     #[inline]
     pub fn run(&self, frame: &mut Frame<F>, workspace: &mut Workspace<F>) -> bool {
-        let differences = frame.lens().into_iter().zip(self.lens).fold(0, |any, (got, want)| any | got ^ want);
+        let differences =
+            frame.lens().into_iter().zip(self.lens).fold(0, |any, (got, want)| any | got ^ want);
         if differences != 0 {
             return false;
         }
@@ -108,7 +114,9 @@ impl<F: Float> Executable<F> {
         let (graph, program) = self.careful.as_ref().expect("a watched program has a careful form");
         let program = program.get_or_init(|| Program::new(graph.clone(), &self.steps, self.lens).ok());
         // SAFETY: as the caller promises.
-        program.as_ref().is_some_and(|program| unsafe { program.run(&self.steps, frame, workspace) } & STALE == 0)
+        program
+            .as_ref()
+            .is_some_and(|program| unsafe { program.run(&self.steps, frame, workspace) } & STALE == 0)
     }
 }
 

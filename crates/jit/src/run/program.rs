@@ -59,13 +59,14 @@ impl<F: Float> Program<F> {
         }));
         let works: Vec<Work> = program.kernels.iter().map(|kernel| kernel.work).collect();
         let kernels = works.iter().copied().zip(tensors::last_reads(&works, steps)).collect();
-        let is_work = |op: &&Op| !matches!(op, Op::Constant(_) | Op::Load(_) | Op::Store(..) | Op::Result(..));
-        let operations = program.ops.iter().filter(is_work).count();
+        let operations = program.operations();
         let native = if program.ops.len() <= NATIVE_LIMIT { native::compile(&program)? } else { None };
         let (constants, scratch, engine) = match native {
-            Some(native) => {
-                (native.constants.iter().map(|&value| F::literal(value)).collect(), native.scratch, Engine::Native(native))
-            }
+            Some(native) => (
+                native.constants.iter().map(|&value| F::literal(value)).collect(),
+                native.scratch,
+                Engine::Native(native),
+            ),
             None => (Vec::new(), program.staged + program.ops.len(), Engine::Interpreted(program)),
         };
         Ok(Self { engine, kernels, constants, scratch, cleared, operations })
@@ -80,7 +81,12 @@ impl<F: Float> Program<F> {
     /// # Safety
     /// The buffers have the lengths that the program was made with.
     #[inline(always)]
-    pub(super) unsafe fn run(&self, steps: &[TensorStep<F>], frame: &mut Frame<F>, workspace: &mut Workspace<F>) -> u8 {
+    pub(super) unsafe fn run(
+        &self,
+        steps: &[TensorStep<F>],
+        frame: &mut Frame<F>,
+        workspace: &mut Workspace<F>,
+    ) -> u8 {
         if workspace.scratch.len() < self.scratch {
             workspace.scratch.resize(self.scratch, F::zero());
         }
@@ -95,7 +101,17 @@ impl<F: Float> Program<F> {
                 Stage::Piece(piece) => {
                     let [a, b, c, d] = frame.inputs.map(|input| input.as_ptr().cast_mut());
                     let [e, f, g] = frame.outputs.each_mut().map(|output| output.as_mut_ptr());
-                    let buffers = [a, b, c, d, e, f, g, workspace.scratch.as_mut_ptr(), self.constants.as_ptr().cast_mut()];
+                    let buffers = [
+                        a,
+                        b,
+                        c,
+                        d,
+                        e,
+                        f,
+                        g,
+                        workspace.scratch.as_mut_ptr(),
+                        self.constants.as_ptr().cast_mut(),
+                    ];
                     // SAFETY: the code lives as long as `native`. It writes only the outputs and the scratch
                     // buffer, and stays within the lengths that `new` checked and the caller promises.
                     unsafe { piece(buffers.as_ptr().cast()) }
@@ -114,7 +130,13 @@ impl<F: Float> Program<F> {
     }
 
     #[inline(never)]
-    fn interpret(&self, program: &Graph, steps: &[TensorStep<F>], frame: &mut Frame<F>, workspace: &mut Workspace<F>) -> u8 {
+    fn interpret(
+        &self,
+        program: &Graph,
+        steps: &[TensorStep<F>],
+        frame: &mut Frame<F>,
+        workspace: &mut Workspace<F>,
+    ) -> u8 {
         let (scratch, values) = workspace.scratch.split_at_mut(program.staged);
         let tensors = &mut workspace.tensors;
         let mut kernel = |index, memory: &mut Memory<F>| self.kernel(index, steps, memory, tensors);
@@ -125,7 +147,13 @@ impl<F: Float> Program<F> {
 
     /// A kernel's error makes the call stale, so that the closure itself meets it and decides.
     #[inline(never)]
-    fn kernel(&self, index: u32, steps: &[TensorStep<F>], memory: &mut Memory<F>, held: &mut tensors::Held<F>) -> u8 {
+    fn kernel(
+        &self,
+        index: u32,
+        steps: &[TensorStep<F>],
+        memory: &mut Memory<F>,
+        held: &mut tensors::Held<F>,
+    ) -> u8 {
         let (work, last_reads) = &self.kernels[index as usize];
         match *work {
             Work::Tensor(step) => tensors::run(steps, step, last_reads, memory, held).map_or(STALE, |()| 0),

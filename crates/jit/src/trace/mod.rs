@@ -56,22 +56,34 @@ pub fn trace<F: Float>(
     body: &mut dyn FnMut([&[Traced<F>]; 4]) -> Result<[Vec<Traced<F>>; 3], Error>,
 ) -> Result<Option<Recording<F>>, Error> {
     let input_lens = inputs.map(<[F]>::len);
-    if input_lens.iter().any(|&len| len > recorder::MAX_NODES / 4) {
+    if input_lens.iter().any(|&len| len > limit.min(recorder::MAX_NODES / 4)) {
         return Ok(None);
     }
     let session = recorder::Session::begin(limit);
     let traced: [Vec<Traced<F>>; 4] = std::array::from_fn(|which| {
-        inputs[which].iter().enumerate().map(|(index, &value)| Traced::input(value, INPUTS[which].at(index))).collect()
+        inputs[which]
+            .iter()
+            .enumerate()
+            .map(|(index, &value)| Traced::input(value, INPUTS[which].at(index)))
+            .collect()
     });
     let outputs = dualtape_core::error::catch(|| body(traced.each_ref().map(Vec::as_slice)));
     let outputs = outputs.map(|outputs| outputs.map(|values| values.into_iter().map(Traced::node).collect()));
     let recorder = session.end()?;
-    let outputs = outputs?;
+    // An error after the limit is that of an abandoned sweep, or one that the tape will meet again.
     if recorder.overflowed {
         return Ok(None);
     }
-    let tensors = recorder.tensors.into_iter().map(|node| *node.downcast().expect("one width in a trace")).collect();
-    Ok(Some(Recording { nodes: recorder.nodes, tensors, input_lens, outputs, repeatable: recorder.repeatable }))
+    let outputs = outputs?;
+    let tensors =
+        recorder.tensors.into_iter().map(|node| *node.downcast().expect("one width in a trace")).collect();
+    Ok(Some(Recording {
+        nodes: recorder.nodes,
+        tensors,
+        input_lens,
+        outputs,
+        repeatable: recorder.repeatable,
+    }))
 }
 
 impl<F: Float> Recording<F> {
@@ -83,6 +95,11 @@ impl<F: Float> Recording<F> {
     /// False if the closure went on after an operation failed, for which there is no guard.
     pub fn is_repeatable(&self) -> bool {
         self.repeatable
+    }
+
+    /// Whether it applies any primitive.
+    pub fn has_tensors(&self) -> bool {
+        !self.tensors.is_empty()
     }
 
     /// The number of operations.

@@ -46,7 +46,10 @@ impl<S: Number> Traced<S> {
 
 impl<S: Number> Traced<S> {
     pub(super) fn input(value: S::Float, place: Place) -> Self {
-        Self { inner: Var::from_float(value), link: record(|recorder| recorder.push(Node::Scalar(Op::Load(place)))) }
+        Self {
+            inner: Var::from_float(value),
+            link: record(|recorder| recorder.push(Node::Scalar(Op::Load(place)))),
+        }
     }
 
     /// Its node in the active trace.
@@ -163,7 +166,11 @@ impl<S: Number> Level<S::Float> for Traced<S> {
         storage.unpack(start, scalars)
     }
 
-    fn apply<P: Primitive<S::Float>>(op: &P, inputs: Operands<Self>, shape: &[usize]) -> Result<Tensor<Self>, Error> {
+    fn apply<P: Primitive<S::Float>>(
+        op: &P,
+        inputs: Operands<Self>,
+        shape: &[usize],
+    ) -> Result<Tensor<Self>, Error> {
         TracedTensor::apply(op, inputs, shape).map(Tensor::from_storage)
     }
 }

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use dualtape_core::error::raise;
 use dualtape_core::table::Binary;
 use dualtape_core::{Error, ErrorKind};
 use rustc_hash::FxHashMap;
@@ -100,15 +101,26 @@ impl Drop for Session {
 /// Runs `body`, whose operations are those of a transform's sweep or else of the function itself.
 /// In a sweep the sign of a zero does not matter, so adding a constant zero records nothing.
 pub fn sweeping<R>(in_sweep: bool, body: impl FnOnce() -> R) -> R {
-    let outer = ACTIVE.with_borrow_mut(|recorder| std::mem::replace(&mut recorder.in_sweep, in_sweep));
-    let result = body();
-    ACTIVE.with_borrow_mut(|recorder| recorder.in_sweep = outer);
-    result
+    struct Restore(bool);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            ACTIVE.with_borrow_mut(|recorder| recorder.in_sweep = self.0);
+        }
+    }
+
+    let _restore =
+        Restore(ACTIVE.with_borrow_mut(|recorder| std::mem::replace(&mut recorder.in_sweep, in_sweep)));
+    body()
 }
 
 /// Records something, and links to the node that `body` returns.
 pub(super) fn record(body: impl FnOnce(&mut Recorder) -> Id) -> Link {
     ACTIVE.with_borrow_mut(|recorder| {
+        // The sweeps of a large Jacobian would go on for long, to no purpose.
+        if recorder.overflowed && recorder.in_sweep && cfg!(panic = "unwind") {
+            raise(Error::new(ErrorKind::Limit, "compile", "the derivative is too large to trace"));
+        }
         let node = body(recorder);
         // A foreign value taints its results, so that it is noticed where no trace is active too.
         let trace = if recorder.id == 0 { recorder.foreign.take() } else { Some(recorder.id) };
@@ -119,7 +131,8 @@ pub(super) fn record(body: impl FnOnce(&mut Recorder) -> Id) -> Link {
 impl Recorder {
     /// Whether nodes are being kept.
     pub(super) fn is_open(&mut self) -> bool {
-        self.overflowed |= self.known.len() + self.tensors.len() > self.limit || self.nodes.len() >= MAX_NODES;
+        self.overflowed |=
+            self.known.len() + self.tensors.len() > self.limit || self.nodes.len() >= MAX_NODES;
         self.id != 0 && !self.overflowed
     }
 
@@ -162,7 +175,9 @@ impl Recorder {
 #[inline(never)]
 pub(super) fn binary(op: Binary, a: Operand, b: Operand) -> Link {
     let constant = match (a, b) {
-        (Operand::Constant(constant), other) | (other, Operand::Constant(constant)) => Some((constant, other)),
+        (Operand::Constant(constant), other) | (other, Operand::Constant(constant)) => {
+            Some((constant, other))
+        }
         _ => None,
     };
     let link = record(|recorder| match (op, constant) {

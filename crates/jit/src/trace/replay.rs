@@ -10,7 +10,11 @@ use crate::graph::{Id, Op, Test};
 /// A number type that a recorded primitive can be applied to.
 pub trait Replay: Number {
     /// Applies it.
-    fn call(op: &dyn Call<Self::Float>, inputs: Operands<Self>, shape: &[usize]) -> Result<Tensor<Self>, Error>;
+    fn call(
+        op: &dyn Call<Self::Float>,
+        inputs: Operands<Self>,
+        shape: &[usize],
+    ) -> Result<Tensor<Self>, Error>;
 }
 
 impl<F: Float> Replay for Traced<F> {
@@ -33,7 +37,9 @@ impl<F: Float> Recording<F> {
         sweeping(false, || {
             for &node in &self.nodes {
                 let tensor = |id: Id| match self.nodes[id as usize] {
-                    Node::Tensor(index) => tensors[index as usize].as_ref().expect("an operation that succeeded"),
+                    Node::Tensor(index) => {
+                        tensors[index as usize].as_ref().expect("an operation that succeeded")
+                    }
                     node => unreachable!("{node:?} is not a tensor"),
                 };
                 let value = match node {
@@ -42,7 +48,9 @@ impl<F: Float> Recording<F> {
                     Node::Tensor(index) => {
                         let node = &self.tensors[index as usize];
                         let value = match &node.source {
-                            Source::Constant(values) => Ok(Tensor::from_storage(T::constant_tensor(values.clone()))),
+                            Source::Constant(values) => {
+                                Ok(Tensor::from_storage(T::constant_tensor(values.clone())))
+                            }
                             Source::Scalars(ids) => {
                                 let entries: Vec<T> = ids.iter().map(|&id| scalars[id as usize]).collect();
                                 Tensor::try_from_scalars(&node.shape, &entries)
@@ -83,7 +91,11 @@ fn scalar<T: Number>(op: Op, values: &[T], inputs: [&[T]; 4]) -> Result<T, Error
                 Test::SameBits => test.holds(a.to_float().into(), b.to_float().into()),
             };
             if holds != answer {
-                return Err(Error::new(ErrorKind::Numerical, "compile", "the closure takes another branch here"));
+                return Err(Error::new(
+                    ErrorKind::Numerical,
+                    "compile",
+                    "the closure takes another branch here",
+                ));
             }
             T::zero()
         }

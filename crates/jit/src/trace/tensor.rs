@@ -16,7 +16,11 @@ pub trait Call<F: Float>: Any + Send + Sync {
     fn structure(&self, inputs: &[&[usize]]) -> Structure;
     fn on_floats(&self, inputs: Operands<F>, shape: &[usize]) -> Result<Tensor<F>, Error>;
     fn on_traced(&self, inputs: Operands<Traced<F>>, shape: &[usize]) -> Result<Tensor<Traced<F>>, Error>;
-    fn on_variables(&self, inputs: Operands<Var<Traced<F>>>, shape: &[usize]) -> Result<Tensor<Var<Traced<F>>>, Error>;
+    fn on_variables(
+        &self,
+        inputs: Operands<Var<Traced<F>>>,
+        shape: &[usize],
+    ) -> Result<Tensor<Var<Traced<F>>>, Error>;
 }
 
 impl<F: Float, P: Primitive<F>> Call<F> for P {
@@ -32,7 +36,11 @@ impl<F: Float, P: Primitive<F>> Call<F> for P {
         Traced::<F>::apply(self, inputs, shape)
     }
 
-    fn on_variables(&self, inputs: Operands<Var<Traced<F>>>, shape: &[usize]) -> Result<Tensor<Var<Traced<F>>>, Error> {
+    fn on_variables(
+        &self,
+        inputs: Operands<Var<Traced<F>>>,
+        shape: &[usize],
+    ) -> Result<Tensor<Var<Traced<F>>>, Error> {
         Var::<Traced<F>>::apply(self, inputs, shape)
     }
 }
@@ -107,10 +115,15 @@ impl<S: Number> TracedTensor<S> {
         Ok(())
     }
 
-    pub(super) fn apply<P: Primitive<S::Float>>(op: &P, inputs: Operands<Traced<S>>, shape: &[usize]) -> Result<Self, Error> {
+    pub(super) fn apply<P: Primitive<S::Float>>(
+        op: &P,
+        inputs: Operands<Traced<S>>,
+        shape: &[usize],
+    ) -> Result<Self, Error> {
         let is_traced = inputs.iter().any(|input| input.storage().link.is_traced());
         let link = if is_traced { Self::link(Arc::new(op.clone()), &inputs, shape) } else { Link::default() };
-        let inner = Var::<S>::apply(op, inputs.into_iter().map(|input| input.into_storage().inner).collect(), shape);
+        let inner =
+            Var::<S>::apply(op, inputs.into_iter().map(|input| input.into_storage().inner).collect(), shape);
         if is_traced && inner.is_err() {
             record(|recorder| {
                 recorder.repeatable = false;
@@ -124,7 +137,9 @@ impl<S: Number> TracedTensor<S> {
         record(|recorder| {
             let inputs = inputs.iter().map(Tensor::storage).map(|input| match input.link {
                 link if link.is_traced() => recorder.node(Operand::Linked(link)),
-                _ if !input.inner.is_empty() && !input.inner.entry(0).is_ok_and(is_constant) => recorder.node(Operand::Taped),
+                _ if !input.inner.is_empty() && !input.inner.entry(0).is_ok_and(is_constant) => {
+                    recorder.node(Operand::Taped)
+                }
                 _ => recorder.tensor(input.shape(), Source::Constant(input.inner.values())),
             });
             let (inputs, in_sweep) = (inputs.collect(), recorder.in_sweep);

@@ -1,0 +1,97 @@
+//! Records a derivative, by replaying the closure's trace under a transform inside a second trace.
+
+use std::sync::Arc;
+
+use dualtape_jit::plumbing::{Frame, Recording, cost, sweeping, trace};
+
+use super::Traced;
+use super::differentiate::{Direction, differentiate};
+use super::mode::{Call, Mode};
+use super::source::TRACE_LIMIT;
+use crate::{Error, Float, SparseMatrix, SparsityPattern, Var};
+
+/// Up to this many operations times seeds, a Jacobian is derived in both directions and the cheaper is kept.
+const BOTH_DIRECTIONS: usize = 1 << 17;
+
+/// Where the entries of a sparse result are, and how many seeds they took.
+pub(super) type Layout = (Arc<SparsityPattern>, usize);
+
+/// The outputs of a call, as a recording.
+pub(super) struct Derived<F: Float> {
+    pub(super) recording: Recording<F>,
+    pub(super) layout: Option<Layout>,
+}
+
+/// `None` if it is too large. It is an error if `function` does not hold at `inputs`.
+pub(super) fn derive<F: Float>(
+    call: &Call,
+    function: &Recording<F>,
+    inputs: [&[F]; 4],
+    output_lens: [usize; 3],
+    batch: bool,
+) -> Result<Option<Derived<F>>, Error> {
+    let [x, shared, data, _] = inputs;
+    if output_lens.iter().any(|&len| len > TRACE_LIMIT) {
+        return Ok(None);
+    }
+    let gradient;
+    let function = if call.mode.is_second_order() {
+        let (inputs, lens) = ([x, shared, data, &[]], [1, x.len(), 0]);
+        let Some(derived) = derive(&call.gradient(), function, inputs, lens, batch)? else { return Ok(None) };
+        gradient = derived.recording;
+        &gradient
+    } else {
+        function
+    };
+    let in_direction = |direction| {
+        let mut layout = None;
+        let recording = trace(inputs, TRACE_LIMIT, &mut |inputs| {
+            let mut outputs = output_lens.map(|len| vec![Traced::default(); len]);
+            let mut frame = Frame { inputs, outputs: outputs.each_mut().map(Vec::as_mut_slice) };
+            if let Some(matrix) = sweep_replay(call, function, &mut frame, direction)? {
+                layout = Some((Arc::new(matrix.pattern().clone()), matrix.colors()));
+                outputs[2] = matrix.into_values();
+            }
+            // Only a primitive's own rules can make a Hessian asymmetric.
+            if call.mode == Mode::Hessian && !function.has_tensors() {
+                mirror(&mut outputs[2], x.len());
+            }
+            Ok(outputs)
+        })?;
+        Ok(recording.map(|recording| Derived { recording, layout }))
+    };
+    let is_dense = matches!(call.mode, Mode::Jacobian | Mode::SummedJacobian | Mode::Hessian);
+    let seeds = output_lens[0].max(x.len() + shared.len());
+    if !is_dense || function.operations().saturating_mul(seeds) > BOTH_DIRECTIONS {
+        return in_direction(Direction::Cheaper);
+    }
+    // A primitive may have a rule for one direction only.
+    match (in_direction(Direction::Reverse), in_direction(Direction::Forward)) {
+        (Ok(Some(reverse)), Ok(Some(forward))) => {
+            Ok(Some(std::cmp::min_by_key(reverse, forward, |derived| cost(&derived.recording, batch))))
+        }
+        (Ok(Some(derived)), _) | (_, Ok(Some(derived))) => Ok(Some(derived)),
+        (failure, _) => failure,
+    }
+}
+
+/// Copies one triangle of a square matrix to the other, whose own code is then dead.
+fn mirror<T: Copy>(matrix: &mut [T], side: usize) {
+    for row in 0..side {
+        for column in 0..row {
+            matrix[column * side + row] = matrix[row * side + column];
+        }
+    }
+}
+
+/// Differentiates a recording, whose value and first output are the function, on traced numbers.
+pub(super) fn sweep_replay<F: Float>(
+    call: &Call,
+    function: &Recording<F>,
+    frame: &mut Frame<'_, Traced<F>>,
+    direction: Direction,
+) -> Result<Option<SparseMatrix<Traced<F>>>, Error> {
+    let data: Vec<Var<Traced<F>>> = frame.inputs[2].iter().map(|&entry| Var::lift(entry)).collect();
+    let replay = |x: &[_], shared: &[_]| Ok(function.replay([x, shared, &data, &[]])?.concat());
+    sweeping(true, || differentiate(call, &replay, frame, direction))
+}

@@ -1,0 +1,44 @@
+//! Answers a call without compiled code.
+
+use dualtape_jit::plumbing::Frame;
+
+use super::Traced;
+use super::derive::sweep_replay;
+use super::differentiate::{Direction, differentiate};
+use super::mode::Call;
+use super::source::Source;
+use crate::{Error, ErrorKind, Float, SparseMatrix, Var};
+
+/// Runs the closure on a tape. A sparse result is returned instead of being the second output.
+pub(super) fn answer<F: Float>(
+    source: &Source<'_, F>,
+    call: &Call,
+    frame: &mut Frame<'_, F>,
+) -> Result<Option<SparseMatrix<F>>, Error> {
+    let data: Vec<Traced<F>> = frame.inputs[2].iter().map(|&entry| Traced::taped(Var::lift(entry))).collect();
+    if !call.mode.is_second_order() {
+        let function =
+            |x: &[_], shared: &[_]| unwrapped((source.closure)([&wrapped(x), &wrapped(shared), &data])?);
+        return differentiate(call, &function, frame, Direction::Cheaper);
+    }
+    // The closure runs on one level of tape only, so the inner level replays a trace of it.
+    let too_long = || Error::new(ErrorKind::Limit, call.name, "the closure takes more than 2^26 operations");
+    let recording = source.record(frame.inputs, usize::MAX)?.ok_or_else(too_long)?;
+    call.check_outputs(frame.lens(), recording.output_lens()[0])?;
+    let value_and_gradient = |x: &[Var<F>], _: &[Var<F>]| {
+        let mut outputs = vec![Traced::default(); 1 + x.len()];
+        let (value, gradient) = outputs.split_at_mut(1);
+        let mut frame = Frame { inputs: [&wrapped(x), &[], &data, &[]], outputs: [value, gradient, &mut []] };
+        sweep_replay(&call.gradient(), &recording, &mut frame, Direction::Cheaper)?;
+        unwrapped(outputs)
+    };
+    differentiate(call, &value_and_gradient, frame, Direction::Cheaper)
+}
+
+fn wrapped<F: Float>(variables: &[Var<F>]) -> Vec<Traced<F>> {
+    variables.iter().map(|&variable| Traced::taped(variable)).collect()
+}
+
+fn unwrapped<F: Float>(outputs: Vec<Traced<F>>) -> Result<Vec<Var<F>>, Error> {
+    outputs.into_iter().map(Traced::into_taped).collect()
+}
