@@ -3,26 +3,15 @@
 use std::fmt::Debug;
 
 use dualtape_core::math::vector::VectorMath;
-use gemm_common::Parallelism;
+use faer::traits::RealField;
 use num_traits::{Float, NumAssign};
 
-/// `out = α out + β left · right`; each matrix is a pointer, a column stride and a row stride.
-#[rustfmt::skip]
-type Gemm<F> = unsafe fn(
-    usize, usize, usize,
-    *mut F, isize, isize, bool,
-    *const F, isize, isize,
-    *const F, isize, isize,
-    F, F, bool, bool, bool, Parallelism,
-);
-
 /// `f32` or `f64`.
-pub trait Real: Float + NumAssign + VectorMath + Into<f64> + Debug + Send + Sync + 'static {
+pub trait Real:
+    Float + NumAssign + RealField + VectorMath + Into<f64> + Debug + Send + Sync + 'static
+{
     /// The nearest value to `value`.
     fn of(value: f64) -> Self;
-
-    /// The matrix product for this processor.
-    fn gemm() -> Gemm<Self>;
 
     /// The relative size up to which the result of a cancellation is only rounding.
     #[inline(always)]
@@ -42,20 +31,12 @@ impl Real for f32 {
     fn of(value: f64) -> Self {
         value as f32
     }
-
-    fn gemm() -> Gemm<Self> {
-        gemm_f32::gemm::f32::get_gemm_fn()
-    }
 }
 
 impl Real for f64 {
     #[inline(always)]
     fn of(value: f64) -> Self {
         value
-    }
-
-    fn gemm() -> Gemm<Self> {
-        gemm_f64::gemm::f64::get_gemm_fn()
     }
 }
 

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::algebra::{inner, scaled};
 use super::kernel::adjugate::{self, Factored};
+use super::kernel::lu::Packed;
 use super::kernel::product::has_nan;
 use super::stack::{Stack, from_blocks, product_shape, split_square, stacked, with_scratch};
 use crate::kernel::compiled;
@@ -59,7 +60,7 @@ impl Det {
     fn kernel<F: Float + Real>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
         let factors = Stack::of(&inputs[1]);
         from_blocks("det", shape, 1, factors.size[1], |index, out| {
-            out[0] = Factored(factors.get(index)).determinant();
+            out[0] = Factored(Packed(factors.get(index))).determinant();
             Ok(())
         })
     }
@@ -128,10 +129,11 @@ impl Cofactors {
         let stacks: Vec<_> = inputs[2..].iter().map(|direction| Stack::new(direction, batch)).collect();
         from_blocks("det", shape, order * order, order, |index, out| {
             let directions: SmallVec<[_; 2]> = stacks.iter().map(|stack| stack.get(index)).collect();
-            with_scratch("det", &[directions.len() + 1, order, order], |work| {
-                Factored(factors.get(index)).cofactors(&directions, false, work, out);
+            let factored = Factored(Packed(factors.get(index)));
+            with_scratch("det", &[directions.len(), order, order], |work| {
+                factored.cofactors(&directions, false, work, out);
                 if has_nan(out) {
-                    Factored(factors.get(index)).cofactors(&directions, true, work, out);
+                    factored.cofactors(&directions, true, work, out);
                 }
             })
         })

@@ -24,7 +24,7 @@ impl Decomposition {
         let matrices = Stack::of(&inputs[0]);
         let order = matrices.size[0];
         from_blocks("eigh", shape, (order + 1) * order, 10 * order, |index, out| {
-            let failure = with_scratch("eigh", &[order + 3, order], |work| {
+            let failure = with_scratch("eigh", &[order, order], |work| {
                 decompose(matrices.get(index), work, out).err()
             })?;
             failure.map_or(Ok(()), |cause| Err(unfit("eigh", inputs[0].shape(), index, cause)))

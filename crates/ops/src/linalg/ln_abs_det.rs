@@ -23,7 +23,7 @@ impl LnAbsDet {
         let factors = Stack::of(&inputs[1]);
         from_blocks("ln_abs_det", shape, 1, factors.size[1], |index, out| {
             let packed = factors.get(index);
-            let pivots = (0..packed.columns()).map(|k| Scaled::new(packed.at(k, k).into()));
+            let pivots = (0..packed.ncols()).map(|k| Scaled::new(packed[(k, k)].into()));
             out[0] = F::of(pivots.fold(Scaled::ONE, |product, pivot| product * pivot).ln_abs());
             Ok(())
         })

@@ -1,7 +1,7 @@
 //! The LU factorisation that solves, inverses and log-determinants share with their rules.
 
 use super::kernel::lu;
-use super::kernel::matrix::Matrix;
+use super::kernel::matrix::by_rows;
 use super::stack::{Stack, from_blocks, split_square, stacked, unfit};
 use crate::kernel::compiled;
 use crate::real::Real;
@@ -16,9 +16,8 @@ impl Lu {
         let matrices = Stack::of(&inputs[0]);
         let order = matrices.size[0];
         from_blocks(self.0, shape, (order + 1) * order, order, |index, packed| {
-            matrices.get(index).copy_to(packed);
-            lu::factor(packed, order);
-            match lu::vanishing_pivot(Matrix::new(packed, order, order)) {
+            lu::factor(matrices.get(index), packed);
+            match lu::Packed(by_rows(packed, order + 1, order)).vanishing_pivot() {
                 Some(pivot) => Err(singular(self.0, inputs[0].shape(), index, pivot)),
                 None => Ok(()),
             }

@@ -1,12 +1,13 @@
 //! Linear systems, general or triangular.
 
 use dualtape_core::builtin::{Broadcast, align_seeds, unbroadcast};
+use faer::MatRef;
 
 use super::algebra::{product, transposed};
-use super::kernel::lu;
-use super::kernel::matrix::{Matrix, MatrixMut};
+use super::kernel::lu::Packed;
+use super::kernel::matrix::{by_rows, by_rows_mut, copy};
 use super::kernel::product::has_nan;
-use super::kernel::triangular::Triangular;
+use super::kernel::triangular::{Triangular, has_no_reciprocal};
 use super::lu::singular;
 use super::matmul::summed_product;
 use super::stack::{Stack, from_blocks, product_shape, split_square};
@@ -68,7 +69,7 @@ impl Solve {
         if let Factors::Lower { .. } = self.factors {
             let (triangles, count) = (Stack::of(&inputs[2]), inputs[2].len() / (order * order).max(1));
             for index in 0..count {
-                if let Some(pivot) = (0..order).find(|&k| triangles.get(index).at(k, k).is_zero()) {
+                if let Some(pivot) = (0..order).find(|&k| has_no_reciprocal(triangles.get(index)[(k, k)])) {
                     return Err(singular(self.operation, inputs[2].shape(), index, pivot));
                 }
             }
@@ -140,7 +141,7 @@ impl<F: Float> Primitive<F> for Solve {
 /// Solves for a stack of thin right-hand sides as the columns of one matrix.
 fn side_by_side<F: Float + Real>(
     op: Solve,
-    factors: Matrix<F>,
+    factors: MatRef<F>,
     sides: Tensor<F>,
 ) -> Result<Tensor<F>, Error> {
     let (mut shape, mut strides, rows) =
@@ -149,21 +150,21 @@ fn side_by_side<F: Float + Real>(
     strides[..=rows].rotate_right(1);
     let mut joined = sides.restrided(0, &shape, &strides);
     let entries = joined.make_contiguous(op.operation)?;
-    let wide = Matrix::new(entries, shape[0], entries.len() / shape[0]);
+    let wide = by_rows(entries, shape[0], entries.len() / shape[0]);
     let solved = Tensor::build(op.operation, &shape, |out| substitute(op, factors, wide, out))?;
     let mut strides = solved.strides();
     strides[..=rows].rotate_left(1);
     Ok(solved.restrided(0, sides.shape(), &strides))
 }
 
-fn substitute<F: Real>(op: Solve, factors: Matrix<F>, sides: Matrix<F>, out: &mut [F]) {
+fn substitute<F: Real>(op: Solve, factors: MatRef<F>, sides: MatRef<F>, out: &mut [F]) {
     let attempt = |strong: bool, out: &mut [F]| {
-        sides.copy_to(out);
-        let out = MatrixMut::new(out, sides.rows(), sides.columns());
+        let mut out = by_rows_mut(out, sides.nrows(), sides.ncols());
+        copy(sides, out.as_mut());
         match op.factors {
-            Factors::Lu { transposed } => lu::solve(factors, transposed, strong, out),
-            Factors::Lower { transposed: false } => Triangular::lower(factors).solve_if(strong, out),
-            Factors::Lower { transposed: true } => Triangular::lower(factors).t().solve_if(strong, out),
+            Factors::Lu { transposed } => Packed(factors).solve(transposed, strong, out),
+            Factors::Lower { transposed: false } => Triangular::lower(factors).solve(strong, out),
+            Factors::Lower { transposed: true } => Triangular::lower(factors).t().solve(strong, out),
         }
     };
     attempt(false, out);

@@ -3,10 +3,11 @@
 use dualtape_core::builtin::broadcast_shape;
 use dualtape_core::kernels::is_parallel;
 use dualtape_core::{Error, ErrorKind, Float, Shape, Tensor};
+use faer::MatRef;
 use rayon::prelude::*;
 use smallvec::SmallVec;
 
-use super::kernel::matrix::Matrix;
+use super::kernel::matrix::strided;
 use crate::real::Real;
 
 /// The leading axes of a shape, and the size of its matrices.
@@ -104,7 +105,7 @@ impl<'a, F: Float + Real> Stack<'a, F> {
 
     /// The matrix at a row-major position.
     #[inline(always)]
-    pub fn get(&self, mut index: usize) -> Matrix<'a, F> {
+    pub fn get(&self, mut index: usize) -> MatRef<'a, F> {
         let mut shift = 0;
         if let Some((&(_, outermost), inner)) = self.batch.split_last() {
             for &(len, stride) in inner {
@@ -113,7 +114,7 @@ impl<'a, F: Float + Real> Stack<'a, F> {
             }
             shift += index as isize * outermost;
         }
-        Matrix::strided(self.memory, self.first.wrapping_add_signed(shift), self.size, self.strides)
+        strided(self.memory, self.first.wrapping_add_signed(shift), self.size, self.strides)
     }
 
     /// Keeps every `count`th matrix, where `count` divides the innermost leading axis.

@@ -4,10 +4,11 @@
 //! ± det(D + L⁻¹ P E Q U⁻¹). At a diagonal matrix each derivative is a short sum of products, in
 //! which nothing is divided by a zero.
 
+use faer::MatRef;
 use smallvec::SmallVec;
 
-use super::lu::{self, Swaps};
-use super::matrix::{Matrix, MatrixMut};
+use super::lu::{self, Packed};
+use super::matrix::{by_rows, by_rows_mut, copy};
 use super::triangular::Triangular;
 use crate::real::Real;
 use crate::scaled::Scaled;
@@ -15,59 +16,48 @@ use crate::scaled::Scaled;
 /// Row pivoting is kept while no entry of U exceeds this; beyond it higher derivatives would lose digits.
 const GROWTH_LIMIT: f64 = 256.0;
 
-/// Writes L, D and U to one square of `packed`, then a row of row swaps and a row of column swaps.
-pub fn factor<F: Real>(matrix: Matrix<F>, packed: &mut [F]) {
-    let order = matrix.rows();
-    matrix.copy_to(packed);
-    lu::factor(packed, order);
+/// Writes L, D and U in the layout of [`Packed`], with the row swaps and the column swaps.
+pub fn factor<F: Real>(matrix: MatRef<F>, packed: &mut [F]) {
+    let order = matrix.nrows();
+    lu::factor(matrix, packed);
     (0..order).for_each(|k| packed[(order + 1) * order + k] = F::of(k as f64));
-    let right_of_pivot = |k: usize| k * order + k + 1..(k + 1) * order;
-    let grew = (0..order).any(|k| {
-        let limit = packed[k * order + k].abs() * F::of(GROWTH_LIMIT);
-        packed[right_of_pivot(k)].iter().any(|entry| entry.abs() > limit)
-    });
-    if grew {
-        matrix.copy_to(packed);
-        lu::factor_completely(packed, order);
-    }
-    for k in 0..order {
-        let pivot = packed[k * order + k];
-        if !pivot.is_zero() {
-            packed[right_of_pivot(k)].iter_mut().for_each(|entry| *entry /= pivot);
+    let square = Packed(by_rows(packed, order, order)).square();
+    let is_tame = |entry: F, pivot: F| pivot.is_finite() && entry.abs() <= pivot.abs() * F::of(GROWTH_LIMIT);
+    if !(0..order).all(|j| (0..=j).all(|k| is_tame(square[(k, j)], square[(k, k)]))) {
+        let entries = || (0..order).flat_map(|i| (0..order).map(move |j| matrix[(i, j)]));
+        if entries().all(F::is_finite) {
+            lu::factor_completely(matrix, packed);
+        } else if entries().any(F::is_nan) {
+            packed[..order * order].fill(F::nan());
         }
     }
-    // A NaN beside a zero pivot would otherwise never reach the diagonal.
-    if packed[..order * order].iter().any(|entry| entry.is_nan()) {
-        let poisoned = (0..order).any(|i| (0..order).any(|j| matrix.at(i, j).is_nan()));
-        (0..order).filter(|_| poisoned).for_each(|k| packed[k * order + k] = F::nan());
+    let mut square = by_rows_mut(packed, order, order).transpose_mut();
+    for j in 0..order {
+        for k in 0..j {
+            let pivot = square[(k, k)];
+            if !pivot.is_zero() {
+                square[(k, j)] /= pivot;
+            }
+        }
     }
 }
 
 /// A matrix as [`factor`] packed it.
 #[derive(Clone, Copy)]
-pub struct Factored<'a, F>(pub Matrix<'a, F>);
+pub struct Factored<'a, F>(pub Packed<'a, F>);
 
-impl<'a, F: Real> Factored<'a, F> {
+impl<F: Real> Factored<'_, F> {
     fn order(self) -> usize {
-        self.0.columns()
-    }
-
-    fn swaps(self) -> [Swaps<'a, F>; 2] {
-        [0, 1].map(|row| Swaps(self.0.block(self.order() + row..self.order() + row + 1, 0..self.order())))
-    }
-
-    fn triangles(self) -> [Triangular<'a, F>; 2] {
-        let square = self.0.block(0..self.order(), 0..self.order());
-        [Triangular::lower(square).with_unit_diagonal(), Triangular::upper(square).with_unit_diagonal()]
+        self.0.square().nrows()
     }
 
     fn pivot(self, k: usize) -> f64 {
-        self.0.at(k, k).into()
+        self.0.square()[(k, k)].into()
     }
 
     /// The sign of the permutations times the product of the pivots that are `wanted`.
     fn signed_product(self, wanted: impl Fn(f64) -> bool) -> Scaled {
-        let swaps: usize = self.swaps().iter().map(|swaps| swaps.pairs().count()).sum();
+        let swaps = self.0.row_swaps().count() + self.0.column_swaps().count();
         let sign = Scaled::new(if swaps.is_multiple_of(2) { 1.0 } else { -1.0 });
         let pivots = (0..self.order()).map(|k| self.pivot(k)).filter(|&pivot| wanted(pivot));
         pivots.fold(sign, |product, pivot| product * Scaled::new(pivot))
@@ -79,39 +69,36 @@ impl<'a, F: Real> Factored<'a, F> {
 
     /// Writes the gradient of the determinant's derivative along all of `directions`.
     ///
-    /// `work` holds a square for each direction and one more. If `strong`, zeros win in the solves.
-    pub fn cofactors(self, directions: &[Matrix<F>], strong: bool, work: &mut [F], out: &mut [F]) {
-        let order = self.order();
-        let ([row_swaps, column_swaps], [lower, upper]) = (self.swaps(), self.triangles());
-        let (turned, moved) = work.split_at_mut(order * order);
-        for (direction, square) in directions.iter().zip(moved.chunks_exact_mut(order * order)) {
-            direction.t().copy_to(turned);
-            let mut sides = MatrixMut::new(turned, order, order);
-            column_swaps.pairs().for_each(|(k, to)| sides.swap_rows(k, to));
-            upper.t().solve_if(strong, sides.reborrow());
-            sides.view().t().copy_to(square);
-            let mut sides = MatrixMut::new(square, order, order);
-            row_swaps.pairs().for_each(|(k, to)| sides.swap_rows(k, to));
-            lower.solve_if(strong, sides);
+    /// `work` holds a square for each direction. If `strong`, zeros win in the solves.
+    pub fn cofactors(self, directions: &[MatRef<F>], strong: bool, work: &mut [F], out: &mut [F]) {
+        let (order, square) = (self.order(), self.0.square());
+        let (row_swaps, column_swaps) = (self.0.row_swaps(), self.0.column_swaps());
+        let lower = Triangular::lower(square).with_unit_diagonal();
+        let upper = Triangular::upper(square).with_unit_diagonal();
+        for (&direction, moved) in directions.iter().zip(work.chunks_exact_mut(order * order)) {
+            let mut moved = by_rows_mut(moved, order, order);
+            copy(direction, moved.as_mut());
+            row_swaps.apply(moved.as_mut());
+            column_swaps.apply(moved.as_mut().transpose_mut());
+            lower.solve(strong, moved.as_mut());
+            upper.t().solve(strong, moved.transpose_mut());
         }
-        turned.fill(F::zero());
+        out.fill(F::zero());
         let ordinary = |pivot: f64| pivot != 0.0 && pivot.is_finite();
         let mut expansion = Expansion {
             factored: self,
-            directions: moved,
+            directions: work,
             special: (0..order).filter(|&k| !ordinary(self.pivot(k))).collect(),
             rows: SmallVec::new(),
             depth: directions.len() + 1,
-            adjugate: turned,
+            cofactors: out,
         };
         expansion.choose_rows(self.signed_product(ordinary));
-        let mut sides = MatrixMut::new(turned, order, order);
-        upper.solve_if(strong, sides.reborrow());
-        column_swaps.pairs().rev().for_each(|(k, to)| sides.swap_rows(k, to));
-        sides.view().t().copy_to(out);
-        let mut sides = MatrixMut::new(out, order, order);
-        lower.t().solve_if(strong, sides.reborrow());
-        row_swaps.pairs().rev().for_each(|(k, to)| sides.swap_rows(k, to));
+        let mut cofactors = by_rows_mut(out, order, order);
+        upper.solve(strong, cofactors.as_mut().transpose_mut());
+        lower.t().solve(strong, cofactors.as_mut());
+        column_swaps.undo(cofactors.as_mut().transpose_mut());
+        row_swaps.undo(cofactors);
     }
 }
 
@@ -124,7 +111,7 @@ struct Expansion<'a, F> {
     special: SmallVec<[usize; 4]>,
     rows: SmallVec<[usize; 4]>,
     depth: usize,
-    adjugate: &'a mut [F],
+    cofactors: &'a mut [F],
 }
 
 impl<F: Real> Expansion<'_, F> {
@@ -152,7 +139,7 @@ impl<F: Real> Expansion<'_, F> {
     fn choose_columns(&mut self, columns: &mut [usize], place: usize, term: Scaled) {
         let order = self.factored.order();
         if place == self.depth {
-            self.adjugate[columns[0] * order + self.rows[0]] += F::of(term.value());
+            self.cofactors[self.rows[0] * order + columns[0]] += F::of(term.value());
             return;
         }
         for other in std::iter::once(0).chain(place..self.depth) {

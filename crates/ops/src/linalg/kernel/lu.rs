@@ -1,118 +1,133 @@
-//! Gaussian elimination. The factors L and U share one square, and rows of swaps follow it.
+//! The LU factorisation, packed into one block of floats so that a tensor can hold it.
 
-use super::matrix::{Matrix, MatrixMut};
-use super::triangular::{Triangular, half};
-use crate::real::{Real, vectorised};
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::lu::{full_pivoting, partial_pivoting};
+use faer::perm::swap_rows_idx;
+use faer::{MatMut, MatRef, Par, RowRef};
+use smallvec::SmallVec;
 
-/// Step k of the elimination swapped row, or column, k with the one whose index is `swaps[k]`.
+use super::matrix::{by_rows_mut, copy};
+use super::triangular::{Triangular, has_no_reciprocal};
+use crate::real::Real;
+
+type Indices = SmallVec<[usize; 16]>;
+
+/// Writes the factors of `matrix` under row pivoting, and the row swaps, in the layout of [`Packed`].
+pub fn factor<F: Real>(matrix: MatRef<F>, packed: &mut [F]) {
+    use partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
+    let order = matrix.nrows();
+    let (square, swaps) = load(matrix, packed);
+    let [mut rows, mut inverse] = std::array::from_fn(|_| Indices::from_elem(0, order));
+    let mut scratch =
+        MemBuffer::new(lu_in_place_scratch::<usize, F>(order, order, Par::Seq, Default::default()));
+    lu_in_place(square, &mut rows, &mut inverse, Par::Seq, MemStack::new(&mut scratch), Default::default());
+    write_swaps(&rows, swaps);
+}
+
+/// As [`factor`], taking the largest remaining entry as each pivot. It writes the column swaps too.
+pub fn factor_completely<F: Real>(matrix: MatRef<F>, packed: &mut [F]) {
+    use full_pivoting::factor::{lu_in_place, lu_in_place_scratch};
+    let order = matrix.nrows();
+    // On adjacent entries faer searches for pivots by pulp 0.22's `first_true_m64s`, which counts an
+    // AVX-512 mask from the wrong end. A reversed layout takes the scalar search.
+    let (square, swaps) = load(matrix.reverse_rows_and_cols(), packed);
+    let square = square.reverse_rows_and_cols_mut();
+    let [rows, row_inverse, columns, column_inverse] =
+        &mut std::array::from_fn(|_| Indices::from_elem(0, order));
+    let mut scratch =
+        MemBuffer::new(lu_in_place_scratch::<usize, F>(order, order, Par::Seq, Default::default()));
+    let stack = MemStack::new(&mut scratch);
+    lu_in_place(square, rows, row_inverse, columns, column_inverse, Par::Seq, stack, Default::default());
+    write_swaps(rows, swaps);
+    write_swaps(columns, &mut swaps[order..]);
+    packed[..order * order].reverse();
+}
+
+/// A copy of `matrix` at the start of `packed`, and the room behind it.
+fn load<'a, F: Real>(matrix: MatRef<F>, packed: &'a mut [F]) -> (MatMut<'a, F>, &'a mut [F]) {
+    let order = matrix.nrows();
+    let (square, rest) = packed.split_at_mut(order * order);
+    let mut square = by_rows_mut(square, order, order).transpose_mut();
+    copy(matrix, square.as_mut());
+    (square, rest)
+}
+
+/// Writes the swaps that bring line `sources[k]` to place k.
+fn write_swaps<F: Real>(sources: &[usize], swaps: &mut [F]) {
+    for (k, (&source, swap)) in sources.iter().zip(swaps).enumerate() {
+        let mut place = source;
+        while place < k {
+            place = sources[place];
+        }
+        *swap = F::of(place as f64);
+    }
+}
+
+/// A permutation whose step k swaps line k with the one that entry k names.
 #[derive(Clone, Copy)]
-pub struct Swaps<'a, F>(pub Matrix<'a, F>);
+pub struct Swaps<'a, F>(RowRef<'a, F>);
 
 impl<F: Real> Swaps<'_, F> {
-    pub fn pairs(self) -> impl DoubleEndedIterator<Item = (usize, usize)> {
-        (0..self.0.columns())
-            .map(move |k| (k, self.0.at(0, k).to_usize().unwrap_or(k)))
-            .filter(|(k, to)| k != to)
+    fn pairs(self) -> impl DoubleEndedIterator<Item = (usize, usize)> {
+        (0..self.0.ncols()).map(move |k| (k, self.0[k].to_usize().unwrap_or(k))).filter(|(k, to)| k != to)
+    }
+
+    pub fn count(self) -> usize {
+        self.pairs().count()
+    }
+
+    /// Permutes the rows of `matrix`.
+    pub fn apply(self, mut matrix: MatMut<F>) {
+        self.pairs().for_each(|(k, to)| swap_rows_idx(matrix.as_mut(), k, to));
+    }
+
+    /// The inverse of [`apply`](Self::apply).
+    pub fn undo(self, mut matrix: MatMut<F>) {
+        self.pairs().rev().for_each(|(k, to)| swap_rows_idx(matrix.as_mut(), k, to));
     }
 }
 
-/// Factors the square at the start of `packed` with row pivoting, and writes the swaps in the next row.
-pub fn factor<F: Real>(packed: &mut [F], order: usize) {
-    let (square, swaps) = packed.split_at_mut(order * order);
-    factor_columns(MatrixMut::new(square, order, order), 0, order, swaps);
-}
+/// A row for each column of the square that L and U share, then the row swaps, then any column swaps.
+#[derive(Clone, Copy)]
+pub struct Packed<'a, F>(pub MatRef<'a, F>);
 
-/// Eliminates under the diagonal in the columns `start..end`. Rows are swapped over their whole length.
-fn factor_columns<F: Real>(mut square: MatrixMut<F>, start: usize, end: usize, swaps: &mut [F]) {
-    let order = square.rows();
-    if end - start <= 8 {
-        for (k, swap) in (start..).zip(&mut swaps[start..end]) {
-            let column = square.view().t();
-            let larger = |best: (usize, F), i| match column.at(k, i).abs() {
-                size if size > best.1 || size.is_nan() => (i, size),
-                _ => best,
-            };
-            let (row, _) = (k..order).fold((k, F::zero()), larger);
-            *swap = F::of(row as f64);
-            square.swap_rows(k, row);
-            eliminate(square.reborrow(), k, end);
+impl<'a, F: Real> Packed<'a, F> {
+    pub fn square(self) -> MatRef<'a, F> {
+        self.0.subrows(0, self.0.ncols()).transpose()
+    }
+
+    pub fn row_swaps(self) -> Swaps<'a, F> {
+        Swaps(self.0.row(self.0.ncols()))
+    }
+
+    pub fn column_swaps(self) -> Swaps<'a, F> {
+        Swaps(self.0.row(self.0.ncols() + 1))
+    }
+
+    /// The first pivot that is zero, or no larger than the rounding of the terms that cancelled in it.
+    ///
+    /// Unlike a bound on the ratio of the pivots, this accepts a matrix that is only badly scaled.
+    pub fn vanishing_pivot(self) -> Option<usize> {
+        let square = self.square();
+        (0..square.ncols()).find(|&k| {
+            let terms = (0..k).map(|j| (square[(k, j)] * square[(j, k)]).abs());
+            let noise = terms.fold(F::zero(), |sum, term| sum + F::rounding() * term);
+            has_no_reciprocal(square[(k, k)]) || (square[(k, k)].abs() <= noise && noise.is_finite())
+        })
+    }
+
+    /// Replaces `sides` by A⁻¹ · `sides`, or by A⁻ᵀ · `sides`. If `strong`, an exact zero wins.
+    pub fn solve(self, transposed: bool, strong: bool, mut sides: MatMut<F>) {
+        let lower = Triangular::lower(self.square()).with_unit_diagonal();
+        let upper = Triangular::upper(self.square());
+        if transposed {
+            upper.t().solve(strong, sides.as_mut());
+            lower.t().solve(strong, sides.as_mut());
+            self.row_swaps().undo(sides);
+        } else {
+            self.row_swaps().apply(sides.as_mut());
+            lower.solve(strong, sides.as_mut());
+            upper.solve(strong, sides);
         }
-        return;
-    }
-    let split = start + half(end - start);
-    factor_columns(square.reborrow(), start, split, swaps);
-    let panel = square.reborrow().split_rows(start).1.split_columns(end).0.split_columns(start).1;
-    let (top, bottom) = panel.split_rows(split - start);
-    let (corner, mut edge) = top.split_columns(split - start);
-    let (below, mut rest) = bottom.split_columns(split - start);
-    Triangular::lower(corner.view()).with_unit_diagonal().solve(edge.reborrow());
-    rest.subtract_product(below.view(), edge.view());
-    factor_columns(square, split, end, swaps);
-}
-
-/// One step of elimination, in the columns before `end`. Under a zero pivot there is nothing to eliminate.
-#[inline(always)]
-fn eliminate<F: Real>(square: MatrixMut<F>, k: usize, end: usize) {
-    let (mut done, mut rest) = square.split_rows(k + 1);
-    let pivot_row = &done.row(k)[k..end];
-    if pivot_row[0].is_zero() {
-        return;
-    }
-    for i in 0..rest.rows() {
-        let row = &mut rest.row(i)[k..end];
-        let multiplier = row[0] / pivot_row[0];
-        row[0] = multiplier;
-        row[1..].iter_mut().zip(&pivot_row[1..]).for_each(|(entry, &x)| *entry -= multiplier * x);
-    }
-}
-
-/// As [`factor`], taking the largest remaining entry as each pivot. The column swaps fill one more row.
-pub fn factor_completely<F: Real>(packed: &mut [F], order: usize) {
-    let (square, swaps) = packed.split_at_mut(order * order);
-    let mut square = MatrixMut::new(square, order, order);
-    vectorised!(for k in 0..order {
-        let (mut row, mut column, mut largest) = (k, k, F::zero());
-        for i in k..order {
-            let entries = &square.row(i)[k..];
-            if entries.iter().fold(false, |any, entry| any | (entry.abs() > largest)) {
-                for (j, entry) in (k..).zip(entries) {
-                    if entry.abs() > largest {
-                        (row, column, largest) = (i, j, entry.abs());
-                    }
-                }
-            }
-        }
-        (swaps[k], swaps[order + k]) = (F::of(row as f64), F::of(column as f64));
-        square.swap_rows(k, row);
-        (0..order).for_each(|i| square.row(i).swap(k, column));
-        eliminate(square.reborrow(), k, order);
-    });
-}
-
-/// The first pivot that is zero, or no larger than the rounding of the terms that cancelled in it.
-///
-/// Unlike a bound on the ratio of the pivots, this accepts a matrix that is only badly scaled.
-pub fn vanishing_pivot<F: Real>(packed: Matrix<F>) -> Option<usize> {
-    (0..packed.columns()).find(|&k| {
-        let terms = (0..k).map(|j| (packed.at(k, j) * packed.at(j, k)).abs());
-        let noise = terms.fold(F::zero(), |sum, term| sum + F::rounding() * term);
-        packed.at(k, k).abs() <= noise && noise.is_finite()
-    })
-}
-
-/// Replaces `sides` by A⁻¹ · `sides`, or by A⁻ᵀ · `sides`, for the A that [`factor`] packed.
-pub fn solve<F: Real>(packed: Matrix<F>, transposed: bool, strong: bool, mut sides: MatrixMut<F>) {
-    let order = packed.columns();
-    let square = packed.block(0..order, 0..order);
-    let swaps = Swaps(packed.block(order..order + 1, 0..order));
-    let (lower, upper) = (Triangular::lower(square).with_unit_diagonal(), Triangular::upper(square));
-    if transposed {
-        upper.t().solve_if(strong, sides.reborrow());
-        lower.t().solve_if(strong, sides.reborrow());
-        swaps.pairs().rev().for_each(|(k, to)| sides.swap_rows(k, to));
-    } else {
-        swaps.pairs().for_each(|(k, to)| sides.swap_rows(k, to));
-        lower.solve_if(strong, sides.reborrow());
-        upper.solve_if(strong, sides);
     }
 }

@@ -1,4 +1,4 @@
-//! Dense kernels on plain floats. The factorisations recurse on halves, so most of their work is in `gemm`.
+//! Dense kernels on plain floats: calls to faer, with what differentiation asks for beyond it.
 
 pub mod adjugate;
 pub mod cholesky;

@@ -1,6 +1,9 @@
 //! The matrix product: tiny, dense, and with exact zeros that win.
 
-use super::matrix::{Matrix, MatrixMut};
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par};
+
+use super::matrix::{both, by_rows_mut, half, row_slice};
 use crate::real::{Real, vectorised};
 
 /// A factor counts as sparse when at most one entry in this many is non-zero.
@@ -8,8 +11,8 @@ const SPARSE_SHARE: usize = 32;
 
 /// Writes `left · right` to `out`, row by row. If `strong`, a zero times anything is zero.
 #[inline(always)]
-pub fn multiply<F: Real>(out: &mut [F], left: Matrix<F>, right: Matrix<F>, strong: bool) {
-    let (rows, depth, columns) = (left.rows(), left.columns(), right.columns());
+pub fn multiply<F: Real>(out: &mut [F], left: MatRef<F>, right: MatRef<F>, strong: bool) {
+    let (rows, depth, columns) = (left.nrows(), left.ncols(), right.ncols());
     let tiny = depth <= 4 || rows * depth <= 64;
     match columns {
         1 if tiny => narrow::<F, 1>(out, left, right, strong),
@@ -21,14 +24,14 @@ pub fn multiply<F: Real>(out: &mut [F], left: Matrix<F>, right: Matrix<F>, stron
 }
 
 #[inline(always)]
-fn narrow<F: Real, const COLUMNS: usize>(out: &mut [F], left: Matrix<F>, right: Matrix<F>, strong: bool) {
+fn narrow<F: Real, const COLUMNS: usize>(out: &mut [F], left: MatRef<F>, right: MatRef<F>, strong: bool) {
     let mut spoiled = false;
-    for (i, row) in (0..left.rows()).zip(out.as_chunks_mut::<COLUMNS>().0) {
+    for (i, row) in (0..left.nrows()).zip(out.as_chunks_mut::<COLUMNS>().0) {
         let mut sums = [F::zero(); COLUMNS];
-        for k in 0..left.columns().min(right.rows()) {
-            let factor = left.at(i, k);
+        for k in 0..left.ncols().min(right.nrows()) {
+            let factor = left[(i, k)];
             for (j, sum) in sums.iter_mut().enumerate() {
-                *sum += factor * right.at(k, j);
+                *sum += factor * right[(k, j)];
             }
         }
         spoiled |= sums.iter().fold(false, |any, sum| any | sum.is_nan());
@@ -39,14 +42,25 @@ fn narrow<F: Real, const COLUMNS: usize>(out: &mut [F], left: Matrix<F>, right: 
     }
 }
 
-fn wide<F: Real>(out: &mut [F], left: Matrix<F>, right: Matrix<F>, strong: bool) {
-    if strong && left.columns() >= SPARSE_SHARE && right.columns() >= 16 && is_sparse(left) {
+fn wide<F: Real>(out: &mut [F], left: MatRef<F>, right: MatRef<F>, strong: bool) {
+    if strong && left.ncols() >= SPARSE_SHARE && right.ncols() >= 16 && is_sparse(left) {
         return skip_zeros(out, left, right);
     }
-    MatrixMut::new(out, left.rows(), right.columns()).set_product(left, right);
+    dense(by_rows_mut(out, left.nrows(), right.ncols()), left, right);
     if strong && has_nan(out) {
         repair(out, left, right);
     }
+}
+
+fn dense<F: Real>(out: MatMut<F>, left: MatRef<F>, right: MatRef<F>) {
+    if out.ncols() > out.nrows() {
+        return dense(out.transpose_mut(), right.transpose(), left.transpose());
+    }
+    let Some(split) = half(out.nrows(), out.ncols().saturating_mul(left.ncols())) else {
+        return matmul(out, Accum::Replace, left, right, F::one(), Par::Seq);
+    };
+    let ((top, bottom), (upper, lower)) = (out.split_at_row_mut(split), left.split_at_row(split));
+    both(|| dense(top, upper, right), || dense(bottom, lower, right));
 }
 
 /// Whether any of `values` is NaN.
@@ -56,12 +70,12 @@ pub fn has_nan<F: Real>(values: &[F]) -> bool {
 
 /// Recomputes each NaN in `out` with products in which a zero wins.
 #[cold]
-fn repair<F: Real>(out: &mut [F], left: Matrix<F>, right: Matrix<F>) {
-    for (i, row) in out.chunks_exact_mut(right.columns()).enumerate() {
+fn repair<F: Real>(out: &mut [F], left: MatRef<F>, right: MatRef<F>) {
+    for (i, row) in out.chunks_exact_mut(right.ncols()).enumerate() {
         for (j, entry) in row.iter_mut().enumerate().filter(|(_, entry)| entry.is_nan()) {
             *entry = F::zero();
-            for k in 0..left.columns() {
-                *entry += left.at(i, k).strong_times(right.at(k, j));
+            for k in 0..left.ncols() {
+                *entry += left[(i, k)].strong_times(right[(k, j)]);
                 if entry.is_nan() {
                     break;
                 }
@@ -71,29 +85,29 @@ fn repair<F: Real>(out: &mut [F], left: Matrix<F>, right: Matrix<F>) {
 }
 
 /// Stacked onehot seeds are sparse. A dense matrix is told from its first row.
-fn is_sparse<F: Real>(matrix: Matrix<F>) -> bool {
+fn is_sparse<F: Real>(matrix: MatRef<F>) -> bool {
     let mut count = 0;
-    (0..matrix.rows()).all(|i| {
-        let Some(row) = matrix.row(i) else { return false };
+    (0..matrix.nrows()).all(|i| {
+        let Some(row) = row_slice(matrix, i) else { return false };
         count += vectorised!(row.iter().map(|entry| usize::from(!entry.is_zero())).sum::<usize>());
-        count * SPARSE_SHARE <= (i + 4).min(matrix.rows()) * matrix.columns()
+        count * SPARSE_SHARE <= (i + 4).min(matrix.nrows()) * matrix.ncols()
     })
 }
 
-fn skip_zeros<F: Real>(out: &mut [F], left: Matrix<F>, right: Matrix<F>) {
+fn skip_zeros<F: Real>(out: &mut [F], left: MatRef<F>, right: MatRef<F>) {
     const RUN: usize = 32;
-    vectorised!(for (i, sums) in out.chunks_exact_mut(right.columns()).enumerate() {
+    vectorised!(for (i, sums) in out.chunks_exact_mut(right.ncols()).enumerate() {
         sums.fill(F::zero());
-        for (run, factors) in left.row(i).unwrap_or_default().chunks(RUN).enumerate() {
+        for (run, factors) in row_slice(left, i).unwrap_or_default().chunks(RUN).enumerate() {
             if factors.iter().fold(true, |all, factor| all & factor.is_zero()) {
                 continue;
             }
             for (k, &factor) in (run * RUN..).zip(factors).filter(|(_, factor)| !factor.is_zero()) {
-                match right.row(k) {
+                match row_slice(right, k) {
                     Some(row) => {
                         sums.iter_mut().zip(row).for_each(|(sum, &x)| *sum += factor.strong_times(x))
                     }
-                    None => (0..sums.len()).for_each(|j| sums[j] += factor.strong_times(right.at(k, j))),
+                    None => (0..sums.len()).for_each(|j| sums[j] += factor.strong_times(right[(k, j)])),
                 }
             }
         }
