@@ -19,7 +19,9 @@ pub use dualtape_ops::{
 };
 pub use ndarray;
 
-pub use crate::check::*;
+pub use crate::check::{
+    CheckMode, CheckReport, Finding, FindingKind, GradCheck, Verdict, check_primitive, gradcheck,
+};
 #[cfg(feature = "jit")]
 pub use crate::compiled::{Batch, CompileStats, Compiled, Rows, Traced, compile, compile_batch, compile_with};
 pub use crate::custom::CustomRule;

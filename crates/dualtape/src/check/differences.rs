@@ -1,0 +1,258 @@
+//! Finite differences along a line, extrapolated to a step of zero, with an estimate of their error.
+//!
+//! The steps fall geometrically. Each *window* of four steps gives a Richardson extrapolation of the central
+//! difference, and a residual: the part of the samples, odd or even, that no smooth function explains. The even
+//! part is what reveals a kink, where central differences converge to the mean of the two slopes.
+
+use std::collections::VecDeque;
+
+use super::FindingKind;
+use super::tolerance::{Precision, SAFETY};
+
+/// From one step to the next. It is irrational, so that no periodic function looks smooth on the steps.
+pub(super) const STEP_RATIO: f64 = 2.236_067_977_499_79;
+const WINDOW: usize = 4;
+
+/// What the differences say about the derivative of one output.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Estimate {
+    pub(super) value: f64,
+    pub(super) error: f64,
+    /// The smallest step behind it.
+    pub(super) step: f64,
+    /// Whether a smooth function explains most of how the samples vary.
+    pub(super) smooth: bool,
+    /// Whether it explains them down to rounding.
+    pub(super) converged: bool,
+    /// Whether all the samples were equal.
+    pub(super) flat: bool,
+    pub(super) doubt: Option<FindingKind>,
+    /// The least error among the smooth windows, chosen or not, that agree with the claimed derivative.
+    pub(super) support: f64,
+}
+
+impl Estimate {
+    pub(super) const fn none(doubt: FindingKind) -> Self {
+        Self {
+            value: f64::NAN,
+            error: f64::INFINITY,
+            step: 0.0,
+            smooth: false,
+            converged: false,
+            flat: false,
+            doubt: Some(doubt),
+            support: f64::INFINITY,
+        }
+    }
+
+    pub(super) fn conflicts_with(&self, other: &Self) -> bool {
+        (self.value - other.value).abs() > SAFETY * (self.error + other.error)
+    }
+}
+
+/// A function of one number `t`, with many outputs.
+pub(super) struct Line<'a> {
+    /// The outputs at `t`, or `None` where the function fails.
+    pub(super) sample: &'a dyn Fn(f64) -> Option<Vec<f64>>,
+    /// The outputs at 0.
+    pub(super) center: &'a [f64],
+    /// The derivatives under test, or NaN. Agreement with them only ends the descent early.
+    pub(super) claims: &'a [f64],
+    /// The change in `t` that moves an input by its own size, or by 1 if that is more.
+    pub(super) unit: f64,
+    /// The relative error that a claim may have.
+    pub(super) relative: f64,
+    pub(super) precision: Precision,
+}
+
+/// The outputs one step to either side.
+struct Rung {
+    step: f64,
+    sides: Option<[Vec<f64>; 2]>,
+}
+
+impl Line<'_> {
+    /// An estimate for each output, from as many of the falling `steps` as it takes.
+    pub(super) fn estimates(&self, steps: impl Iterator<Item = f64>) -> Vec<Estimate> {
+        let mut descents: Vec<Descent> = self.center.iter().map(|center| Descent::new(*center)).collect();
+        let mut rungs = VecDeque::with_capacity(WINDOW);
+        for step in steps {
+            if descents.iter().all(|descent| descent.finished) {
+                break;
+            }
+            if rungs.len() == WINDOW {
+                rungs.pop_front();
+            }
+            let sides = (self.sample)(step).and_then(|above| Some([above, (self.sample)(-step)?]));
+            rungs.push_back(Rung { step, sides });
+            if rungs.len() < WINDOW {
+                continue;
+            }
+            let weights = Weights::new(std::array::from_fn(|rung| rungs[rung].step / step));
+            for (output, descent) in descents.iter_mut().enumerate().filter(|(_, descent)| !descent.finished)
+            {
+                match self.window(&rungs, &weights, output) {
+                    Some(window) => descent.take(window, self.claims[output], self),
+                    None => *descent = Descent { lacking: FindingKind::DomainEdge, ..Descent::new(0.0) },
+                }
+            }
+        }
+        descents.iter().map(|descent| descent.estimate(self.precision)).collect()
+    }
+
+    /// `None` if a sample is missing or not finite.
+    fn window(&self, rungs: &VecDeque<Rung>, weights: &Weights, output: usize) -> Option<Window> {
+        let (center, step) = (self.center[output], rungs[WINDOW - 1].step);
+        let (mut rise, mut odd, mut even, mut variation) = (0.0, 0.0, 0.0, 0.0_f64);
+        for (index, rung) in rungs.iter().enumerate() {
+            let [above, below] = rung.sides.as_ref()?.each_ref().map(|side| side[output] - center);
+            // Each rung is scaled to the smallest step, so that nothing overflows or underflows.
+            let shrink = step / rung.step;
+            rise += weights.limit[index] * 0.5 * (above - below) * shrink;
+            odd += weights.last_term[index] * 0.5 * (above - below) * shrink;
+            even += weights.last_term[index] * 0.5 * (above + below) * shrink * shrink;
+            variation = variation.max(above.abs().max(below.abs()) * shrink);
+        }
+        let Precision { epsilon, smallest, .. } = self.precision;
+        let rounding = 4.0 * epsilon * center.abs() + self.precision.fine() * variation + smallest;
+        let window = Window { rise, even, residual: odd.abs().max(even.abs()), variation, rounding, step };
+        (rise + odd + even).is_finite().then_some(window)
+    }
+}
+
+/// Richardson extrapolation in the square of the step, as weights of the rungs.
+struct Weights {
+    /// They give the limit.
+    limit: [f64; WINDOW],
+    /// They give what the smallest step added to the limit.
+    last_term: [f64; WINDOW],
+}
+
+impl Weights {
+    fn new(steps: [f64; WINDOW]) -> Self {
+        let squares = steps.map(|step| step * step);
+        let lagrange = |rung: usize, rungs: usize| -> f64 {
+            let others = (0..rungs).filter(|&other| other != rung);
+            others.map(|other| squares[other] / (squares[other] - squares[rung])).product()
+        };
+        let limit = std::array::from_fn(|rung| lagrange(rung, WINDOW));
+        let coarser = |rung: usize| if rung < WINDOW - 1 { lagrange(rung, WINDOW - 1) } else { 0.0 };
+        Self { limit, last_term: std::array::from_fn(|rung| limit[rung] - coarser(rung)) }
+    }
+}
+
+/// One extrapolation. All but the step are in the units of the output, over the smallest step.
+#[derive(Clone, Copy)]
+struct Window {
+    rise: f64,
+    /// The residual of the even part, with its sign.
+    even: f64,
+    residual: f64,
+    variation: f64,
+    /// The residual that rounding alone would leave.
+    rounding: f64,
+    step: f64,
+}
+
+impl Window {
+    fn slope(&self) -> f64 {
+        self.rise / self.step
+    }
+
+    fn error(&self) -> f64 {
+        self.residual.max(self.rounding) / self.step
+    }
+
+    fn is_smooth(&self, precision: Precision) -> bool {
+        self.residual <= precision.coarse() * self.variation + 16.0 * self.rounding
+    }
+
+    fn agrees_with(&self, claim: f64, relative: f64) -> bool {
+        (claim - self.slope()).abs() <= SAFETY * self.error() + relative * self.slope().abs()
+    }
+}
+
+/// What one output has shown so far.
+struct Descent {
+    best: Option<Window>,
+    /// The sharpest of the earlier bests, in case the present one was smooth only by chance.
+    displaced: Option<Window>,
+    previous: Option<Window>,
+    /// About half the gap between the slopes on the two sides, where that gap last held steady.
+    kink: f64,
+    support: f64,
+    /// Why there is no estimate, if there is none.
+    lacking: FindingKind,
+    finished: bool,
+}
+
+impl Descent {
+    fn new(center: f64) -> Self {
+        let finished = !center.is_finite();
+        let lacking = if finished { FindingKind::NotFinite } else { FindingKind::Unsettled };
+        Self {
+            best: None,
+            displaced: None,
+            previous: None,
+            kink: 0.0,
+            support: f64::INFINITY,
+            lacking,
+            finished,
+        }
+    }
+
+    fn take(&mut self, window: Window, claim: f64, line: &Line<'_>) {
+        let precision = line.precision;
+        // A smaller step may be lost in the rounding of the function's own terms.
+        let felt = window.step > precision.fine() * line.unit;
+        if let Some(previous) = self.previous.replace(window) {
+            let (gap, earlier) = (window.even / window.step, previous.even / previous.step);
+            if (gap - earlier).abs() < 0.01 * gap.abs() && window.even.abs() > 64.0 * window.rounding {
+                self.kink = gap.abs();
+            }
+            // One residual may be small by chance, and two in a row hardly are.
+            let confirmed = Window { residual: window.residual.max(previous.residual), ..window };
+            let telling =
+                confirmed.residual <= 0.03 * confirmed.variation && (felt || window.variation > 0.0);
+            if telling && confirmed.agrees_with(claim, line.relative) {
+                self.support = self.support.min(confirmed.error());
+            }
+        }
+        let best = self.best.get_or_insert(window);
+        // Noise does not shrink with the step, so what smaller steps show was there at this one too.
+        for earlier in self.displaced.iter_mut().chain([&mut *best]) {
+            earlier.residual = earlier.residual.max(window.residual);
+        }
+        let sharper = window.error() < best.error();
+        let replace = match (best.is_smooth(precision), window.is_smooth(precision)) {
+            (false, smooth) => smooth || sharper,
+            (true, false) => false,
+            // The derivative is local, so a finer feature is the truth.
+            _ if (window.slope() - best.slope()).abs() > SAFETY * (window.error() + best.error()) => felt,
+            _ => sharper,
+        };
+        if replace {
+            let sharpest = self.displaced.filter(|displaced| displaced.error() < best.error());
+            self.displaced = sharpest.or(Some(*best));
+            *best = window;
+        }
+        self.finished = window.residual <= window.rounding && best.agrees_with(claim, line.relative);
+    }
+
+    fn estimate(&self, precision: Precision) -> Estimate {
+        let Some(best) = self.best else { return Estimate::none(self.lacking) };
+        let fallback =
+            self.displaced.filter(|other| !best.is_smooth(precision) && other.error() < best.error());
+        let best = fallback.unwrap_or(best);
+        Estimate {
+            value: best.slope(),
+            error: best.error(),
+            step: best.step,
+            smooth: best.is_smooth(precision),
+            converged: best.residual <= 16.0 * best.rounding,
+            flat: best.variation == 0.0,
+            doubt: (self.kink > 0.0 && best.error() > 0.1 * self.kink).then_some(FindingKind::Kink),
+            support: self.support,
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Turns a closure over any input into a function of flat slices, so that the checker is compiled once.
+
+use std::borrow::Borrow;
+use std::cell::RefCell;
+
+use dualtape_core::io::{Lift, Returned};
+use dualtape_core::{Error, Float, Input, Number, Output, Shape, Tensor};
+
+use crate::transform::parts::Flat;
+
+/// From the row-major entries of the input to the shape and the entries of the output.
+pub(super) type Function<'a, T> = dyn Fn(&[T]) -> Result<(Shape, Vec<T>), Error> + 'a;
+
+/// The point of a check.
+pub(super) struct FlatInput {
+    pub(super) entries: Vec<f64>,
+    /// The shape of each member of a tuple, or else of the whole.
+    pub(super) shapes: Vec<Shape>,
+}
+
+pub(super) fn flatten<F: Float, X: Input<Number = F> + ?Sized>(x: &X) -> Result<FlatInput, Error> {
+    Ok(FlatInput { entries: widened(&Flat::new(x)?.into_entries()?), shapes: x.member_shapes() })
+}
+
+pub(super) fn widened<F: Float>(entries: &[F]) -> Vec<f64> {
+    entries.iter().map(|&entry| entry.into()).collect()
+}
+
+/// Constants of any number type.
+pub(super) fn constants<T: Number>(entries: &[f64]) -> Vec<T> {
+    entries.iter().map(|&entry| T::from_f64(entry)).collect()
+}
+
+/// `f`, taking entries in place of those of `x`.
+pub(super) fn erased<T: Number, X: Input<Number = T::Float> + ?Sized, Y: Output<T>>(
+    f: impl FnMut(&X::Argument<T>) -> Y,
+    x: &X,
+) -> impl Fn(&[T]) -> Result<(Shape, Vec<T>), Error> {
+    let f = RefCell::new(f);
+    move |entries| {
+        let argument = x.lift_with(&mut Replace(entries))?;
+        let output = f.borrow_mut()(argument.borrow());
+        output.read(read_entries)
+    }
+}
+
+fn read_entries<T: Number>(output: Returned<'_, T>) -> Result<(Shape, Vec<T>), Error> {
+    Ok((Shape::from_slice(output.shape()), output.project(|entry| *entry, |tensor| Ok(tensor.clone()))?))
+}
+
+/// Hands out the entries that are left, in the form of the input's parts.
+pub(super) struct Replace<'a, T>(pub(super) &'a [T]);
+
+impl<T> Replace<'_, T> {
+    fn take(&mut self, count: usize) -> &[T] {
+        self.0.split_off(..count).expect("there is an entry for each input")
+    }
+}
+
+impl<T: Number> Lift<T::Float> for Replace<'_, T> {
+    type Lifted = T;
+
+    fn scalar(&mut self, _: T::Float) -> Result<T, Error> {
+        Ok(self.take(1)[0])
+    }
+
+    fn scalars(&mut self, values: &[T::Float]) -> Result<Vec<T>, Error> {
+        Ok(self.take(values.len()).to_vec())
+    }
+
+    fn tensor(&mut self, values: Tensor<T::Float>) -> Result<Tensor<T>, Error> {
+        Tensor::try_from_scalars(values.shape(), self.take(values.len()))
+    }
+}

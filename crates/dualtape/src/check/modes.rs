@@ -1,0 +1,185 @@
+//! The derivatives of a function in each mode, as linear maps for the search.
+//!
+//! A second derivative is checked as the first derivative of `wᵀJ` or of `Ju`, for fixed weights.
+
+use std::ops::Range;
+
+use dualtape_core::error::catch;
+use dualtape_core::{Error, ErrorKind, Float, Number, Shape, Var};
+use dualtape_forward::Dual;
+use fastrand::Rng;
+
+use super::erase::{FlatInput, Function, constants, widened};
+use super::search::{Linear, Map, Outcome, Subject, random_weight, search};
+use super::tolerance::Precision;
+use super::{CheckMode, CheckReport, Finding, GradCheck};
+use crate::transform::{jvp, linearize, vjp};
+
+/// One function at the number types that are checked.
+pub(super) struct Instances<'a, F: Float> {
+    pub(super) tape: &'a Function<'a, Var<F>>,
+    pub(super) dual: &'a Function<'a, Dual<F>>,
+    pub(super) tape_twice: &'a Function<'a, Var<Var<F>>>,
+    pub(super) dual_twice: &'a Function<'a, Dual<Dual<F>>>,
+}
+
+const FIRST_ORDER: [CheckMode; 2] = [CheckMode::Forward, CheckMode::Reverse];
+
+/// Checks both sweeps of the tape.
+pub(super) fn check_tape<F: Float>(
+    options: &GradCheck,
+    tape: &Function<'_, Var<F>>,
+    x: &FlatInput,
+) -> Result<CheckReport, Error> {
+    let (outcome, output_shape) = first_order(options, tape, None, &x.entries)?;
+    Ok(CheckReport::new(outcome, &x.shapes, &output_shape))
+}
+
+impl<F: Float> Instances<'_, F> {
+    pub(super) fn check(&self, options: &GradCheck, x: &FlatInput) -> Result<CheckReport, Error> {
+        let (outcome, output_shape) = self.both_orders(options, &x.entries)?;
+        Ok(CheckReport::new(outcome, &x.shapes, &output_shape))
+    }
+
+    /// Second order is checked only if first order passes, since it is measured by differences of that.
+    pub(super) fn both_orders(&self, options: &GradCheck, point: &[f64]) -> Result<(Outcome, Shape), Error> {
+        let (mut outcome, shape) = first_order(options, self.tape, Some(self.dual), point)?;
+        if !outcome.findings.is_empty() {
+            return Ok((outcome, shape));
+        }
+        let mut backward = Weighted::new(options, shape.iter().product(), |finding, output| {
+            finding.second_input = std::mem::replace(&mut finding.output, Some(output));
+        });
+        outcome.merge(
+            backward.run(&[CheckMode::ForwardOverReverse, CheckMode::ReverseOverReverse], &|weights| {
+                self.second_of_vjp(options, point, weights)
+            })?,
+        );
+        let mut forward =
+            Weighted::new(options, point.len(), |finding, input| finding.second_input = Some(input));
+        outcome.merge(
+            forward
+                .run(&[CheckMode::DualOverDual], &|weights| self.second_of_jvp(options, point, weights))?,
+        );
+        Ok((outcome, shape))
+    }
+
+    fn second_of_vjp(&self, options: &GradCheck, point: &[f64], weights: &[f64]) -> Result<Outcome, Error> {
+        let recorded = |x: &[Var<F>]| pulled(self.tape_twice, x, weights);
+        let modes = [CheckMode::ForwardOverReverse, CheckMode::ReverseOverReverse];
+        let value = |x: &[f64]| Ok(widened(&pulled(self.tape, &constants::<F>(x), weights)?));
+        search_tape(options, point, &value, &recorded, modes, None)
+    }
+
+    fn second_of_jvp(&self, options: &GradCheck, point: &[f64], weights: &[f64]) -> Result<Outcome, Error> {
+        let tangent = |x: &[Dual<F>]| Ok((Shape::new(), pushed(self.dual_twice, x, weights)?));
+        let apply = |seed: &[f64]| Ok(widened(&pushed(&tangent, &constants::<F>(point), seed)?));
+        let subject = Subject {
+            point,
+            precision: Precision::of::<F>(),
+            value: &|x| Ok(widened(&pushed(self.dual, &constants::<F>(x), weights)?)),
+            pushes: vec![Linear { mode: CheckMode::DualOverDual, apply: &apply }],
+            pulls: Vec::new(),
+        };
+        search(options, subject)
+    }
+}
+
+/// Checks the tape, and dual numbers if they are given. Returns the output's shape too.
+pub(super) fn first_order<F: Float>(
+    options: &GradCheck,
+    tape: &Function<'_, Var<F>>,
+    dual: Option<&Function<'_, Dual<F>>>,
+    point: &[f64],
+) -> Result<(Outcome, Shape), Error> {
+    options.validate()?;
+    let evaluate = |x: &[f64]| catch(|| tape(&constants(x)));
+    let value = |x: &[f64]| Ok(evaluate(x)?.1.iter().map(|entry| entry.primal().into()).collect());
+    let on_duals =
+        dual.map(|dual| move |seed: &[f64]| Ok(widened(&pushed(dual, &constants::<F>(point), seed)?)));
+    let on_duals = on_duals.as_ref().map(|apply| Linear { mode: CheckMode::Dual, apply });
+    let outcome = search_tape(options, point, &value, &|x| Ok(tape(x)?.1), FIRST_ORDER, on_duals)?;
+    Ok((outcome, evaluate(point)?.0))
+}
+
+/// Records `f` once, and searches its forward and its backward sweep, which go by the given names.
+#[allow(clippy::type_complexity)]
+fn search_tape<F: Float>(
+    options: &GradCheck,
+    point: &[f64],
+    value: Map<'_>,
+    f: &dyn Fn(&[Var<F>]) -> Result<Vec<Var<F>>, Error>,
+    [forward, reverse]: [CheckMode; 2],
+    other: Option<Linear<'_>>,
+) -> Result<Outcome, Error> {
+    let linear = linearize(f, &constants::<F>(point))?;
+    let push =
+        |seed: &[f64]| Ok(linear.jvp(&constants::<F>(seed))?.iter().map(|&entry| entry.into()).collect());
+    let pull =
+        |seed: &[f64]| Ok(linear.vjp(&constants::<F>(seed))?.iter().map(|&entry| entry.into()).collect());
+    let subject = Subject {
+        point,
+        precision: Precision::of::<F>(),
+        value,
+        pushes: [Linear { mode: forward, apply: &push }].into_iter().chain(other).collect(),
+        pulls: vec![Linear { mode: reverse, apply: &pull }],
+    };
+    search(options, subject)
+}
+
+fn pushed<S: Number>(f: &Function<'_, Dual<S>>, x: &[S], seed: &[f64]) -> Result<Vec<S>, Error> {
+    Ok(jvp(|x| Ok(f(x)?.1), x, &constants::<S>(seed))?.1)
+}
+
+fn pulled<S: Number>(f: &Function<'_, Var<S>>, x: &[S], seed: &[f64]) -> Result<Vec<S>, Error> {
+    Ok(vjp(|x| Ok(f(x)?.1), x, &constants::<S>(seed))?.1)
+}
+
+type WeightedCheck<'a> = &'a dyn Fn(&[f64]) -> Result<Outcome, Error>;
+
+/// Runs a check on a random weighted sum of terms, and halves the sum until a finding belongs to one term.
+struct Weighted {
+    terms: usize,
+    rng: Rng,
+    /// Writes the term into a finding.
+    attribute: fn(&mut Finding, usize),
+}
+
+impl Weighted {
+    /// This many terms are checked one by one, so that a large one hides no other.
+    const FEW: usize = 4;
+
+    fn new(options: &GradCheck, terms: usize, attribute: fn(&mut Finding, usize)) -> Self {
+        Self { terms, rng: Rng::with_seed(!options.seed), attribute }
+    }
+
+    fn run(&mut self, modes: &[CheckMode], check: WeightedCheck<'_>) -> Result<Outcome, Error> {
+        match self.narrow(0..self.terms, check) {
+            Err(error) if error.kind() == ErrorKind::MissingRule => Ok(Outcome::skipping(modes, &error)),
+            outcome => outcome,
+        }
+    }
+
+    fn narrow(&mut self, terms: Range<usize>, check: WeightedCheck<'_>) -> Result<Outcome, Error> {
+        let mut weights = vec![0.0; self.terms];
+        if terms.len() <= Self::FEW {
+            let mut all = Outcome::default();
+            for term in terms {
+                weights[term] = 1.0;
+                let mut outcome = check(&weights)?;
+                weights[term] = 0.0;
+                outcome.findings.iter_mut().for_each(|finding| (self.attribute)(finding, term));
+                all.merge(outcome);
+            }
+            return Ok(all);
+        }
+        weights[terms.clone()].fill_with(|| random_weight(&mut self.rng));
+        let whole = check(&weights)?;
+        if whole.findings.is_empty() {
+            return Ok(whole);
+        }
+        let middle = terms.start.midpoint(terms.end);
+        let first = self.narrow(terms.start..middle, check)?;
+        if first.findings.is_empty() { self.narrow(middle..terms.end, check) } else { Ok(first) }
+    }
+}

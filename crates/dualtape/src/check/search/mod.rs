@@ -1,0 +1,252 @@
+//! Finds the entries of a Jacobian that some mode has wrong.
+//!
+//! The first mode that pushes tangents is compared with the differences, and the other modes with it. Few inputs
+//! are moved one by one. Many are moved together, and a direction that shows something is halved down to entries.
+
+mod probe;
+mod suspects;
+
+use std::ops::Range;
+
+use dualtape_core::{Error, ErrorKind};
+use fastrand::Rng;
+
+use self::probe::{Probe, Scaling};
+use super::tolerance::{Precision, severity};
+use super::{CheckMode, Finding, FindingKind, GradCheck};
+
+/// Random directions of each scaling.
+const DIRECTIONS: usize = 2;
+/// Narrowing ends after this many inputs with findings.
+const NARROWED_INPUTS: usize = 8;
+/// The outputs reported for one input.
+const OUTPUTS_PER_INPUT: usize = 16;
+/// The hot entry of a seed. It scales exactly, and it exposes a rule that is not linear in its seeds.
+const HOT: f64 = -0.5;
+
+/// A function between flat slices.
+pub(super) type Map<'a> = &'a dyn Fn(&[f64]) -> Result<Vec<f64>, Error>;
+
+/// The JVP or the VJP of one mode.
+#[derive(Clone, Copy)]
+pub(super) struct Linear<'a> {
+    pub(super) mode: CheckMode,
+    pub(super) apply: Map<'a>,
+}
+
+/// A function at a point, and what is claimed to be its derivative.
+pub(super) struct Subject<'a> {
+    pub(super) point: &'a [f64],
+    pub(super) precision: Precision,
+    pub(super) value: Map<'a>,
+    pub(super) pushes: Vec<Linear<'a>>,
+    pub(super) pulls: Vec<Linear<'a>>,
+}
+
+/// What a search did and found.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Outcome {
+    pub(super) findings: Vec<Finding>,
+    pub(super) modes: Vec<CheckMode>,
+    /// Each with the error that it gave.
+    pub(super) skipped: Vec<(CheckMode, String)>,
+    pub(super) in_directions: bool,
+    /// Whether some non-zero derivative was too small to show in the function's values.
+    pub(super) only_bounded: bool,
+}
+
+impl Outcome {
+    pub(super) fn skipping(modes: &[CheckMode], error: &Error) -> Self {
+        Self { skipped: modes.iter().map(|&mode| (mode, error.to_string())).collect(), ..Self::default() }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.findings.extend(other.findings);
+        self.modes.extend(other.modes);
+        self.skipped.extend(other.skipped);
+        self.in_directions |= other.in_directions;
+        self.only_bounded |= other.only_bounded;
+    }
+}
+
+/// A weight of either sign that is never small, and that 32 bits hold exactly.
+pub(super) fn random_weight(rng: &mut Rng) -> f64 {
+    f64::from(rng.u32(1 << 15..1 << 16)) / if rng.bool() { 65536.0 } else { -65536.0 }
+}
+
+struct Search<'a> {
+    options: &'a GradCheck,
+    subject: Subject<'a>,
+    center: Vec<f64>,
+    /// How much each output changes when all the inputs move by a unit.
+    reach: Vec<f64>,
+    /// The whole Jacobian from each mode that pulls, if it is small.
+    rows: Vec<Vec<Vec<f64>>>,
+    rng: Rng,
+    outcome: Outcome,
+    /// The probes and the inputs with findings that narrowing may still spend.
+    probes_left: usize,
+    inputs_left: usize,
+}
+
+/// It is an error if no mode has its rules.
+pub(super) fn search(options: &GradCheck, subject: Subject<'_>) -> Result<Outcome, Error> {
+    let inputs = subject.point.len();
+    let mut search = Search {
+        options,
+        center: (subject.value)(subject.point)?,
+        subject,
+        reach: Vec::new(),
+        rows: Vec::new(),
+        rng: Rng::with_seed(options.seed),
+        outcome: Outcome::default(),
+        probes_left: 3 * NARROWED_INPUTS * (1 + inputs.max(1).ilog2() as usize),
+        inputs_left: NARROWED_INPUTS,
+    };
+    search.drop_missing_modes()?;
+    if inputs == 0 || search.center.is_empty() {
+        return Ok(search.outcome);
+    }
+    search.measure_reach()?;
+    search.keep_rows()?;
+    if inputs <= options.entry_limit {
+        (0..inputs).try_for_each(|input| search.check_input(input))?;
+    } else {
+        search.check_directions()?;
+    }
+    Ok(search.outcome)
+}
+
+impl Search<'_> {
+    fn drop_missing_modes(&mut self) -> Result<(), Error> {
+        let Subject { point, pushes, pulls, .. } = &mut self.subject;
+        let mut missing = None;
+        for (modes, len) in [(pushes, point.len()), (pulls, self.center.len())] {
+            for linear in std::mem::take(modes) {
+                match (linear.apply)(&vec![1.0; len]) {
+                    Ok(result) if len + result.len() != point.len() + self.center.len() => {
+                        let cause = "the closure returned different shapes at one point";
+                        return Err(Error::new(ErrorKind::Shape, "gradcheck", cause));
+                    }
+                    Ok(_) => {
+                        self.outcome.modes.push(linear.mode);
+                        modes.push(linear);
+                    }
+                    Err(error) if error.kind() == ErrorKind::MissingRule => {
+                        self.outcome.merge(Outcome::skipping(&[linear.mode], &error));
+                        missing = Some(error);
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        missing.filter(|_| self.outcome.modes.is_empty()).map_or(Ok(()), Err)
+    }
+
+    fn check_directions(&mut self) -> Result<(), Error> {
+        self.outcome.in_directions = true;
+        let point = self.subject.point;
+        // No direction moves an input that is not finite.
+        let immobile = (0..point.len()).filter(|&input| !point[input].is_finite());
+        immobile.take(NARROWED_INPUTS).try_for_each(|input| self.check_input(input))?;
+        let some_small = point.iter().any(|&entry| self.is_small(entry));
+        let scalings = [Scaling::Relative, Scaling::AtLeastOne];
+        for &scaling in
+            scalings[..1 + usize::from(some_small)].iter().cycle().take(DIRECTIONS << u8::from(some_small))
+        {
+            let direction = self.direction(scaling);
+            let unexplained = self.narrow(&direction, 0..point.len(), scaling)?;
+            if !self.outcome.findings.is_empty() {
+                break;
+            }
+            if let Some(finding) = unexplained.filter(|_| self.probes_left == 0) {
+                self.outcome.findings.push(finding);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks a part of a direction, then its halves if it shows something. Returns what the part showed.
+    fn narrow(
+        &mut self,
+        direction: &[f64],
+        part: Range<usize>,
+        scaling: Scaling,
+    ) -> Result<Option<Finding>, Error> {
+        if part.len() == 1 {
+            let before = self.outcome.findings.len();
+            self.check_input(part.start)?;
+            self.inputs_left -= usize::from(self.outcome.findings.len() > before);
+            return Ok(None);
+        }
+        let probe = self.probe_direction(direction, part.clone())?;
+        let mut suspects = self.suspects(&probe)?;
+        if scaling == Scaling::AtLeastOne {
+            // These steps cross whatever lies near a small input, so a doubt says nothing about the point.
+            suspects.retain(|&output| self.judge(&probe, output).doubt().is_none());
+        }
+        let Some(&output) = suspects.first() else { return Ok(None) };
+        let middle = part.start.midpoint(part.end);
+        for half in [part.start..middle, middle..part.end] {
+            if self.probes_left > 0 && self.inputs_left > 0 {
+                self.probes_left -= 1;
+                self.narrow(direction, half, scaling)?;
+            }
+        }
+        let plain = Probe { relative: self.relative(1.0), ..probe };
+        let finding = self.findings_at(&plain, output)?.into_iter().next();
+        Ok(finding.map(|finding| match finding.kind.is_failure() {
+            true => Finding { kind: FindingKind::Unsettled, ..finding },
+            false => finding,
+        }))
+    }
+
+    fn check_input(&mut self, input: usize) -> Result<(), Error> {
+        let probe = self.probe_input(input)?;
+        if let Some(claims) = probe.claims.first() {
+            let bounded = |output: usize| claims[output] != 0.0 && !self.judge(&probe, output).resolves();
+            self.outcome.only_bounded |= (0..claims.len()).any(bounded);
+        }
+        for output in self.suspects(&probe)?.into_iter().take(OUTPUTS_PER_INPUT) {
+            let findings = self.findings_at(&probe, output)?;
+            self.outcome
+                .findings
+                .extend(findings.into_iter().map(|finding| Finding { input: Some(input), ..finding }));
+        }
+        Ok(())
+    }
+
+    /// Judges one output along a probe in every mode.
+    fn findings_at(&self, probe: &Probe, output: usize) -> Result<Vec<Finding>, Error> {
+        let mut claims: Vec<(CheckMode, f64)> = Vec::new();
+        for (index, linear) in self.subject.pulls.iter().enumerate() {
+            claims.push((linear.mode, self.pulled_entry(index, probe, output)?));
+        }
+        let pushed = self.subject.pushes.iter().zip(&probe.claims);
+        claims.extend(pushed.map(|(linear, claims)| (linear.mode, claims[output])));
+
+        let judge = self.judge(probe, output);
+        let finding = |(mode, derivative): (CheckMode, f64), kind: FindingKind| Finding {
+            output: Some(output),
+            ..Finding::new(mode, kind, derivative, judge.estimate.value, judge.tolerance())
+        };
+        let judged = claims.iter().filter_map(|&claim| Some(finding(claim, judge.verdict(claim.1)?)));
+        let (mut findings, doubts): (Vec<_>, Vec<_>) = judged.partition(|finding| finding.kind.is_failure());
+        if findings.is_empty() {
+            let (reference, expected) = claims[0];
+            let tolerance = judge.mode_tolerance(expected);
+            // Where a partial is not finite, modes may differ.
+            let differs = |derivative: f64| {
+                (derivative + expected).is_finite() && severity(derivative, expected, tolerance) > 1.0
+            };
+            findings.extend(claims.iter().filter(|claim| differs(claim.1)).map(|&claim| Finding {
+                expected,
+                tolerance,
+                ..finding(claim, FindingKind::DiffersFrom(reference))
+            }));
+        }
+        findings.extend(doubts.into_iter().take(1));
+        Ok(findings)
+    }
+}

@@ -1,0 +1,139 @@
+//! How close a derivative must come, and when the differences cannot tell.
+
+use dualtape_core::Float;
+
+use super::differences::Estimate;
+use super::{FindingKind, GradCheck};
+
+/// The multiple of an error estimate that is allowed.
+pub(super) const SAFETY: f64 = 4.0;
+
+/// The float type under test.
+#[derive(Clone, Copy)]
+pub(super) struct Precision {
+    pub(super) epsilon: f64,
+    /// The smallest normal number.
+    pub(super) smallest: f64,
+    pub(super) round: fn(f64) -> f64,
+}
+
+impl Precision {
+    pub(super) fn of<F: Float>() -> Self {
+        if size_of::<F>() == size_of::<f32>() {
+            let round = |value: f64| f64::from(value as f32);
+            Self { epsilon: f32::EPSILON.into(), smallest: f32::MIN_POSITIVE.into(), round }
+        } else {
+            Self { epsilon: f64::EPSILON, smallest: f64::MIN_POSITIVE, round: |value| value }
+        }
+    }
+
+    fn by_width(self, single: f64, double: f64) -> f64 {
+        if self.epsilon > f64::EPSILON { single } else { double }
+    }
+
+    /// The relative error at which an extrapolation has converged.
+    pub(super) fn fine(self) -> f64 {
+        self.by_width(6e-6, 2e-12)
+    }
+
+    /// The default relative tolerance.
+    pub(super) fn relative(self) -> f64 {
+        self.by_width(1e-3, 1e-7)
+    }
+
+    /// The relative error beyond which an estimate confirms nothing.
+    pub(super) fn coarse(self) -> f64 {
+        self.by_width(2e-2, 1e-3)
+    }
+
+    /// The relative gap that rounding leaves between two ways to compute one derivative.
+    pub(super) fn rounding(self) -> f64 {
+        256.0 * self.epsilon
+    }
+}
+
+/// Judges the derivatives of one output along one line.
+pub(super) struct Judge<'a> {
+    pub(super) options: &'a GradCheck,
+    pub(super) precision: Precision,
+    pub(super) estimate: Estimate,
+    /// The output's value.
+    pub(super) output: f64,
+    /// How much the output changes when all the inputs move by a unit.
+    pub(super) reach: f64,
+    /// The unit of this line.
+    pub(super) unit: f64,
+    /// The relative error that a derivative may have.
+    pub(super) relative: f64,
+}
+
+impl Judge<'_> {
+    /// A slope that matters for this output. The 1 serves an output that is all cancellation, and has no scale.
+    fn typical_slope(&self) -> f64 {
+        self.reach.max(1.0) / self.unit
+    }
+
+    /// What a derivative may be off by when terms cancel in it, and leave nothing to measure it against.
+    fn cancellation(&self) -> f64 {
+        let vanishes = self.estimate.value.abs() <= SAFETY * self.estimate.error;
+        if vanishes { 4.0 * self.precision.fine() * self.typical_slope() } else { 0.0 }
+    }
+
+    /// The gap allowed between a derivative and the estimate.
+    pub(super) fn tolerance(&self) -> f64 {
+        SAFETY * self.estimate.error
+            + self.relative * self.estimate.value.abs()
+            + self.cancellation()
+            + self.options.absolute_tolerance
+    }
+
+    /// The gap allowed between a derivative and the same one from another mode.
+    pub(super) fn mode_tolerance(&self, derivative: f64) -> f64 {
+        let size = derivative.abs().max(self.typical_slope());
+        // The error of the differences measures the cancellation inside the function.
+        let inner = (SAFETY * self.estimate.error).min(self.precision.relative() * size);
+        self.options.tolerance.unwrap_or(self.precision.rounding()) * derivative.abs()
+            + self.precision.rounding() * self.reach / self.unit
+            + inner
+            + self.cancellation()
+            + self.options.absolute_tolerance
+    }
+
+    /// Why the differences can neither confirm nor refute any derivative.
+    pub(super) fn doubt(&self) -> Option<FindingKind> {
+        let Estimate { error, step, smooth, doubt, .. } = self.estimate;
+        let rough = !smooth && error * step > self.precision.relative() * self.output.abs().max(1.0);
+        doubt.or(rough.then_some(FindingKind::Unsettled))
+    }
+
+    /// What is wrong with a derivative, if anything.
+    pub(super) fn verdict(&self, derivative: f64) -> Option<FindingKind> {
+        let Estimate { value, error, support, .. } = self.estimate;
+        let gap = (derivative - value).abs();
+        if let Some(doubt) = self.doubt() {
+            Some(doubt)
+        } else if gap <= self.tolerance() {
+            let coarse = self.precision.coarse().max(self.options.tolerance.unwrap_or(0.0));
+            let enough = coarse * value.abs().max(self.typical_slope()) + self.options.absolute_tolerance;
+            (error > enough).then_some(FindingKind::Unsettled)
+        } else if 32.0 * support < gap {
+            Some(FindingKind::Unsettled)
+        } else {
+            Some(FindingKind::Mismatch)
+        }
+    }
+
+    /// Whether the differences give leading digits of the derivative, and not just a bound.
+    pub(super) fn resolves(&self) -> bool {
+        self.estimate.error < self.precision.coarse() * self.estimate.value.abs()
+    }
+}
+
+/// How many tolerances apart two values are. Only one of them being finite is the worst.
+pub(super) fn severity(derivative: f64, expected: f64, tolerance: f64) -> f64 {
+    if derivative == expected || derivative.is_nan() && expected.is_nan() {
+        return 0.0;
+    }
+    let ratio = (derivative - expected).abs() / tolerance;
+    if ratio.is_nan() { f64::INFINITY } else { ratio }
+}

@@ -1,0 +1,3 @@
+//! The gradient checker passes right derivatives, fails wrong ones, and says when it cannot tell.
+
+mod verdicts;
