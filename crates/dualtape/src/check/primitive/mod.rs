@@ -1,16 +1,17 @@
 //! Checks a primitive: its rules with any inputs constant, and what else it declares.
 
 mod stacked;
+mod structure;
 
 use dualtape_core::error::catch;
 use dualtape_core::io::Lift;
-use dualtape_core::{Error, Float, Number, Primitive, Shape, Tensor};
+use dualtape_core::{Error, Float, Number, Primitive, Shape, Structure, Tensor};
 
 use self::stacked::Rules;
 use super::erase::{Replace, widened};
 use super::modes::{Instances, first_order};
 use super::search::Outcome;
-use super::{CheckReport, GradCheck};
+use super::{CheckMode, CheckReport, GradCheck};
 
 /// Up to this many inputs, every subset of them is held constant in turn.
 const ALL_SUBSETS: usize = 4;
@@ -30,6 +31,7 @@ pub(super) fn check<F: Float, P: Primitive<F>>(
     let shapes: Vec<Shape> = inputs.iter().map(|input| Shape::from_slice(input.shape())).collect();
     let output_shape = Shape::from_slice(op.apply(inputs.iter().cloned())?.shape());
     let differentiable: Vec<bool> = (0..inputs.len()).map(|input| op.differentiates(input)).collect();
+    let sparse = op.structure(&inputs.iter().map(Tensor::shape).collect::<Vec<_>>()) != Structure::Dense;
     let mut outcome = Outcome::default();
     for active in subsets(&differentiable) {
         let partial = Partial { op, inputs, active: &active };
@@ -38,6 +40,14 @@ pub(super) fn check<F: Float, P: Primitive<F>>(
             found
                 .findings
                 .extend(catch(|| Rules::of(&partial, &output_shape).check(options, &shapes, &active))?);
+        }
+        if sparse && active == differentiable && found.findings.is_empty() {
+            let mode = if found.modes.contains(&CheckMode::Reverse) {
+                CheckMode::Reverse
+            } else {
+                CheckMode::Forward
+            };
+            found.findings = structure::check::<F>(&|x| partial.call(x), &partial.point(), mode)?;
         }
         outcome.merge(in_all_inputs(found, &shapes, &active, &differentiable));
         if outcome.findings.iter().any(|finding| finding.kind.is_failure()) {
