@@ -34,6 +34,21 @@ fn deep_tapes_of_every_proportion() -> Outcome {
 }
 
 #[test]
+fn rows_whose_nodes_lie_far_apart_leave_nothing_behind() -> Outcome {
+    fn far_apart<S: Scalar>(x: &[S]) -> Vec<S> {
+        let shared = x[0] * x[1];
+        let powers: Vec<S> = (0..7).map(|_| (0..100).fold(x[2], |product, _| product * x[3])).collect();
+        powers.iter().map(|power| power * shared).collect()
+    }
+    let want = Array2::from_shape_fn((7, 4), |(_, column)| [15.0, 10.0, 6.0, 3000.0][column]);
+    for _ in 0..2 {
+        assert_eq!(jacrev(far_apart, &[2.0, 3.0, 5.0, 1.0])?, want);
+        assert_eq!(jacrev(|x| far_apart(x)[..3].to_vec(), &[2.0, 3.0, 5.0, 1.0])?.row(2), want.row(2));
+    }
+    Ok(())
+}
+
+#[test]
 fn long_sums_match_the_closed_form() -> Outcome {
     for n in [3, 127, 128, 129, 300] {
         let h = spread(n, 1.0, 1.5);

@@ -5,7 +5,7 @@ use ad_trait::reverse_ad::adr::{GlobalComputationGraph, adr};
 use bytemuck::TransparentWrapper;
 use bytemuck::allocation::TransparentWrapperAlloc;
 use nalgebra::SVector;
-use num_dual::{Derivative, DualSVec64};
+use num_dual::{Derivative, Dual64, DualSVec64};
 
 use crate::Workload;
 use crate::number::{Peer, Scalar};
@@ -44,9 +44,13 @@ pub fn echidna<'a>(race: &mut Race<'a>, workload: &'a impl Workload) {
     if race.outputs == 1 {
         race.enter("echidna", "grad", |x, out| out.copy_from_slice(&echidna::grad(|x| only(workload, x), x)));
         let mut adjoints = Vec::new();
-        race.enter(REPLAY, "gradient", move |x, out| out.copy_from_slice(&tape.gradient_with_buf(x, &mut adjoints)));
+        race.enter(REPLAY, "gradient", move |x, out| {
+            out.copy_from_slice(&tape.gradient_with_buf(x, &mut adjoints))
+        });
     } else {
-        race.enter("echidna", "jacobian", |x, out| copy_rows(&echidna::jacobian(|x| outputs(workload, x), x).1, out));
+        race.enter("echidna", "jacobian", |x, out| {
+            copy_rows(&echidna::jacobian(|x| outputs(workload, x), x).1, out)
+        });
         let mut reversed = record(race.x);
         race.enter(REPLAY, "forward", move |x, out| copy_rows(&tape.jacobian_forward(x), out));
         if race.outputs <= MOST_PASSES {
@@ -64,7 +68,9 @@ pub fn aad<'a>(race: &mut Race<'a>, workload: &'a impl Workload) {
     race.enter("aad", "reverse", move |x, jacobian| {
         let tape = aad::Tape::with_capacity(capacity);
         let inputs: Vec<_> = tape.create_variables_iter(x).collect();
-        for (row, output) in jacobian.chunks_mut(x.len()).zip(workload.eval(Peer::wrap_slice(&inputs)).as_ref()) {
+        for (row, output) in
+            jacobian.chunks_mut(x.len()).zip(workload.eval(Peer::wrap_slice(&inputs)).as_ref())
+        {
             let gradients = output.0.compute_gradients().expect("no output is constant");
             for (entry, partial) in row.iter_mut().zip(gradients.get_gradients_iter(&inputs)) {
                 *entry = partial.expect("the inputs are on the tape");
@@ -80,19 +86,33 @@ pub fn ad_trait<'a>(race: &mut Race<'a>, workload: &'a impl Workload) {
     race.enter("ad_trait", "reverse", |x, jacobian| {
         GlobalComputationGraph::get().reset();
         let inputs: Vec<_> = x.iter().map(|&x| adr::new_variable(x, false)).collect();
-        for (row, output) in jacobian.chunks_mut(x.len()).zip(workload.eval(Peer::wrap_slice(&inputs)).as_ref()) {
+        for (row, output) in
+            jacobian.chunks_mut(x.len()).zip(workload.eval(Peer::wrap_slice(&inputs)).as_ref())
+        {
             let gradients = output.0.get_backwards_mode_grad();
             row.iter_mut().zip(&inputs).for_each(|(entry, input)| *entry = gradients.wrt(input));
         }
     });
 }
 
+/// Its vector duals of run-time size are not `Copy`, which the workloads need, so this takes a pass an input.
+pub fn num_dual<'a>(race: &mut Race<'a>, workload: &'a impl Workload) {
+    if race.x.len() <= MOST_PASSES {
+        let dual = |x, [lane]: [f64; 1]| Dual64::new(x, lane);
+        race.enter("num-dual", "1 lane", move |x, out| in_groups(workload, x, out, dual, |y| [y.eps]));
+    }
+}
+
 /// Dual numbers of `N` lanes, run once for each `N` inputs, which serves any size.
+///
+/// ad_trait offers this itself. A user of echidna or num-dual would write the loop by hand.
 pub fn lanes<'a, const N: usize>(race: &mut Race<'a>, workload: &'a impl Workload, method: &'static str) {
     if race.x.len().div_ceil(N) > MOST_PASSES {
         return;
     }
-    race.enter("echidna", method, |x, out| in_groups(workload, x, out, echidna::DualVec::<f64, N>::new, |y| y.eps));
+    race.enter("by hand", method, |x, out| {
+        in_groups(workload, x, out, echidna::DualVec::<f64, N>::new, |y| y.eps)
+    });
     race.enter("ad_trait", method, |x, out| in_groups(workload, x, out, adfn::<N>::new, adfn::tangent));
     // This library does no work on a dual that is marked as having no derivative.
     let seeded = |x, lanes: [f64; N]| match lanes.contains(&1.0) {
@@ -100,7 +120,7 @@ pub fn lanes<'a, const N: usize>(race: &mut Race<'a>, workload: &'a impl Workloa
         false => DualSVec64::from_re(x),
     };
     let lanes = |y: &DualSVec64<N>| y.eps.unwrap_generic(nalgebra::Const::<N>, nalgebra::U1).into();
-    race.enter("num-dual", method, move |x, out| in_groups(workload, x, out, seeded, lanes));
+    race.enter("by hand", method, move |x, out| in_groups(workload, x, out, seeded, lanes));
 }
 
 fn in_groups<T, const N: usize>(
@@ -132,7 +152,9 @@ pub fn fixed_size<'a, const N: usize, const M: usize>(race: &mut Race<'a>, workl
     });
     race.enter("fixed", "num-dual", |x, out| {
         let function = |x: SVector<DualSVec64<N>, N>| {
-            SVector::from(array::<_, M>(Peer::peel_slice(workload.eval(Peer::wrap_slice(x.as_slice())).as_ref())))
+            SVector::from(array::<_, M>(Peer::peel_slice(
+                workload.eval(Peer::wrap_slice(x.as_slice())).as_ref(),
+            )))
         };
         out.copy_from_slice(num_dual::jacobian(function, &SVector::from(array(x))).1.transpose().as_slice());
     });

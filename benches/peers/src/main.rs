@@ -77,6 +77,7 @@ where
     entrants::echidna(&mut race, workload);
     entrants::aad(&mut race, workload);
     entrants::ad_trait(&mut race, workload);
+    entrants::num_dual(&mut race, workload);
     entrants::lanes::<8>(&mut race, workload, "8 lanes");
     entrants::lanes::<16>(&mut race, workload, "16 lanes");
     race
@@ -91,12 +92,16 @@ fn report(name: &str, race: &Race<'_>) -> f64 {
     let cells: Vec<_> = [ours("tape"), ours("jacfwd")].into_iter().chain(PEERS.map(of)).map(cell).collect();
     let fastest_peer = PEERS.into_iter().filter_map(of).fold(f64::INFINITY, f64::min);
     let lead = fastest_peer / of("dualtape").expect("it always runs");
-    println!("| {name} | {:.3} | {} | {lead:.2} |", plain * 1e6, cells.join(" | "));
+    println!("| {name} | {:.3} | {} | {lead:.1} | {} |", plain * 1e6, cells.join(" | "), cell(of("by hand")));
     lead
 }
 
 fn main() {
-    rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().expect("it is the first");
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(1)
+        .use_current_thread()
+        .build_global()
+        .expect("it is the first");
     let filter = std::env::args().nth(1);
     let (short, long) = (workloads::spread(10, -1.0, 2.0), workloads::spread(10_000, -1.0, 2.0));
     let (few, many) = (workloads::lattice::<3>(13), workloads::lattice::<3>(64));
@@ -115,8 +120,8 @@ fn main() {
     entrants::fixed_size::<10, 1>(&mut races[0].1, &Rosenbrock);
     entrants::fixed_size::<15, 2>(&mut races[4].1, &Projection);
 
-    println!("| Work | Plain, µs | Tape | `jacfwd` | {} | Lead |", PEERS.join(" | "));
-    println!("|---|{}", "---:|".repeat(4 + PEERS.len()));
+    println!("| Work | Plain, µs | Tape | `jacfwd` | {} | Lead | Lanes by hand |", PEERS.join(" | "));
+    println!("|---|{}", "---:|".repeat(5 + PEERS.len()));
     let mut leads = Vec::new();
     for (name, race) in &mut races {
         if filter.as_ref().is_none_or(|filter| name.contains(filter)) {
@@ -130,7 +135,8 @@ fn main() {
     let mean = leads.iter().product::<f64>().powf(1.0 / leads.len() as f64);
     println!("\nGeometric mean of the leads: {mean:.2}");
     for (name, race) in &races {
-        let fixed = |method: &str| race.best(|entrant| entrant.library == "fixed" && entrant.method == method);
+        let fixed =
+            |method: &str| race.best(|entrant| entrant.library == "fixed" && entrant.method == method);
         if let (Some(ours), Some(theirs)) = (fixed("jacfwd"), fixed("num-dual")) {
             println!("{name}, sizes in the types: `jacfwd` takes {:.2} of num-dual's time", ours / theirs);
         }

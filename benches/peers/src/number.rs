@@ -8,7 +8,7 @@ use ad_trait::reverse_ad::adr::adr;
 use ad_trait::{AD, F64};
 use bytemuck::TransparentWrapper;
 use echidna::{BReverse, Dual, DualVec, Reverse};
-use num_dual::{DualNum, DualSVec64};
+use num_dual::{Dual64, DualNum, DualSVec64};
 use num_traits::Float;
 use simba::scalar::ComplexField;
 
@@ -92,6 +92,7 @@ peer!([const N: usize] DualVec<f64, N>: DualVec::constant, f64::from, Float, |x|
 peer!(['a] aad::Variable<'a, f64>: aad::Variable::constant, f64::from, aad::FloatLike<f64>, |x| x.0);
 peer!([] adr: adr::constant, F64, ComplexField, |x| x.0);
 peer!([const N: usize] adfn<N>: adfn::constant, F64, ComplexField, |x| x.0);
+peer!([] Dual64: Dual64::from_re, f64::from, DualNum, |x| &x.0);
 peer!([const N: usize] DualSVec64<N>: DualSVec64::from_re, f64::from, DualNum, |x| &x.0);
 
 macro_rules! operators {

@@ -23,7 +23,12 @@ pub struct Race<'a> {
 }
 
 impl<'a> Race<'a> {
-    pub fn enter(&mut self, library: &'static str, method: &'static str, run: impl FnMut(&[f64], &mut [f64]) + 'a) {
+    pub fn enter(
+        &mut self,
+        library: &'static str,
+        method: &'static str,
+        run: impl FnMut(&[f64], &mut [f64]) + 'a,
+    ) {
         self.entrants.push(Entrant { library, method, run: Box::new(run), seconds: f64::INFINITY });
     }
 
@@ -35,7 +40,8 @@ impl<'a> Race<'a> {
             jacobian.fill(f64::NAN);
             (entrant.run)(self.x, &mut jacobian);
             let want = first.get_or_insert_with(|| jacobian.clone());
-            let agrees = jacobian.iter().zip(want).all(|(got, want)| (got - *want).abs() <= 1e-9 * (1.0 + want.abs()));
+            let agrees =
+                jacobian.iter().zip(want).all(|(got, want)| (got - *want).abs() <= 1e-9 * (1.0 + want.abs()));
             assert!(agrees, "{} {} gives another derivative", entrant.library, entrant.method);
         }
         for _ in 0..ROUNDS {

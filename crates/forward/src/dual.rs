@@ -83,9 +83,7 @@ impl<S: Number, const N: usize> Formula for Dual<S, N> {
             (left, Slope::Zero) => self.chain(value, left),
             (Slope::Zero, right) => other.chain(value, right),
             (left, right) => {
-                let (left, right) =
-                    (S::scale_lanes(left, &self.tangents), S::scale_lanes(right, &other.tangents));
-                let tangents = std::array::from_fn(|lane| left[lane] + right[lane]);
+                let tangents = S::mix_lanes([left, right], [&self.tangents, &other.tangents]);
                 Self { tangents, value, tag: self.tag | other.tag }
             }
         }
@@ -120,6 +118,16 @@ impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
     #[inline(always)]
     fn fused(self, factor: Self, addend: Self) -> Self {
         Self { value: self.value.fused(factor.value, addend.value), ..self * factor + addend }
+    }
+
+    #[inline(always)]
+    fn sum_of(terms: impl Iterator<Item = Self>) -> Self {
+        // An iterator that is called from one place is inlined.
+        let mut sum = Self::literal(-0.0);
+        for term in terms {
+            sum += term;
+        }
+        sum
     }
 
     #[inline]

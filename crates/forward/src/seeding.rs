@@ -9,8 +9,8 @@ use crate::tensor::DualTensor;
 
 /// The tangents for the parts of an input, in order.
 pub trait Directions<S: Number, const N: usize> {
-    /// Sets the lanes of the next scalar, which start at zero.
-    fn scalar(&mut self, lanes: &mut [S; N]);
+    /// Sets the lanes of the next scalar, which start at zero. One that stays constant gives `false`.
+    fn scalar(&mut self, lanes: &mut [S; N]) -> bool;
     /// `[N, shape...]` for the next tensor, or `None` for zeros.
     fn tensor(&mut self, shape: &[usize]) -> Result<Option<Tensor<S>>, Error>;
 }
@@ -29,6 +29,16 @@ impl<'a, D, const N: usize> Seeder<'a, D, N> {
         Self { operation, directions, tag: tag::fresh() }
     }
 
+    #[inline(always)]
+    fn seed<S: Number>(&mut self, dual: &mut Dual<S, N>)
+    where
+        D: Directions<S, N>,
+    {
+        if self.directions.scalar(&mut dual.tangents) {
+            dual.tag = self.tag;
+        }
+    }
+
     /// Refuses a result that depends on the duals of another call.
     #[inline]
     pub fn check<S: Number>(&self, output: &Returned<'_, Dual<S, N>>) -> Result<(), Error> {
@@ -45,16 +55,16 @@ impl<S: Number, D: Directions<S, N>, const N: usize> Lift<S> for Seeder<'_, D, N
 
     #[inline]
     fn scalar(&mut self, value: S) -> Result<Dual<S, N>, Error> {
-        let mut dual = Dual { tag: self.tag, ..Dual::lift(value) };
-        self.directions.scalar(&mut dual.tangents);
+        let mut dual = Dual::lift(value);
+        self.seed(&mut dual);
         Ok(dual)
     }
 
     #[inline]
     fn scalars(&mut self, values: &[S]) -> Result<Vec<Dual<S, N>>, Error> {
         let mut duals = limits::with_capacity(self.operation, values.len())?;
-        duals.extend(values.iter().map(|&value| Dual { tag: self.tag, ..Dual::lift(value) }));
-        duals.iter_mut().for_each(|dual| self.directions.scalar(&mut dual.tangents));
+        duals.extend(values.iter().map(|&value| Dual::lift(value)));
+        duals.iter_mut().for_each(|dual| self.seed(dual));
         Ok(duals)
     }
 

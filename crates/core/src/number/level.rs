@@ -52,7 +52,22 @@ pub trait Level<F: Float>: Formula + 'static {
     /// The chain rule on several lanes.
     #[inline(always)]
     fn scale_lanes<const N: usize>(slope: Slope<Self>, lanes: &[Self; N]) -> [Self; N] {
-        std::array::from_fn(|lane| slope.times(lanes[lane]))
+        let mut lanes = *lanes;
+        for lane in &mut lanes {
+            *lane = slope.times(*lane);
+        }
+        lanes
+    }
+
+    /// The chain rule on the lanes of two operands.
+    #[inline(always)]
+    fn mix_lanes<const N: usize>(slopes: [Slope<Self>; 2], lanes: [&[Self; N]; 2]) -> [Self; N] {
+        let (mut sums, terms) =
+            (Self::scale_lanes(slopes[0], lanes[0]), Self::scale_lanes(slopes[1], lanes[1]));
+        for lane in 0..N {
+            sums[lane] = sums[lane] + terms[lane];
+        }
+        sums
     }
 
     /// `self * seed + sum`, where an exact zero wins in the product.

@@ -2,6 +2,7 @@
 
 pub(crate) mod functions;
 pub mod generic;
+mod lanes;
 pub(crate) mod level;
 mod num_float;
 pub(crate) mod operators;

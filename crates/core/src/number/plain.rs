@@ -4,7 +4,7 @@ use ndarray::ArrayViewD;
 
 use super::level::Level;
 use super::operators::AnyOperand;
-use super::{Number, Scalar};
+use super::{Number, Scalar, lanes};
 use crate::kernels::Kernels;
 use crate::math::vector::VectorMath;
 use crate::primitive::{Operands, checked_output};
@@ -94,7 +94,12 @@ macro_rules! plain {
 
             #[inline(always)]
             fn scale_lanes<const N: usize>(slope: Slope<Self>, lanes: &[Self; N]) -> [Self; N] {
-                scale_lanes(slope, lanes)
+                lanes::scale(slope, lanes)
+            }
+
+            #[inline(always)]
+            fn mix_lanes<const N: usize>(slopes: [Slope<Self>; 2], lanes: [&[Self; N]; 2]) -> [Self; N] {
+                lanes::mix(slopes, lanes)
             }
 
             #[inline]
@@ -155,22 +160,6 @@ macro_rules! plain {
 
 plain!(f32, single);
 plain!(f64, double);
-
-/// A finite non-zero slope cannot meet an exact zero badly, so one test serves all the lanes.
-#[inline(always)]
-fn scale_lanes<F: Float, const N: usize>(slope: Slope<F>, lanes: &[F; N]) -> [F; N] {
-    match slope {
-        Slope::Of(factor) if N > 1 => {
-            if is_regular(factor) {
-                std::array::from_fn(|lane| factor * lanes[lane])
-            } else {
-                std::hint::cold_path();
-                std::array::from_fn(|lane| crate::kernels::masked_product(factor, lanes[lane]))
-            }
-        }
-        _ => std::array::from_fn(|lane| slope.times(lanes[lane])),
-    }
-}
 
 /// Whether `x` is finite and not zero.
 #[inline(always)]

@@ -5,6 +5,7 @@
 
 pub(crate) mod active;
 mod lanes;
+mod pairs;
 mod reach;
 mod recording;
 mod rule;

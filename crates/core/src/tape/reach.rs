@@ -103,12 +103,15 @@ impl<S: Number> Recording<S> {
     /// Writes the gradients of some [`scalar_outputs`](Self::scalar_outputs) as consecutive `rows`, and
     /// returns the number of operands that it visited.
     pub fn rows(&self, outputs: &[Term<S>], rows: &mut [S]) -> Result<usize, Error> {
-        let tape = self.tape();
-        let mut frontier = Frontier::for_tape(tape)?;
-        let sweep = |(row, &output): (&mut [S], _)| {
-            row.fill(S::zero());
-            frontier.sweep(tape, output, row)
-        };
-        Ok(rows.chunks_exact_mut(tape.inputs.max(1)).zip(outputs).map(sweep).sum())
+        S::sweeps().rows(self.tape(), outputs, rows)
     }
+}
+
+pub(super) fn rows<S: Number>(tape: &Tape<S>, outputs: &[Term<S>], rows: &mut [S]) -> Result<usize, Error> {
+    let mut frontier = Frontier::for_tape(tape)?;
+    let sweep = |(row, &output): (&mut [S], _)| {
+        row.fill(S::zero());
+        frontier.sweep(tape, output, row)
+    };
+    Ok(rows.chunks_exact_mut(tape.inputs.max(1)).zip(outputs).map(sweep).sum())
 }

@@ -2,7 +2,7 @@
 
 use super::lanes::{Lanes, Rows, Single, Sparse};
 use super::wide::Wide;
-use super::{Action, CONSTANT, Leaf, Outputs, Recording, Seeds, Stack, Term};
+use super::{Action, CONSTANT, Leaf, Outputs, Recording, Seeds, Stack, Tape, Term};
 use crate::builtin::Reshape;
 use crate::primitive::{accumulate, stacked_shape};
 use crate::{Error, Float, Number, Tensor, limits};
@@ -18,9 +18,15 @@ pub trait Sweeps<S: Number> {
     ) -> Result<(), Error>;
     /// Returns `[seeds, output...]`.
     fn push_forward(&self, recording: &Recording<S>, tangents: Stack<S>) -> Result<Tensor<S>, Error>;
+    /// See [`Recording::rows`].
+    fn rows(&self, tape: &Tape<S>, outputs: &[Term<S>], rows: &mut [S]) -> Result<usize, Error>;
 }
 
 impl<S: Number> Sweeps<S> for Rows {
+    fn rows(&self, tape: &Tape<S>, outputs: &[Term<S>], rows: &mut [S]) -> Result<usize, Error> {
+        super::reach::rows(tape, outputs, rows)
+    }
+
     fn pull_back(
         &self,
         recording: &Recording<S>,
@@ -41,6 +47,10 @@ impl<S: Number> Sweeps<S> for Rows {
 pub struct FloatSweeps;
 
 impl<F: Float> Sweeps<F> for FloatSweeps {
+    fn rows(&self, tape: &Tape<F>, outputs: &[Term<F>], rows: &mut [F]) -> Result<usize, Error> {
+        super::pairs::rows(tape, outputs, rows)
+    }
+
     fn pull_back(
         &self,
         recording: &Recording<F>,

@@ -20,37 +20,38 @@ fn is_short(iterator: &impl Iterator) -> bool {
 }
 
 #[inline(always)]
-pub(super) fn of_terms<S: Number>(mut items: impl Iterator<Item = Var<S>>) -> Var<S> {
-    if is_short(&items) {
-        let Some(mut sum) = items.next() else { return Var::lift(S::zero()) };
-        for item in items {
-            sum += item;
-        }
-        return sum;
-    }
-    let (mut terms, mut tags, mut value) = (Terms::new(), 0, -S::zero());
+pub(super) fn of_terms<S: Number>(items: impl Iterator<Item = Var<S>>) -> Var<S> {
+    let short = is_short(&items);
+    let (mut terms, mut tags, mut sum) = (Terms::new(), 0, Var::lift(-S::zero()));
+    // One loop serves both lengths: an iterator that is called from one place is inlined.
     for item in items {
-        value += item.value;
-        gather(&mut terms, &mut tags, item.handle, item.scale);
+        if short {
+            sum += item;
+        } else {
+            sum.value += item.value;
+            gather(&mut terms, &mut tags, item.handle, item.scale);
+        }
     }
-    finish(value, tags, &terms)
+    if short { sum } else { finish(sum.value, tags, &terms) }
 }
 
 #[inline(always)]
 pub(super) fn of_products<S: Number>(pairs: impl Iterator<Item = (Var<S>, Var<S>)>) -> Var<S> {
-    if is_short(&pairs) {
-        return of_terms(pairs.map(|(a, b)| a * b));
-    }
-    let (mut terms, mut tags, mut value) = (Terms::new(), 0, -S::zero());
+    let short = is_short(&pairs);
+    let (mut terms, mut tags, mut sum) = (Terms::new(), 0, Var::lift(-S::zero()));
     for (a, b) in pairs {
-        value += a.value * b.value;
+        if short {
+            sum += a * b;
+            continue;
+        }
+        sum.value += a.value * b.value;
         for (factor, other) in [(a, b), (b, a)] {
             if !factor.is_constant() {
                 gather(&mut terms, &mut tags, factor.handle, factor.scale.strong_mul(other.value));
             }
         }
     }
-    finish(value, tags, &terms)
+    if short { sum } else { finish(sum.value, tags, &terms) }
 }
 
 #[inline(always)]

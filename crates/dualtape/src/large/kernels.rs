@@ -153,9 +153,10 @@ struct Tangents<'a, S> {
 }
 
 impl<S: Number, const N: usize> Directions<S, N> for Tangents<'_, S> {
-    fn scalar(&mut self, lanes: &mut [S; N]) {
+    fn scalar(&mut self, lanes: &mut [S; N]) -> bool {
         lanes.iter_mut().zip(&self.lanes).for_each(|(lane, tangent)| *lane = tangent[self.next]);
         self.next += 1;
+        true
     }
 
     fn tensor(&mut self, _: &[usize]) -> Result<Option<Tensor<S>>, Error> {

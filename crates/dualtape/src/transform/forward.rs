@@ -195,11 +195,10 @@ impl From<usize> for Onehots {
 
 impl<S: Number, const N: usize> Directions<S, N> for Onehots {
     #[inline]
-    fn scalar(&mut self, lanes: &mut [S; N]) {
-        if let Some(lane) = lanes.get_mut(self.next.wrapping_sub(self.first)) {
-            *lane = S::one();
-        }
+    fn scalar(&mut self, lanes: &mut [S; N]) -> bool {
+        let hot = self.next.wrapping_sub(self.first);
         self.next += 1;
+        lanes.get_mut(hot).map(|lane| *lane = S::one()).is_some()
     }
 
     fn tensor(&mut self, shape: &[usize]) -> Result<Option<Tensor<S>>, Error> {

@@ -118,8 +118,10 @@ impl<S: Number> Parts<S> for Flat<S> {
 }
 
 impl<S: Number> Directions<S, 1> for Flat<S> {
-    fn scalar(&mut self, lanes: &mut [S; 1]) {
+    #[inline]
+    fn scalar(&mut self, lanes: &mut [S; 1]) -> bool {
         lanes.copy_from_slice(Parts::scalars(self, 1));
+        true
     }
 
     fn tensor(&mut self, shape: &[usize]) -> Result<Option<Tensor<S>>, Error> {
