@@ -54,7 +54,8 @@ mod checkpoints {
     impl Step for Pendulum {
         fn step<S: Scalar>(&self, index: usize, state: &mut [S], params: &[S]) -> Outcome {
             let friction = if state[1] > 0.0 { params[1] * state[1] } else { S::from(0.0) };
-            state[1] += 0.01 * (params[2] * (0.02 * index as f64).cos() - params[0] * state[0].sin() - friction);
+            state[1] +=
+                0.01 * (params[2] * (0.02 * index as f64).cos() - params[0] * state[0].sin() - friction);
             state[0] += 0.01 * state[1];
             Ok(())
         }
@@ -124,7 +125,11 @@ mod checkpoints {
     fn single_precision_errors_and_third_derivatives() -> Outcome {
         let cube = Checkpointed::<f32>::new(Growth(Arc::default()), 3);
         assert_eq!(grad(|x| Ok(cube.eval(&x[..1], &x[1..])?[0]), &[5.0_f32, 2.0])?, [8.0, 60.0]);
-        assert_fails(grad(|x| Ok(cube.eval(&x[..1], &x[1..])?[0]), &[5.0_f32, -2.0]), ErrorKind::User, "step 1");
+        assert_fails(
+            grad(|x| Ok(cube.eval(&x[..1], &x[1..])?[0]), &[5.0_f32, -2.0]),
+            ErrorKind::User,
+            "step 1",
+        );
         let second = |x| derivative(|x| derivative(|x| Ok(cube.eval(&[x], &[x])?[0]), x), x);
         assert_fails(derivative(second, 2.0_f32), ErrorKind::MissingRule, "no third");
         Ok(())
@@ -212,7 +217,8 @@ mod parallel_sums {
     fn the_first_failure_is_returned_and_a_panic_passes_through() -> Outcome {
         let (sum, x) = (ParallelSum::new(Picky, 5000), vec![1.0; 5000]);
         assert_fails(grad(|x| sum.eval(x), &x), ErrorKind::User, "row 999.");
-        let out_of_range = std::panic::catch_unwind(|| grad(|x| ParallelSum::new(Picky, 9).eval(x), &[1.0; 3]));
+        let out_of_range =
+            std::panic::catch_unwind(|| grad(|x| ParallelSum::new(Picky, 9).eval(x), &[1.0; 3]));
         assert!(out_of_range.is_err());
         let g = grad(|x| ParallelSum::new(Picky, 999).eval(x), &x)?;
         assert!(g.iter().enumerate().all(|(index, &slope)| slope == f64::from(index < 999)));
@@ -275,7 +281,8 @@ mod roots {
         let a = if transposed { dense.t() } else { dense.view() };
         let det = a[[0, 0]] * a[[1, 1]] - a[[0, 1]] * a[[1, 0]];
         for mut b in sides.rows_mut() {
-            (b[0], b[1]) = ((b[0] * a[[1, 1]] - b[1] * a[[0, 1]]) / det, (b[1] * a[[0, 0]] - b[0] * a[[1, 0]]) / det);
+            (b[0], b[1]) =
+                ((b[0] * a[[1, 1]] - b[1] * a[[0, 1]]) / det, (b[1] * a[[0, 0]] - b[0] * a[[1, 0]]) / det);
         }
         Ok(())
     }
@@ -334,7 +341,11 @@ mod roots {
     #[test]
     fn the_system_is_square_and_may_be_empty() -> Outcome {
         let root = ImplicitRoot::new(Power(1, [1.0; 2]));
-        assert_fails(root.eval(&[1.0; 3], &[1.0; 3]), ErrorKind::Shape, "2 entries, but there are 3 unknowns");
+        assert_fails(
+            root.eval(&[1.0; 3], &[1.0; 3]),
+            ErrorKind::Shape,
+            "2 entries, but there are 3 unknowns",
+        );
         assert_eq!(jacrev(|p| root.eval(&[0.0; 0], p), &[1.0])?.shape(), [0, 1]);
         Ok(())
     }

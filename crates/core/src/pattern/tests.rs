@@ -155,3 +155,24 @@ fn the_picture_shrinks_to_fit() {
     assert_eq!(picture.lines().next(), Some("640 x 640, 1918 entries (10 x 10 to a character)"));
     assert_eq!(picture.lines().last(), Some(format!("*{}*", ".".repeat(62)).as_str()));
 }
+
+#[cfg(any(feature = "faer-0_24", feature = "sprs-0_11"))]
+fn numbered_matrix() -> SparseMatrix {
+    let pattern = pattern_of(2, 3, |row| if row == 0 { vec![2] } else { vec![0, 1] });
+    SparseMatrix::from_parts(pattern.into(), vec![5.0, 3.0, 2.0], 2)
+}
+
+#[test]
+#[cfg(feature = "faer-0_24")]
+fn a_matrix_converts_to_faer() {
+    let matrix = faer_0_24::sparse::SparseRowMat::from(numbered_matrix());
+    assert_eq!(matrix.to_dense(), faer_0_24::mat![[0.0, 0.0, 5.0], [3.0, 2.0, 0.0]]);
+}
+
+#[test]
+#[cfg(feature = "sprs-0_11")]
+fn a_matrix_converts_to_sprs() {
+    let matrix = sprs_0_11::CsMat::from(numbered_matrix());
+    let entries: Vec<_> = matrix.iter().map(|(&value, place)| (place, value)).collect();
+    assert_eq!((matrix.shape(), entries), ((2, 3), vec![((0, 2), 5.0), ((1, 0), 3.0), ((1, 1), 2.0)]));
+}
