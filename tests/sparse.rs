@@ -75,6 +75,28 @@ fn the_brusselator_has_the_entries_worked_out_on_paper() -> Outcome {
     Ok(())
 }
 
+/// Work in proportion to the whole input for each slice would take minutes.
+#[test]
+fn thin_slices_of_a_large_tensor_cost_their_own_size() -> Outcome {
+    let corners =
+        |x: &Tensor<Var>| (0..2000).map(|k| x.slice(s![k * 250..k * 250 + 2]).sum()).collect::<Vec<_>>();
+    let j = sparse_jacobian(corners, &Array1::<f64>::ones(500_000))?;
+    assert!(j.triplets().eq((0..4000).map(|entry| (entry / 2, entry / 2 * 250 + entry % 2, 1.0))));
+    Ok(())
+}
+
+#[test]
+fn bands_of_any_width_are_recovered() -> Outcome {
+    let x: Vec<f64> = (0..90).map(f64::from).collect();
+    for width in [8, 9, 16, 17, 32, 33, 70] {
+        let band = |x: &[Var]| x.windows(width).map(|w| w.iter().map(|v| v * v).sum()).collect::<Vec<Var>>();
+        let j = sparse_jacobian(|x| band(x).repeat(width), &x)?;
+        assert_eq!((j.colors(), j.nnz()), (width, (91 - width) * width * width));
+        assert!(j.triplets().all(|(_, col, slope)| slope == 2.0 * x[col]));
+    }
+    Ok(())
+}
+
 #[test]
 fn the_pattern_is_structural() -> Outcome {
     fn kinks<S: Scalar>(x: &[S]) -> [S; 5] {

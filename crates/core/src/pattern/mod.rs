@@ -8,6 +8,8 @@ mod coloring;
 mod compressed;
 mod graph;
 mod greedy;
+mod itinerary;
+mod labels;
 mod matrix;
 mod outline;
 mod passing;

@@ -4,15 +4,17 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::labels::{Labels, read_labels};
 use super::passing::{Link, Sources};
-use super::{Graph, OPERATION, Source, SparsityPattern, grow};
-use crate::primitive::stacked_shape;
+use super::{Graph, OPERATION, Source, SparsityPattern};
 use crate::tape::{Action, CONSTANT, Leaf, Outputs, Recording, Rule, SUM};
 use crate::{Error, Number, Shape, Structure, Tensor, limits};
 
 /// Two recordings with equal outlines have the same pattern.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outline {
+    /// Plain floats are swept in another way than numbers that carry derivatives.
+    plain: bool,
     /// Where each part of the input is on the tape, and its number of entries.
     leaves: Vec<(Place, usize)>,
     scalar_inputs: usize,
@@ -68,16 +70,17 @@ impl Outline {
         };
         refill(&mut self.output_terms, terms.iter().map(|term| term.node))?;
         (self.output_tensor, self.output_len) = (tensor, recording.output_len());
-        (self.scalar_inputs, self.tensor_count) = (tape.inputs, tape.shapes.len());
+        (self.plain, self.scalar_inputs, self.tensor_count) = (S::PLAIN, tape.inputs, tape.shapes.len());
 
         self.steps.clear();
         limits::reserve(OPERATION, &mut self.steps, tape.entries.len())?;
         let _seed_axis = limits::SeedAxis::allow();
         let mut seeds = limits::filled(OPERATION, tape.shapes.len(), None)?;
+        let mut labels = Labels::up_to(0)?;
         for entry in &tape.entries {
             let step = match &entry.action {
                 Action::Apply { output, rule } => {
-                    Step::Apply { output: *output, link: link(&**rule, &mut seeds)? }
+                    Step::Apply { output: *output, link: link(&**rule, &mut labels, &mut seeds)? }
                 }
                 Action::Pack { output, terms } => Step::Pack { output: *output, terms: terms.clone() },
                 &Action::Unpack { tensor, start, count } => {
@@ -157,7 +160,11 @@ pub(super) fn collect(sources: impl ExactSizeIterator<Item = Source>) -> Result<
 /// How dependencies pass through one primitive. `seeds` has an empty place for each tensor on the tape.
 ///
 /// An index map is read off the primitive's own rules, by sending each entry's number through them.
-fn link<S: Number>(rule: &dyn Rule<S>, seeds: &mut [Option<Tensor<S>>]) -> Result<Link, Error> {
+fn link<S: Number>(
+    rule: &dyn Rule<S>,
+    labels: &mut Labels<S::Float>,
+    seeds: &mut [Option<Tensor<S>>],
+) -> Result<Link, Error> {
     let at = rule.point();
     let active = rule.inputs().iter().enumerate().filter_map(|(input, number)| Some((input, (*number)?)));
     let inputs: SmallVec<[(u32, Shape); 2]> =
@@ -166,78 +173,28 @@ fn link<S: Number>(rule: &dyn Rule<S>, seeds: &mut [Option<Tensor<S>>]) -> Resul
     let (structure, mut map) = (rule.structure(), Vec::new());
     match structure {
         Structure::Copies => {
-            let labels =
-                Labels::up_to::<S>(inputs.iter().map(|(_, shape)| shape.iter().product::<usize>()).sum())?;
+            labels.reach(inputs.iter().map(|(_, shape)| shape.iter().product::<usize>()).sum())?;
             let mut first = 1;
             for (number, shape) in &inputs {
-                seeds[*number as usize] = Some(labels.write(first, shape)?);
+                seeds[*number as usize] = Some(labels.seeds(first, shape));
                 first += shape.iter().product::<usize>();
             }
-            labels.read(rule.push_forward(labels.digits, seeds)?, &shape, &mut map)?;
+            read_labels(rule.push_forward(labels.digits(), seeds)?, &shape, &mut map)?;
             inputs.iter().for_each(|(number, _)| seeds[*number as usize] = None);
         }
         Structure::Scatters => {
-            let labels = Labels::up_to::<S>(shape.iter().product())?;
+            labels.reach(shape.iter().product())?;
             // A place for each operand, since one tensor may be several of them.
             let places: Vec<_> =
                 (0..).zip(rule.inputs()).map(|(place, input)| input.map(|_| place)).collect();
             let mut arrived = vec![None; places.len()];
-            rule.pull_back_to(&places, labels.write(1, &shape)?, &mut arrived)?;
+            rule.pull_back_to(&places, labels.seeds(1, &shape), &mut arrived)?;
             for (&place, (_, shape)) in places.iter().flatten().zip(&inputs) {
-                labels.read(arrived[place as usize].take(), shape, &mut map)?;
+                read_labels(arrived[place as usize].take(), shape, &mut map)?;
             }
         }
         _ => {}
     }
     // Only a product tells its operands apart, and it has to know when the first is constant.
     Ok(Link { structure, first_is_active: rule.inputs()[0].is_some(), inputs, shape, map })
-}
-
-/// Entry numbers as floats. Those too large for an `f32` are split into two digits, one to a seed.
-struct Labels {
-    digits: usize,
-}
-
-impl Labels {
-    const DIGIT_BITS: usize = f32::MANTISSA_DIGITS as usize;
-
-    fn up_to<S: Number>(last: usize) -> Result<Self, Error> {
-        super::graph::numbered(last)?;
-        let exact = size_of::<S::Float>() == size_of::<f64>() || last >> Self::DIGIT_BITS == 0;
-        Ok(Self { digits: if exact { 1 } else { 2 } })
-    }
-
-    fn write<S: Number>(&self, first: usize, shape: &[usize]) -> Result<Tensor<S>, Error> {
-        let low_mask = if self.digits == 1 { u32::MAX } else { (1 << Self::DIGIT_BITS) - 1 };
-        let labels = Tensor::<S::Float>::build(OPERATION, &stacked_shape(self.digits, shape), |entries| {
-            let (low, high) = entries.split_at_mut(entries.len() / self.digits);
-            for (entry, label) in low.iter_mut().zip(first as u32..) {
-                *entry = Number::from_f64(f64::from(label & low_mask));
-            }
-            for (entry, label) in high.iter_mut().zip(first as u32..) {
-                *entry = Number::from_f64(f64::from(label >> Self::DIGIT_BITS));
-            }
-        })?;
-        Ok(Tensor::from_storage(S::constant_tensor(labels)))
-    }
-
-    /// Appends the label of each entry, 0 where none arrived.
-    fn read<S: Number>(
-        &self,
-        labels: Option<Tensor<S>>,
-        shape: &[usize],
-        map: &mut Vec<u32>,
-    ) -> Result<(), Error> {
-        let (start, len) = (map.len(), shape.iter().product());
-        grow(map, len)?;
-        map.resize(start + len, 0);
-        let Some(labels) = labels.filter(|_| len > 0) else { return Ok(()) };
-        let mut values = labels.values();
-        for (digit, entries) in values.make_contiguous(OPERATION)?.chunks_exact(len).enumerate() {
-            for (label, &entry) in map[start..].iter_mut().zip(entries) {
-                *label |= (Into::<f64>::into(entry) as u32) << (digit * Self::DIGIT_BITS);
-            }
-        }
-        Ok(())
-    }
 }

@@ -30,8 +30,15 @@ impl Link {
     pub fn pass(&self, graph: &mut Graph, tensors: &[Sources]) -> Result<Sources, Error> {
         let mut inputs = self.inputs.iter().map(|(number, shape)| (&tensors[*number as usize], shape));
         if matches!(self.structure, Structure::Copies | Structure::Scatters) {
-            let mut entries = limits::with_capacity(OPERATION, inputs.clone().map(|(of, _)| of.len()).sum())?;
-            inputs.for_each(|(sources, _)| entries.extend_from_slice(sources));
+            let entries = match self.inputs[..] {
+                [(only, _)] => tensors[only as usize].clone(),
+                _ => {
+                    let mut all =
+                        limits::with_capacity(OPERATION, inputs.clone().map(|(of, _)| of.len()).sum())?;
+                    inputs.for_each(|(sources, _)| all.extend_from_slice(sources));
+                    Rc::new(all)
+                }
+            };
             return if self.structure == Structure::Copies {
                 self.copy(&entries)
             } else {

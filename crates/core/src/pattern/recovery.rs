@@ -1,14 +1,14 @@
 //! Sends the seeds of a colouring through a recording, and reads the entries off the products.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::itinerary::{Itinerary, LANES};
 use super::{Coloring, OPERATION, SparseMatrix, SparsityPattern};
 use crate::tape::Recording;
 use crate::{Error, Number, Tensor, limits};
 
-/// The most seeds in one sweep over scalars.
-const LANES: usize = 32;
 /// The most entries of a stacked tensor, unless one seed already takes more.
 const STACKED_ENTRIES: usize = 1 << 18;
 
@@ -16,8 +16,11 @@ const STACKED_ENTRIES: usize = 1 << 18;
 #[derive(Clone, Debug)]
 pub struct Recovery {
     pattern: Arc<SparsityPattern>,
+    colors: usize,
     /// The forward seed of each input, and the reverse seed of each output.
     seed_of: [Vec<u32>; 2],
+    /// Takes the place of the forward passes where it can.
+    itinerary: Option<Itinerary>,
     passes: Vec<Pass>,
 }
 
@@ -38,49 +41,73 @@ impl Recovery {
         coloring: Coloring,
     ) -> Result<Self, Error> {
         let tape = recording.tape();
+        let itinerary = recording
+            .scalar_outputs()
+            .filter(|_| S::PLAIN && (1..=LANES).contains(&coloring.columns.count))
+            .map(|outputs| Itinerary::new(tape, outputs, &pattern, &coloring))
+            .transpose()?;
         let widest = tape.shapes.iter().map(|shape| shape.iter().product()).fold(1, usize::max);
         let most = if tape.nodes.len() >= widest { LANES } else { (STACKED_ENTRIES / widest).max(1) };
-        Self::in_passes_of(if S::PLAIN { most } else { 1 }, pattern, coloring)
-    }
-
-    fn in_passes_of(most: usize, pattern: SparsityPattern, coloring: Coloring) -> Result<Self, Error> {
-        let mut passes = Vec::new();
-        // For each colour its pass, and where its product starts there.
-        let mut colors = limits::with_capacity(OPERATION, coloring.colors())?;
-        let directions =
-            [(false, coloring.columns.count, pattern.nrows()), (true, coloring.rows.count, pattern.ncols())];
-        for (reverse, count, product_len) in directions {
-            for first in (0..count).step_by(most) {
-                let seeds = first..count.min(first + most);
-                colors.extend((0..seeds.len()).map(|seed| (passes.len(), seed * product_len)));
-                passes.push(Pass { reverse, seeds, reads: Vec::new() });
-            }
-        }
-        let mut counts = limits::zeroed::<usize>(OPERATION, colors.len())?;
-        coloring.reads.iter().for_each(|read| counts[read.color as usize] += 1);
-        let mut counts = counts.into_iter();
-        for pass in &mut passes {
-            pass.reads = limits::with_capacity(OPERATION, counts.by_ref().take(pass.seeds.len()).sum())?;
-        }
-        for (entry, read) in coloring.reads.iter().enumerate() {
-            let (pass, start) = colors[read.color as usize];
-            passes[pass].reads.push((entry, start + read.index as usize));
-        }
-        Ok(Self { pattern: Arc::new(pattern), seed_of: [coloring.columns.of, coloring.rows.of], passes })
+        let passes = passes(if S::PLAIN { most } else { 1 }, itinerary.is_none(), &pattern, &coloring)?;
+        let (colors, seed_of) = (coloring.colors(), [coloring.columns.of, coloring.rows.of]);
+        Ok(Self { pattern: Arc::new(pattern), colors, seed_of, itinerary, passes })
     }
 
     /// The Jacobian of a recording.
     pub fn matrix<S: Number>(&self, recording: &Recording<S>) -> Result<SparseMatrix<S>, Error> {
         let mut values = limits::zeros(OPERATION, self.pattern.nnz())?;
+        if let Some(itinerary) = self.itinerary.as_ref().filter(|_| S::PLAIN) {
+            let floats = (recording as &dyn Any).downcast_ref().zip(S::as_floats_mut(&mut values));
+            let (recording, values): (&Recording<S::Float>, _) = floats.expect("the numbers are plain");
+            let outputs = recording.scalar_outputs().expect("the outline holds scalars alone");
+            itinerary.follow(recording.tape(), outputs, values)?;
+        }
         for pass in &self.passes {
             let seeds = summed_onehots(&self.seed_of[usize::from(pass.reverse)], &pass.seeds)?;
             let products = if pass.reverse { recording.vjp(seeds)? } else { recording.jvp(seeds)? };
             let products = products.into_scalars()?;
             pass.reads.iter().for_each(|&(entry, place)| values[entry] = products[place]);
         }
-        let colors = self.passes.iter().map(|pass| pass.seeds.len()).sum();
-        Ok(SparseMatrix::from_parts(self.pattern.clone(), values, colors))
+        Ok(SparseMatrix::from_parts(self.pattern.clone(), values, self.colors))
     }
+}
+
+/// Sweeps of at most `most` seeds each, for the reverse colours and, if asked, the `forward` ones.
+fn passes(
+    most: usize,
+    forward: bool,
+    pattern: &SparsityPattern,
+    coloring: &Coloring,
+) -> Result<Vec<Pass>, Error> {
+    let skipped = if forward { 0 } else { coloring.columns.count };
+    let directions = [
+        (false, coloring.columns.count - skipped, pattern.nrows()),
+        (true, coloring.rows.count, pattern.ncols()),
+    ];
+    let mut passes = Vec::new();
+    // For each colour its pass, and where its product starts there.
+    let mut colors = limits::with_capacity(OPERATION, coloring.colors())?;
+    for (reverse, count, product_len) in directions {
+        for first in (0..count).step_by(most) {
+            let seeds = first..count.min(first + most);
+            colors.extend((0..seeds.len()).map(|seed| (passes.len(), seed * product_len)));
+            passes.push(Pass { reverse, seeds, reads: Vec::new() });
+        }
+    }
+    let reads = || {
+        let numbered = coloring.reads.iter().enumerate();
+        numbered.filter_map(|(entry, read)| {
+            Some((entry, colors[(read.color as usize).checked_sub(skipped)?], read.index))
+        })
+    };
+    let mut counts = vec![0; passes.len()];
+    reads().for_each(|(_, (pass, _), _)| counts[pass] += 1);
+    for (pass, count) in passes.iter_mut().zip(counts) {
+        pass.reads = limits::with_capacity(OPERATION, count)?;
+    }
+    reads()
+        .for_each(|(entry, (pass, start), index)| passes[pass].reads.push((entry, start + index as usize)));
+    Ok(passes)
 }
 
 /// `[seeds, members]`: for each seed, the sum of the onehots of its members.
