@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use dualtape::{Error, Float, Number, Tensor, Var, sparse_jacobian};
+use dualtape::{Error, Float, Number, Tensor, Var, basis, sparse_jacobian};
 use ndarray::{Array2, ArrayRef, Axis, Dimension, Slice, concatenate};
 
 use crate::layout::Layout;
@@ -162,4 +162,19 @@ pub fn sparsity(f: &impl Subject, point: &Point, active: &[usize]) -> Result<(),
         &dense.flatten(),
         ROUNDING,
     )
+}
+
+/// Infinite onehot seeds give zero wherever finite ones do, since an exact zero wins.
+pub fn zeros_win(f: &impl Subject, point: &Point) -> Result<(), Error> {
+    let linear = linearized(f, &tensors::<f64>(point), &every_input(point))?;
+    let pushed = |on| linear.jvp_stacked(&basis(linear.input_shape()).stacked_with(on, 0.0)?);
+    let pulled = |on| linear.vjp_stacked(&basis(linear.output_shape()).stacked_with(on, 0.0)?);
+    for (what, finite, mut infinite) in [
+        ("an infinite tangent", pushed(1.0)?, pushed(f64::INFINITY)?),
+        ("an infinite cotangent", pulled(1.0)?, pulled(f64::INFINITY)?),
+    ] {
+        infinite.zip_mut_with(&finite, |entry, &slope| *entry = if slope == 0.0 { *entry } else { slope });
+        compare(what, &infinite, &finite, 0.0)?;
+    }
+    Ok(())
 }

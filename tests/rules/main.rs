@@ -134,3 +134,8 @@ fn declared_structures_cover_the_jacobian_at_first_and_second_order() {
         })
     });
 }
+
+#[test]
+fn an_infinite_seed_does_not_spread_over_zero_slopes() {
+    for_each_point(|f, point| checks::zeros_win(&f, point));
+}
