@@ -26,12 +26,13 @@ fn time(work: &Work<'_>) -> Duration {
 
 fn main() {
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap();
-    let labels = |depth: usize| Array1::from_shape_fn(ENTRIES / depth, |k| (k * 7919 % depth) as u32);
+    let labels = |depth: usize| Array1::from_shape_fn(ENTRIES / depth, |k| (k * 7919 % depth) as i64);
     let (of_1000, of_10) = (labels(1000), labels(10));
     let vector = Array1::linspace(1.0, 2.0, SIDE);
     let vectors = Array2::from_elem((ENTRIES / 100, 10), 1.5);
     let grid = Array2::from_elem((SIDE - 4, SIDE - 4), 1.5);
     let images = Array3::from_elem((ENTRIES / 1024, 28, 28), 1.5);
+    let points = Array2::from_elem((ENTRIES / 4, 3), 1.5);
     let (line, sheet) = (Tensor::<f64>::constant(&vector), Tensor::<f64>::constant(&grid));
     let whole = vec![1.5; ENTRIES];
 
@@ -50,6 +51,7 @@ fn main() {
         ("matrix_diag, 10 x 10", &fill, work(|| matrix_diag(&vectors, 0).unwrap())),
         ("padded", &copy, work(|| padded(grid, &[(2, 2); 2], 0.5).unwrap())),
         ("padded, 28 x 28 images", &copy, work(|| padded(&images, &[(0, 0), (2, 2), (2, 2)], 0.5).unwrap())),
+        ("padded, rows of 3", &copy, work(|| padded(&points, &[(0, 0), (0, 1)], 0.5).unwrap())),
         ("padded_mode, Reflect", &copy, continued(PadMode::Reflect)),
         ("padded_mode, Wrap", &copy, continued(PadMode::Wrap)),
         (

@@ -165,6 +165,31 @@ fn onehot_follows_its_definition_on_every_axis() -> Result<(), Error> {
 }
 
 #[test]
+fn results_of_many_blocks_follow_the_definitions() -> Result<(), Error> {
+    let mut rng = Rng::with_seed(5);
+    let labels = Array::from_shape_simple_fn((2, 50_001), || rng.i8(-1..5));
+    let want = Array::from_shape_fn((2, 3, 50_001), |(i, class, j)| u64::from(labels[[i, j]] == class as i8));
+    assert!(OneHot::new(3).axis(1).encode(&labels, 1, 0)? == want.into_dyn());
+
+    let (packed, widths) =
+        (ArrayD::from_shape_simple_fn(vec![1500, 3], || rng.i32(1..)), [(700, -1), (2, 4)]);
+    for x in [packed.slice_each_axis(|_| Slice::new(0, None, -1)).to_owned(), packed] {
+        assert!(padded(&x, &widths, -1).ok() == padded_by_definition(&x, &widths, None));
+        let mirrored = padded_by_definition(&x, &widths, Some(PadMode::Reflect));
+        assert!(padded_mode(&x, &widths, PadMode::Reflect).ok() == mirrored);
+    }
+
+    for (batch, len, offset) in [(300, 3, -4), (300, 5, 2), (2, 40, 130), (2, 40, -130)] {
+        let (x, side) = (random_layout(&mut rng, &[batch, len]), len + isize::unsigned_abs(offset));
+        let entry = |(b, i, j): (usize, usize, usize)| {
+            if j as isize - i as isize == offset { x[[b, i.min(j)]] } else { 0 }
+        };
+        assert!(matrix_diag(&x, offset)? == Array::from_shape_fn((batch, side, side), entry).into_dyn());
+    }
+    Ok(())
+}
+
+#[test]
 fn labels_of_any_width_are_never_truncated() -> Result<(), Error> {
     let encoding = OneHot::new(300).wrap_negative();
     assert_eq!(encoding.encode(&[-128_i8], 1, 0)?[[0, 172]], 1);
@@ -205,6 +230,7 @@ fn large_results_are_the_same_on_any_number_of_threads() -> Result<(), Error> {
             padded_mode(&line, &[(5, 400_000)], PadMode::Symmetric)?.into_dyn(),
             matrix_diag(&x.row(1), -20)?,
             OneHot::new(700).encode(&labels, 3, 4)?,
+            OneHot::new(3).axis(0).encode(&x.mapv(|entry| entry % 4), 3, 4)?,
             OneHot::new(700).axis(0).encode(&labels, 3, 4)?,
         ])
     };

@@ -34,6 +34,7 @@ impl Erased for Instances {
 /// A case of the table. With a layout, its inputs, their tangents and its cotangents all arrive in that one.
 #[derive(Clone, Copy)]
 pub struct Expression<'a> {
+    pub source: &'a str,
     pub instances: &'a Instances,
     pub layout: Option<Layout>,
 }

@@ -53,9 +53,8 @@ impl Pull {
         let (x, mut strides) = (&inputs[0], inputs[0].strides());
         if self.maps.iter().any(|map| map.as_steps().is_none()) {
             let zero = F::zero();
-            return new_tensor(self.name, shape, |out| {
-                pull(Strided::of(x, &strides), &self.maps, Some(Strided::single(&zero)), out)
-            });
+            let gaps = self.maps.iter().any(AxisMap::leaves_gaps).then(|| Strided::single(&zero));
+            return new_tensor(self.name, shape, |out| pull(Strided::of(x, &strides), &self.maps, gaps, out));
         }
         let mut shift = 0;
         for (stride, map) in strides.iter_mut().zip(&self.maps) {

@@ -83,6 +83,10 @@ impl AxisMap {
         self.len == source_len && self.as_steps() == Some(Steps::up_from(0))
     }
 
+    pub fn leaves_gaps(&self) -> bool {
+        matches!(self.rule, Rule::Framed { edges: false, .. })
+    }
+
     pub fn as_steps(&self) -> Option<Steps> {
         if let Rule::Steps(steps) = self.rule { Some(steps) } else { None }
     }

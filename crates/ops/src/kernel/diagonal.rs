@@ -34,13 +34,16 @@ pub(crate) fn embed_diagonals<'o, T: Copy + Send + Sync>(
 ) -> &'o mut [T] {
     let side = len + offset.unsigned_abs();
     let (top, left) = diagonal_start(offset);
-    fill_then(out, zero, side, |first_row, block| {
+    fill_then(out, zero, side, |first_row, mut block| {
         let (mut matrix, mut row) = (first_row / side, first_row % side);
-        for line in block.chunks_exact_mut(side) {
-            if (top..top + len).contains(&row) {
-                line[left + row - top] = entries[matrix * len + row - top];
-            }
-            (matrix, row) = if row + 1 == side { (matrix + 1, 0) } else { (matrix, row + 1) };
+        while !block.is_empty() {
+            let rows = block.split_off_mut(..block.len().min((side - row) * side)).expect("it is within");
+            // The entries of this matrix's diagonal that lie in these rows.
+            let from = row.saturating_sub(top).min(len);
+            let places =
+                rows.iter_mut().skip((top + from).saturating_sub(row) * side + left + from).step_by(side + 1);
+            places.zip(&entries[matrix * len..][from..len]).for_each(|(place, &entry)| *place = entry);
+            (matrix, row) = (matrix + 1, 0);
         }
     })
 }

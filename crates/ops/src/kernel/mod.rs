@@ -2,6 +2,7 @@
 
 mod axis_map;
 mod diagonal;
+mod onehot;
 mod output;
 mod precompiled;
 mod pull;
@@ -10,6 +11,7 @@ mod strided;
 
 pub(crate) use axis_map::{AxisMap, AxisMaps, along, identities, lengths};
 pub(crate) use diagonal::{diagonal_start, embed_diagonals, row_major};
+pub(crate) use onehot::write_onehot;
 pub(crate) use output::{Output, fill_then, new_array, new_tensor, overwriting};
 pub(crate) use precompiled::{Kernels, compiled};
 pub(crate) use pull::{copy, pull};

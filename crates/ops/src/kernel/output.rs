@@ -43,6 +43,12 @@ pub(crate) fn overwriting<T: Copy>(entries: &mut [T]) -> Output<'_, T> {
     unsafe { &mut *(std::ptr::from_mut(entries) as *mut [MaybeUninit<T>]) }
 }
 
+/// How many runs of `unit` entries stay in the first-level cache together, or 1 if none does.
+pub(super) fn units_in_block<T>(unit: usize) -> usize {
+    const BLOCK_BYTES: usize = 16 << 10;
+    (BLOCK_BYTES / size_of::<T>().max(1) / unit).max(1)
+}
+
 /// Fills `out` with `value`, and lets `set` change it a block at a time while the block is still in cache.
 /// A block is a whole number of `unit`s, and `set` is told how many units come before it.
 pub(crate) fn fill_then<T: Copy + Send + Sync>(
@@ -51,11 +57,10 @@ pub(crate) fn fill_then<T: Copy + Send + Sync>(
     unit: usize,
     set: impl Fn(usize, &mut [T]) + Sync,
 ) -> &mut [T] {
-    const BLOCK_BYTES: usize = 16 << 10;
     if out.is_empty() {
         return fill(out, value);
     }
-    let units = (BLOCK_BYTES / size_of::<T>().max(1) / unit).max(1);
+    let units = units_in_block::<T>(unit);
     let write = |(k, block)| set(k * units, fill(block, value));
     if worth_splitting(out) {
         out.par_chunks_mut(units * unit).enumerate().for_each(write);

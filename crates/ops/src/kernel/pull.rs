@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::axis_map::without_blocks;
-use super::output::fill;
+use super::axis_map::{Steps, without_blocks};
+use super::output::{fill, units_in_block};
 use super::{AxisMap, Output, Strided, identities, worth_splitting};
 
 /// Writes `out[i, j, ..] = source[maps[0](i), maps[1](j), ..]`, or the fill where a map gives no position.
@@ -57,6 +57,9 @@ fn write<T: Copy + Send + Sync>(
             .for_each(|(to, &i)| _ = to.write(source.at(i).value()));
     }
     let inner_row = inner.first().map_or(0, |next| row / next.len);
+    let has_short_rows = source.shape().len() == 2
+        && units_in_block::<T>(row) > 1
+        && fills.is_none_or(|fills| fills.shape().is_empty());
     map.for_runs(positions, |len, steps| {
         let run = out.split_off_mut(..len * row).expect("each position has a row");
         let Some(steps) = steps else {
@@ -65,6 +68,10 @@ fn write<T: Copy + Send + Sync>(
         };
         if is_vector {
             source.zip(steps, run, |to, entry| _ = to.write(entry));
+        } else if let ([columns], true) = (inner, has_short_rows)
+            && columns.as_listed().is_none()
+        {
+            write_short_rows(source, steps, columns, fills.map(|fill| fill.value()), run);
         } else if let Some(next) = inner.first() {
             for (k, out) in run.chunks_exact_mut(row).enumerate() {
                 let index = steps.nth(k);
@@ -79,4 +86,42 @@ fn write<T: Copy + Send + Sync>(
             }
         }
     });
+}
+
+/// Writes these `rows` of a matrix. Each run of columns is found once for a whole block of rows.
+fn write_short_rows<T: Copy + Send + Sync>(
+    source: Strided<'_, T>,
+    rows: Steps,
+    columns: &AxisMap,
+    gaps: Option<T>,
+    out: Output<'_, T>,
+) {
+    let (height, width, packed) = (units_in_block::<T>(columns.len), source.shape()[1], source.as_slice());
+    for (first, block) in (0..).step_by(height).zip(out.chunks_mut(height * columns.len)) {
+        // One long fill is quicker than a short one at each end of each row.
+        let filled = gaps.map(|value| fill(block, value)).is_some();
+        let mut start = 0;
+        columns.for_runs(0..columns.len, |len, steps| {
+            let runs = block.chunks_exact_mut(columns.len).map(|row| &mut row[start..start + len]);
+            let runs = runs.zip((first..).map(|k| rows.nth(k)));
+            match (steps, packed) {
+                (None, _) => assert!(filled, "a map that leaves gaps comes with a fill"),
+                // A call to copy so few entries would cost more than they do.
+                (Some(steps), Some(entries)) if len <= 4 => (0..len).for_each(|k| {
+                    let places = block[start + k..].iter_mut().step_by(columns.len);
+                    for (place, row) in places.zip(first..) {
+                        place.write(entries[rows.nth(row) * width + steps.nth(k)]);
+                    }
+                }),
+                (Some(Steps { start, step: 1 }), Some(entries)) => {
+                    runs.for_each(|(run, row)| {
+                        _ = run.write_copy_of_slice(&entries[row * width + start..][..len])
+                    });
+                }
+                (Some(steps), _) => runs
+                    .for_each(|(run, row)| source.at(row).zip(steps, run, |to, entry| _ = to.write(entry))),
+            }
+            start += len;
+        });
+    }
 }

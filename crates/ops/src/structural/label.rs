@@ -12,7 +12,8 @@ pub trait Label: Copy + Display + Sync + Integer {}
 
 /// Keeps [`Label`] closed.
 pub trait Integer {
-    /// The class that it names, with `wrap` added if it is negative, or `usize::MAX` if that is no `usize`.
+    /// The class that it names, with `wrap` added if it is negative, or at least `isize::MAX`
+    /// if it names none at any depth.
     #[doc(hidden)]
     fn onehot_class(self, wrap: usize) -> usize;
 }
@@ -24,8 +25,8 @@ macro_rules! labels {
         impl Integer for $I {
             #[inline]
             fn onehot_class(self, wrap: usize) -> usize {
-                let wrapped = || wrap.checked_add_signed(isize::try_from(self).ok()?);
-                usize::try_from(self).ok().or_else(wrapped).unwrap_or(usize::MAX)
+                let label = isize::try_from(self).unwrap_or(isize::MAX);
+                (if label < 0 { wrap } else { 0 }).wrapping_add_signed(label)
             }
         }
     )*};

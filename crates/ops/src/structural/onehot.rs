@@ -4,8 +4,8 @@ use dualtape_core::limits::{MAX_RANK, entry_count, with_capacity};
 use ndarray::{ArrayD, ArrayView, AsArray, Dimension, IxDyn};
 
 use super::Label;
-use super::onehot_values::{OneHotValues, write};
-use crate::kernel::new_array;
+use super::onehot_values::OneHotValues;
+use crate::kernel::{new_array, write_onehot};
 use crate::rules::*;
 
 pub(super) const NAME: &str = "onehot";
@@ -88,7 +88,7 @@ impl OneHot {
             }
         };
         new_array(NAME, IxDyn(&shape), |out| {
-            write(labels, |label| self.class(label), self.depth, inner, on, off, out)
+            write_onehot(labels, self.classifier(), self.depth, inner, on, off, out)
         })
     }
 
@@ -119,11 +119,7 @@ impl OneHot {
     fn values<I: Label, D: Dimension>(&self, labels: &ArrayView<'_, I, D>) -> Result<OneHotValues, Error> {
         let shape = self.output_shape(labels.shape())?;
         self.check(labels)?;
-        Ok(OneHotValues::new(
-            collect(labels, |label| self.class(label))?,
-            &shape,
-            self.new_axis(labels.ndim())?,
-        ))
+        Ok(OneHotValues::new(collect(labels, self.classifier())?, &shape, self.new_axis(labels.ndim())?))
     }
 
     fn new_axis(&self, rank: usize) -> Result<usize, Error> {
@@ -139,14 +135,14 @@ impl OneHot {
         })
     }
 
-    /// The class that `label` names, which is `depth` or more if it names none.
-    #[inline]
-    fn class<I: Label>(&self, label: I) -> usize {
-        label.onehot_class(if self.wrap_negative { self.depth } else { 0 })
+    /// Gives the class that a label names, which is `depth` or more if it names none.
+    fn classifier<I: Label>(&self) -> impl Fn(I) -> usize + Copy + Sync {
+        let wrap = if self.wrap_negative { self.depth } else { 0 };
+        move |label: I| label.onehot_class(wrap)
     }
 
     fn check<I: Label, D: Dimension>(&self, labels: &ArrayView<'_, I, D>) -> Result<(), Error> {
-        let stray = |(_, label): &(usize, &I)| self.class(**label) >= self.depth;
+        let stray = |(_, label): &(usize, &I)| self.classifier()(**label) >= self.depth;
         let Some((at, label)) = self.strict.then(|| labels.iter().enumerate().find(stray)).flatten() else {
             return Ok(());
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dualtape_core::table::Binary;
 
 use super::onehot::NAME;
-use crate::kernel::{Output, compiled, fill_then, overwriting};
+use crate::kernel::{compiled, overwriting, write_onehot};
 use crate::rules::*;
 
 /// Its inputs are `on` and `off`. They have one shape, which comes before the encoding's own.
@@ -28,7 +28,7 @@ impl OneHotValues {
         Tensor::build(NAME, shape, |out| {
             let encodings = out.chunks_exact_mut((self.classes.len() * depth).max(1));
             for (out, (&on, &off)) in encodings.zip(on.iter().zip(&off)) {
-                write(&self.classes, |class| class, depth, inner, on, off, overwriting(out));
+                write_onehot(&self.classes, |class| class, depth, inner, on, off, overwriting(out));
             }
         })
     }
@@ -77,32 +77,4 @@ impl<F: Float> Primitive<F> for OneHotValues {
     fn structure(&self, _: &[&[usize]]) -> Structure {
         Structure::Copies
     }
-}
-
-/// Writes an output of shape `[outer, depth, inner]` from labels of shape `[outer, inner]`.
-pub(super) fn write<'o, I: Copy + Sync, T: Copy + Send + Sync>(
-    labels: &[I],
-    class: impl Fn(I) -> usize + Sync,
-    depth: usize,
-    inner: usize,
-    on: T,
-    off: T,
-    out: Output<'o, T>,
-) -> &'o mut [T] {
-    fill_then(out, off, depth * inner, |first, block| {
-        let (planes, labels) = (block.chunks_exact_mut(depth * inner), &labels[first * inner..]);
-        if inner == 1 {
-            planes
-                .zip(labels)
-                .filter_map(|(row, &label)| row.get_mut(class(label)))
-                .for_each(|hot| *hot = on);
-            return;
-        }
-        for (plane, labels) in planes.zip(labels.chunks_exact(inner)) {
-            let classes = labels.iter().map(|&label| class(label)).enumerate();
-            classes
-                .filter(|&(_, class)| class < depth)
-                .for_each(|(at, class)| plane[class * inner + at] = on);
-        }
-    })
 }
