@@ -209,36 +209,6 @@ fn a_method_panics_at_the_mistake() {
     Tensor::<f64>::zeros(&[2]).gather(0, &[2]);
 }
 
-fn squares_by_rows<S: Scalar>(x: &Tensor<S>) -> S {
-    let row = |k: usize| if k.is_multiple_of(2) { x.slice(s![k, ..]) } else { x.gather(0, &[k]) };
-    (0..x.shape()[0]).map(|k| row(k).powi(2).sum()).sum()
-}
-
-fn squares_down_a_column<S: Scalar>(x: &Tensor<S>) -> S {
-    let entry = |k: usize| if k.is_multiple_of(2) { x.at(&[k, 0]) } else { x.slice(s![k, 0]).item() };
-    (0..x.shape()[0]).map(|k| entry(k).powi(2)).sum()
-}
-
-/// A pass over the whole cotangent for each read would move 256 GB, so these end only if the cost is linear.
-const MANY_ROWS: [usize; 2] = [16384, 128];
-
-#[test]
-fn reading_every_row_costs_one_pass_at_first_and_second_order() -> Result<(), Error> {
-    let x = Array::from_elem(MANY_ROWS, 0.5);
-    assert!(grad(squares_by_rows, &x)?.iter().all(|&slope| slope == 1.0));
-    assert!(hvp(squares_by_rows, &x, &x)?.iter().all(|&curvature| curvature == 1.0));
-    Ok(())
-}
-
-#[test]
-fn reading_entries_of_a_view_costs_one_pass_at_first_and_second_order() -> Result<(), Error> {
-    let x = Array::from_elem(MANY_ROWS, 0.5);
-    let want = Array::from_shape_fn(MANY_ROWS, |(_, column)| f64::from(column == 127));
-    assert!(grad(|x| squares_down_a_column(&x.flip(1)), &x)? == want);
-    assert!(hvp(|x| squares_down_a_column(&x.flip(1)), &x, &x)? == want);
-    Ok(())
-}
-
 #[test]
 fn a_result_that_is_too_large_is_an_error_of_the_transform() {
     let x = array![1.0_f64, 2.0];

@@ -50,7 +50,7 @@ impl<S: Number, const N: usize> DualTensor<S, N> {
         let (primal, at) = Point::evaluate(op, primals, &active, shape)?;
         let _seed_axis = SeedAxis::allow();
         let tangents =
-            checked_output(op.name(), "jvp", op.jvp(&at, &Tangents::new(N, stacks))?, Some(N), shape)?;
+            checked_output(op.name(), "jvp", op.jvp_owned(&at, Tangents::new(N, stacks))?, Some(N), shape)?;
         Ok(Self { primal, tangents: Some(tangents), tag: tags })
     }
 

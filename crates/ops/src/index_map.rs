@@ -130,9 +130,20 @@ impl<F: Float> Primitive<F> for Push {
     }
 
     fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        let total = tangents.get_or_zeros(0, at)?;
-        let Some(terms) = tangents.get(1) else { return Ok(total) };
-        Self::new(self.name, stacked(tangents.seeds(), self.maps.clone())).apply([total, terms.clone()])
+        self.jvp_owned(at, Tangents::new(tangents.seeds(), [0, 1].map(|input| tangents.get(input).cloned())))
+    }
+
+    fn jvp_owned<S: Number<Float = F>>(
+        &self,
+        at: &Point<S>,
+        tangents: Tangents<S>,
+    ) -> Result<Tensor<S>, Error> {
+        let (seeds, total, terms) =
+            (tangents.seeds(), tangents.get_or_zeros(0, at)?, tangents.get(1).cloned());
+        // While anything else holds the total, adding to it copies all of it.
+        drop(tangents);
+        let Some(terms) = terms else { return Ok(total) };
+        Self::new(self.name, stacked(seeds, self.maps.clone())).apply([total, terms])
     }
 
     fn vjp<S: Number<Float = F>>(

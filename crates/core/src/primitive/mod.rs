@@ -42,6 +42,17 @@ pub trait Primitive<F: Float = f64>: Clone + Send + Sync + 'static {
         Err(missing_rule(self.name(), "jvp", "forward"))
     }
 
+    /// [`jvp`](Self::jvp), for a rule that adds to a few entries of a tangent in place.
+    #[doc(hidden)]
+    #[inline]
+    fn jvp_owned<S: Number<Float = F>>(
+        &self,
+        at: &Point<S>,
+        tangents: Tangents<S>,
+    ) -> Result<Tensor<S>, Error> {
+        self.jvp(at, &tangents)
+    }
+
     /// Adds `[seeds, input...]` to each input that `inputs` wants, given the output's `cotangent`.
     ///
     /// Without it, reverse mode is an error.

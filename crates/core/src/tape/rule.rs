@@ -16,7 +16,15 @@ pub trait Rule<S: Number>: Send + Sync {
     /// Runs the kernel on other plain inputs of the same shapes.
     fn primal(&self, inputs: &mut [Tensor<S::Float>]) -> Result<Tensor<S::Float>, Error>;
     /// The output's tangents, or `None` if no input has any.
-    fn push_forward(&self, seeds: usize, tangents: &[Option<Tensor<S>>]) -> Result<Option<Tensor<S>>, Error>;
+    fn push_forward(&self, seeds: usize, tangents: &[Option<Tensor<S>>]) -> Result<Option<Tensor<S>>, Error> {
+        self.jvp(self.tangents(seeds, tangents))
+    }
+    /// The tangents of its inputs.
+    fn tangents(&self, seeds: usize, tangents: &[Option<Tensor<S>>]) -> Tangents<S> {
+        Tangents::new(seeds, self.inputs().iter().map(|input| tangents[(*input)? as usize].clone()))
+    }
+    /// The output's tangents from those, which it may overwrite where nothing else holds them.
+    fn jvp(&self, tangents: Tangents<S>) -> Result<Option<Tensor<S>>, Error>;
     /// Adds to the inputs' cotangents.
     fn pull_back(&self, cotangent: Tensor<S>, cotangents: &mut [Option<Tensor<S>>]) -> Result<(), Error> {
         self.pull_back_to(self.inputs(), cotangent, cotangents)
@@ -54,13 +62,12 @@ impl<S: Number, P: Primitive<S::Float>> Rule<S> for Applied<P, S> {
         self.op.primal(inputs, self.at.output_shape())
     }
 
-    fn push_forward(&self, seeds: usize, tangents: &[Option<Tensor<S>>]) -> Result<Option<Tensor<S>>, Error> {
-        let tangents =
-            Tangents::new(seeds, self.inputs.iter().map(|input| tangents[(*input)? as usize].clone()));
+    fn jvp(&self, tangents: Tangents<S>) -> Result<Option<Tensor<S>>, Error> {
+        let seeds = tangents.seeds();
         if (0..self.inputs.len()).all(|input| tangents.get(input).is_none()) {
             return Ok(None);
         }
-        let tangent = self.op.jvp(&self.at, &tangents)?;
+        let tangent = self.op.jvp_owned(&self.at, tangents)?;
         checked_output(self.op.name(), "jvp", tangent, Some(seeds), self.at.output_shape()).map(Some)
     }
 

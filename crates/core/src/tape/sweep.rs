@@ -229,11 +229,17 @@ fn forward<S: Number>(
     for (step, entry) in tape.entries.iter().enumerate() {
         lanes.forward(tape, start..entry.position);
         start = entry.scalars().end;
+        let free_last_uses = |tensors: &mut [Option<Tensor<S>>]| {
+            let dead = entry.tensors_read().filter(|&number| last_uses[number] == Some(step));
+            dead.for_each(|number| tensors[number] = None);
+        };
         match &entry.action {
             Action::Apply { output, .. } | Action::Pack { output, .. }
                 if last_uses[*output as usize].is_none() => {}
             Action::Apply { output, rule } => {
-                tensors[*output as usize] = rule.push_forward(seeds, &tensors)?
+                let tangents = rule.tangents(seeds, &tensors);
+                free_last_uses(&mut tensors);
+                tensors[*output as usize] = rule.jvp(tangents)?;
             }
             Action::Pack { output, terms } => {
                 let shape = &tape.shapes[*output as usize];
@@ -252,10 +258,7 @@ fn forward<S: Number>(
                 }
             }
         }
-        entry
-            .tensors_read()
-            .filter(|&number| last_uses[number] == Some(step))
-            .for_each(|number| tensors[number] = None);
+        free_last_uses(&mut tensors);
     }
     lanes.forward(tape, start..tape.scalar_count());
     match recording.outputs() {
