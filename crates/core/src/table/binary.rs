@@ -2,7 +2,7 @@
 
 use super::Slope::{MinusOne, Of, One, Zero};
 use super::values::{above, direction, logaddexp, mask, share, sigmoid_slope, step, strong_mul, tanh_slope};
-use super::{BinaryOp, Defined, Formula, Ln, Recip, Round, Sign, Signum, Slope, Tanh, UnaryOp, k};
+use super::{BinaryOp, Defined, Formula, Ln, Lowered, Recip, Round, Sign, Signum, Slope, Tanh, UnaryOp, k};
 
 /// Each row is `Type "name": value, slope in a, slope in b;` where `y` is the value.
 macro_rules! table {
@@ -69,7 +69,7 @@ table! { |a, b, y|
     Copysign "copysign": a.copysign(b), Of(Sign.of(a) * Signum.of(b)), Zero;
     Midpoint "midpoint": a.midpoint(b), Of(k(0.5)), Of(k(0.5));
 
-    Pow "powf": a.powf(b), Of(StrongMul.of(b, Pow.of(a, b - k(1.0)))), Of(StrongMul.of(y, Ln.of(a)));
+    Pow "powf": a.powf(b), Of(StrongMul.of(b, Pow.of(a, Lowered.of(b)))), Of(StrongMul.of(y, Ln.of(a)));
     Hypot "hypot": a.hypot(b), Of(Direction.of(a, b)), Of(Direction.of(b, a));
     Atan2 "atan2": a.atan2(b), Of(Direction.of(b, a) / Hypot.of(a, b)), Of(-Direction.of(a, b) / Hypot.of(a, b));
     LogAddExp "logaddexp": logaddexp(a, b), Of(Share.of(a, b)), Of(Share.of(b, a));

@@ -3,8 +3,8 @@
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E, LOG10_E, SQRT_2};
 
 use super::Slope::{MinusOne, Of, One, Zero};
-use super::values::{mask, sigmoid, widened};
-use super::{BinaryOp, Formula, Hypot, Pow, SigmoidSlope, Slope, TanhSlope, UnaryOp, k};
+use super::values::{lowered, mask, sigmoid, widened};
+use super::{BinaryOp, Formula, Hypot, Pow, SigmoidSlope, Slope, StrongMul, TanhSlope, UnaryOp, k};
 use crate::math::special;
 
 /// Each row is `Type "name": value, slope;` in terms of the argument `x` and the value `y`.
@@ -69,7 +69,7 @@ table! { |x, y|
 
     Recip "recip": x.recip(), Of(-(y * y));
     Sqrt "sqrt": x.sqrt(), Of(k::<T>(0.5) * RecipPositive.of(y));
-    Cbrt "cbrt": x.cbrt(), Of(Recip.of(k::<T>(3.0) * y * y));
+    Cbrt "cbrt": x.cbrt(), Of(Powi(2).of(Recip.of(y)) / k(3.0));
     Powi(n: i32) "powi": x.powi(n), power_slope(x, n);
 
     Exp "exp": x.exp(), Of(y);
@@ -85,7 +85,7 @@ table! { |x, y|
     Tan "tan": x.tan(), Of(y * y + k(1.0));
     Asin "asin": x.asin(), Of(Recip.of(Sqrt.of(OneMinusSquare.of(x))));
     Acos "acos": x.acos(), Of(-Recip.of(Sqrt.of(OneMinusSquare.of(x))));
-    Atan "atan": x.atan(), Of(Recip.of(x * x + k(1.0)));
+    Atan "atan": x.atan(), Of(AtanSlope.of(x));
 
     Sinh "sinh": x.sinh(), Of(Cosh.of(x));
     Cosh "cosh": x.cosh(), Of(Sinh.of(x));
@@ -112,6 +112,10 @@ table! { |x, y|
     RecipPositive "recip_positive": if x < 0.0 { f32::NAN as _ } else { x.abs().recip() }, Of(-(y * y));
     /// is `1 - x²`, exact near ±1 and with a slope that is exact near 0.
     OneMinusSquare "one_minus_square": (1.0 - x) * (1.0 + x), Of(x * k(-2.0));
+    /// is `1 / (1 + x²)`, with a slope that does not underflow early.
+    AtanSlope "atan_slope": (x * x + 1.0).recip(), Of(StrongMul.of(x, y) * y * k(-2.0));
+    /// is `x - 1`, but never rounded to an integer, which would give a negative base a power.
+    Lowered "lowered": lowered(x), One;
 }
 
 #[inline(always)]

@@ -21,6 +21,21 @@ pub fn strong_mul<F: Float>(a: F, b: F) -> F {
     product
 }
 
+/// `x - 1`, one rounding away from an integer if `x` is not one.
+#[inline]
+pub(super) fn lowered<F: Float>(x: F) -> F {
+    let lowered = x - F::one();
+    // Only a difference that rounded can have become an integer, and only a negative one rounds a fraction away.
+    let became_integer = lowered + F::one() != x && x < F::one() && is_integer(lowered) && !is_integer(x);
+    if became_integer { lowered + lowered * F::epsilon() } else { lowered }
+}
+
+/// By way of an integer type, since `fract` is a call on some targets.
+#[inline]
+fn is_integer<F: Float>(x: F) -> bool {
+    x.to_i64().is_none_or(|whole| F::from(whole) == Some(x))
+}
+
 #[inline]
 fn half<F: Float>() -> F {
     (F::one() + F::one()).recip()
@@ -62,7 +77,7 @@ pub(super) fn logaddexp<F: Float>(a: F, b: F) -> F {
 /// `e^a / (e^a + e^b)`, and zero where `e^a` is.
 #[inline]
 pub(super) fn share<F: Float>(a: F, b: F) -> F {
-    if a == F::neg_infinity() {
+    if a == F::neg_infinity() && !b.is_nan() {
         F::zero()
     } else if a == b {
         half()
@@ -74,7 +89,7 @@ pub(super) fn share<F: Float>(a: F, b: F) -> F {
 /// `a / hypot(a, b)` without overflow, and zero at the origin.
 #[inline]
 pub(super) fn direction<F: Float>(a: F, b: F) -> F {
-    if a.is_zero() {
+    if a.is_zero() && !b.is_nan() {
         a
     } else if a.abs() >= b.abs() {
         a.signum() / (F::one() + (b / a).powi(2)).sqrt()

@@ -73,6 +73,11 @@ impl Builder {
                 let one = self.constant(1.0);
                 self.binary(Binary::Div, one, a)
             }
+            (Unary::AtanSlope, _) => {
+                let (square, one) = (self.binary(Binary::Mul, a, a), self.constant(1.0));
+                let sum = self.binary(Binary::Add, square, one);
+                self.unary(Unary::Recip, sum)
+            }
             // A root is never below zero, so this needs no test.
             (Unary::RecipPositive, Op::Unary(Unary::Sqrt, _)) => {
                 let size = self.unary(Unary::Abs, a);
