@@ -1,3 +1,5 @@
 //! The gradient checker passes right derivatives, fails wrong ones, and says when it cannot tell.
 
+mod nan;
+mod planted;
 mod verdicts;

@@ -1,7 +1,9 @@
 //! What the workspace's tests share: reference data and comparisons.
 
 pub mod brusselator;
+pub mod elementary;
 pub mod nist;
+pub mod programs;
 pub mod workloads;
 
 use std::path::PathBuf;

@@ -20,7 +20,8 @@ pub use dualtape_ops::{
 pub use ndarray;
 
 pub use crate::check::{
-    CheckMode, CheckReport, Finding, FindingKind, GradCheck, Verdict, check_primitive, gradcheck,
+    CheckMode, CheckReport, Finding, FindingKind, GradCheck, NonFinite, Verdict, Watched, check_primitive,
+    find_nan, gradcheck,
 };
 #[cfg(feature = "jit")]
 pub use crate::compiled::{Batch, CompileStats, Compiled, Rows, Traced, compile, compile_batch, compile_with};

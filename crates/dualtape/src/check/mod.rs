@@ -7,6 +7,7 @@ mod differences;
 mod erase;
 mod finding;
 mod modes;
+mod nan;
 mod options;
 mod primitive;
 mod report;
@@ -16,11 +17,12 @@ mod tolerance;
 use dualtape_core::{Error, Float, Input, IntoTensor, Output, Primitive, Var};
 
 pub use self::finding::{CheckMode, Finding, FindingKind};
+pub use self::nan::{NonFinite, Watched, find_nan};
 pub use self::options::GradCheck;
 pub use self::report::{CheckReport, Verdict};
 
 pub(crate) mod prelude {
-    pub use super::{GradCheck, check_primitive, gradcheck};
+    pub use super::{GradCheck, check_primitive, find_nan, gradcheck};
     pub use crate::assert_gradcheck;
 }
 

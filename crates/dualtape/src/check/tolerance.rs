@@ -59,7 +59,7 @@ pub(super) struct Judge<'a> {
     pub(super) estimate: Estimate,
     /// The output's value.
     pub(super) output: f64,
-    /// How much the output changes when all the inputs move by a unit.
+    /// How much the output changes when all the inputs move by their own size.
     pub(super) reach: f64,
     /// The unit of this line.
     pub(super) unit: f64,
@@ -70,7 +70,7 @@ pub(super) struct Judge<'a> {
 impl Judge<'_> {
     /// A slope that matters for this output. The 1 serves an output that is all cancellation, and has no scale.
     fn typical_slope(&self) -> f64 {
-        self.reach.max(1.0) / self.unit
+        (self.reach.max(1.0) / self.unit).max(self.estimate.swing)
     }
 
     /// What a derivative may be off by when terms cancel in it, and leave nothing to measure it against.

@@ -78,7 +78,7 @@ struct Search<'a> {
     options: &'a GradCheck,
     subject: Subject<'a>,
     center: Vec<f64>,
-    /// How much each output changes when all the inputs move by a unit.
+    /// How much each output changes when all the inputs move by their own size.
     reach: Vec<f64>,
     /// The whole Jacobian from each mode that pulls, if it is small.
     rows: Vec<Vec<Vec<f64>>>,

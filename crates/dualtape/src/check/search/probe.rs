@@ -122,8 +122,16 @@ impl Search<'_> {
             (self.subject.value)(&point).ok().filter(|outputs| outputs.len() == self.center.len())
         };
         let Probe { unit, relative, .. } = *probe;
-        Line { sample: &sample, center: &self.center, claims: guide, unit, relative, precision }
-            .estimates(steps)
+        Line {
+            sample: &sample,
+            center: &self.center,
+            reach: &self.reach,
+            claims: guide,
+            unit,
+            relative,
+            precision,
+        }
+        .estimates(steps)
     }
 
     /// The falling steps for a line whose inputs have the given scale and size.
@@ -185,7 +193,7 @@ impl Probe {
 fn better(near: Estimate, wide: Estimate) -> Estimate {
     let usable = wide.doubt.is_none() && near.doubt != Some(FindingKind::Kink) && wide.step > near.step;
     // Steps that are lost in the function's rounding leave some or all of its terms unchanged.
-    let lost = near.flat && wide.smooth || wide.converged && wide.conflicts_with(&near);
+    let lost = near.swing == 0.0 && wide.smooth || wide.converged && wide.conflicts_with(&near);
     let chosen = if usable && (lost || wide.error < near.error && (wide.smooth || !near.smooth)) {
         wide
     } else {

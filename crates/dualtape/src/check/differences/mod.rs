@@ -4,8 +4,11 @@
 //! difference, and a residual: the part of the samples, odd or even, that no smooth function explains. The even
 //! part is what reveals a kink, where central differences converge to the mean of the two slopes.
 
+mod descent;
+
 use std::collections::VecDeque;
 
+use self::descent::Descent;
 use super::FindingKind;
 use super::tolerance::{Precision, SAFETY};
 
@@ -24,8 +27,8 @@ pub(super) struct Estimate {
     pub(super) smooth: bool,
     /// Whether it explains them down to rounding.
     pub(super) converged: bool,
-    /// Whether all the samples were equal.
-    pub(super) flat: bool,
+    /// The steepest secant among the samples, which curvature makes steep even where the slope is 0.
+    pub(super) swing: f64,
     pub(super) doubt: Option<FindingKind>,
     /// The least error among the smooth windows, chosen or not, that agree with the claimed derivative.
     pub(super) support: f64,
@@ -39,7 +42,7 @@ impl Estimate {
             step: 0.0,
             smooth: false,
             converged: false,
-            flat: false,
+            swing: f64::NAN,
             doubt: Some(doubt),
             support: f64::INFINITY,
         }
@@ -56,6 +59,8 @@ pub(super) struct Line<'a> {
     pub(super) sample: &'a dyn Fn(f64) -> Option<Vec<f64>>,
     /// The outputs at 0.
     pub(super) center: &'a [f64],
+    /// How much each output changes when all the inputs move by their own size.
+    pub(super) reach: &'a [f64],
     /// The derivatives under test, or NaN. Agreement with them only ends the descent early.
     pub(super) claims: &'a [f64],
     /// The change in `t` that moves an input by its own size, or by 1 if that is more.
@@ -74,7 +79,9 @@ struct Rung {
 impl Line<'_> {
     /// An estimate for each output, from as many of the falling `steps` as it takes.
     pub(super) fn estimates(&self, steps: impl Iterator<Item = f64>) -> Vec<Estimate> {
-        let mut descents: Vec<Descent> = self.center.iter().map(|center| Descent::new(*center)).collect();
+        let lacking =
+            |center: &f64| if center.is_finite() { FindingKind::Unsettled } else { FindingKind::NotFinite };
+        let mut descents: Vec<Descent> = self.center.iter().map(lacking).map(Descent::new).collect();
         let mut rungs = VecDeque::with_capacity(WINDOW);
         for step in steps {
             if descents.iter().all(|descent| descent.finished) {
@@ -92,8 +99,8 @@ impl Line<'_> {
             for (output, descent) in descents.iter_mut().enumerate().filter(|(_, descent)| !descent.finished)
             {
                 match self.window(&rungs, &weights, output) {
-                    Some(window) => descent.take(window, self.claims[output], self),
-                    None => *descent = Descent { lacking: FindingKind::DomainEdge, ..Descent::new(0.0) },
+                    Some(window) => descent.take(window, self, output),
+                    None => *descent = Descent::new(FindingKind::DomainEdge),
                 }
             }
         }
@@ -169,90 +176,5 @@ impl Window {
 
     fn agrees_with(&self, claim: f64, relative: f64) -> bool {
         (claim - self.slope()).abs() <= SAFETY * self.error() + relative * self.slope().abs()
-    }
-}
-
-/// What one output has shown so far.
-struct Descent {
-    best: Option<Window>,
-    /// The sharpest of the earlier bests, in case the present one was smooth only by chance.
-    displaced: Option<Window>,
-    previous: Option<Window>,
-    /// About half the gap between the slopes on the two sides, where that gap last held steady.
-    kink: f64,
-    support: f64,
-    /// Why there is no estimate, if there is none.
-    lacking: FindingKind,
-    finished: bool,
-}
-
-impl Descent {
-    fn new(center: f64) -> Self {
-        let finished = !center.is_finite();
-        let lacking = if finished { FindingKind::NotFinite } else { FindingKind::Unsettled };
-        Self {
-            best: None,
-            displaced: None,
-            previous: None,
-            kink: 0.0,
-            support: f64::INFINITY,
-            lacking,
-            finished,
-        }
-    }
-
-    fn take(&mut self, window: Window, claim: f64, line: &Line<'_>) {
-        let precision = line.precision;
-        // A smaller step may be lost in the rounding of the function's own terms.
-        let felt = window.step > precision.fine() * line.unit;
-        if let Some(previous) = self.previous.replace(window) {
-            let (gap, earlier) = (window.even / window.step, previous.even / previous.step);
-            if (gap - earlier).abs() < 0.01 * gap.abs() && window.even.abs() > 64.0 * window.rounding {
-                self.kink = gap.abs();
-            }
-            // One residual may be small by chance, and two in a row hardly are.
-            let confirmed = Window { residual: window.residual.max(previous.residual), ..window };
-            let telling =
-                confirmed.residual <= 0.03 * confirmed.variation && (felt || window.variation > 0.0);
-            if telling && confirmed.agrees_with(claim, line.relative) {
-                self.support = self.support.min(confirmed.error());
-            }
-        }
-        let best = self.best.get_or_insert(window);
-        // Noise does not shrink with the step, so what smaller steps show was there at this one too.
-        for earlier in self.displaced.iter_mut().chain([&mut *best]) {
-            earlier.residual = earlier.residual.max(window.residual);
-        }
-        let sharper = window.error() < best.error();
-        let replace = match (best.is_smooth(precision), window.is_smooth(precision)) {
-            (false, smooth) => smooth || sharper,
-            (true, false) => false,
-            // The derivative is local, so a finer feature is the truth.
-            _ if (window.slope() - best.slope()).abs() > SAFETY * (window.error() + best.error()) => felt,
-            _ => sharper,
-        };
-        if replace {
-            let sharpest = self.displaced.filter(|displaced| displaced.error() < best.error());
-            self.displaced = sharpest.or(Some(*best));
-            *best = window;
-        }
-        self.finished = window.residual <= window.rounding && best.agrees_with(claim, line.relative);
-    }
-
-    fn estimate(&self, precision: Precision) -> Estimate {
-        let Some(best) = self.best else { return Estimate::none(self.lacking) };
-        let fallback =
-            self.displaced.filter(|other| !best.is_smooth(precision) && other.error() < best.error());
-        let best = fallback.unwrap_or(best);
-        Estimate {
-            value: best.slope(),
-            error: best.error(),
-            step: best.step,
-            smooth: best.is_smooth(precision),
-            converged: best.residual <= 16.0 * best.rounding,
-            flat: best.variation == 0.0,
-            doubt: (self.kink > 0.0 && best.error() > 0.1 * self.kink).then_some(FindingKind::Kink),
-            support: self.support,
-        }
     }
 }

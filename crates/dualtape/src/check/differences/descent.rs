@@ -1,0 +1,114 @@
+//! Follows one output down the steps, and keeps the window that tells most about its derivative.
+
+use super::{Estimate, Line, Window};
+use crate::check::FindingKind;
+use crate::check::tolerance::{Precision, SAFETY};
+
+/// What one output has shown so far.
+pub(super) struct Descent {
+    best: Option<Window>,
+    /// The sharpest of the earlier bests, in case the present one is smooth only by chance.
+    displaced: Option<Window>,
+    previous: Option<Window>,
+    /// The rounding noise that the function was seen to have.
+    noise: f64,
+    /// For how many windows the gap between the slopes on the two sides has held steady.
+    steady: u32,
+    /// The order of that gap, if there is one.
+    kink: Option<f64>,
+    support: f64,
+    /// Why there is no estimate, if there is none.
+    lacking: FindingKind,
+    pub(super) finished: bool,
+}
+
+impl Descent {
+    pub(super) fn new(lacking: FindingKind) -> Self {
+        Self {
+            best: None,
+            displaced: None,
+            previous: None,
+            noise: 0.0,
+            steady: 0,
+            kink: None,
+            support: f64::INFINITY,
+            lacking,
+            finished: lacking == FindingKind::NotFinite,
+        }
+    }
+
+    pub(super) fn take(&mut self, measured: Window, line: &Line<'_>, output: usize) {
+        let (precision, claim) = (line.precision, line.claims[output]);
+        // The most that rounding in the function's own terms plausibly comes to.
+        let plausible = precision.fine() * (line.center[output].abs() + line.reach[output]);
+        // A smaller step may leave some of those terms unchanged, and so show the slope of the others.
+        let felt = measured.step > precision.fine() * line.unit;
+        if let Some(previous) = self.previous.replace(measured) {
+            // Truncation falls fast with the step, and noise does not.
+            if measured.residual > 0.25 * previous.residual && measured.residual <= plausible {
+                self.noise = self.noise.max(measured.residual);
+            }
+            self.watch_for_kink(&previous, &measured);
+            // One residual may be small by chance, and two in a row hardly are.
+            let confirmed = Window { residual: measured.residual.max(previous.residual), ..measured };
+            let telling =
+                confirmed.residual <= 0.03 * confirmed.variation && (felt || measured.variation > 0.0);
+            if telling && confirmed.agrees_with(claim, line.relative) {
+                self.support = self.support.min(confirmed.error());
+            }
+        }
+        let window = Window { residual: measured.residual.max(self.noise), ..measured };
+        let best = self.best.get_or_insert(window);
+        // What smaller steps show was there at the larger ones too.
+        for earlier in self.displaced.iter_mut().chain([&mut *best]) {
+            earlier.residual = earlier.residual.max(window.residual);
+        }
+        let sharper = window.error() < best.error();
+        let conflicts = (window.slope() - best.slope()).abs() > SAFETY * (window.error() + best.error());
+        // Where all the terms cancel, their size is unknown, and taken to be 1.
+        let only_rounding = best.residual <= plausible.max(precision.fine());
+        let replace = match (best.is_smooth(precision), window.is_smooth(precision)) {
+            _ if only_rounding && window.variation == 0.0 => false,
+            (false, smooth) => smooth || sharper,
+            (true, false) => false,
+            // The derivative is local, so a finer feature is the truth.
+            _ if conflicts => felt && !only_rounding,
+            _ => sharper,
+        };
+        if replace {
+            let sharpest = self.displaced.filter(|displaced| displaced.error() < best.error());
+            self.displaced = sharpest.or(Some(*best));
+            *best = window;
+        }
+        self.finished = measured.residual <= measured.rounding && best.agrees_with(claim, line.relative);
+    }
+
+    /// A kink leaves an even residual in proportion to the step.
+    fn watch_for_kink(&mut self, previous: &Window, window: &Window) {
+        let (gap, earlier) = (window.even / window.step, previous.even / previous.step);
+        let holds = (gap - earlier).abs() < 0.01 * gap.abs() && window.even.abs() > 16.0 * window.rounding;
+        self.steady = if holds { self.steady + 1 } else { 0 };
+        if self.steady >= 2 {
+            self.kink = Some(self.kink.map_or(gap.abs(), |kink| kink.min(gap.abs())));
+        }
+    }
+
+    pub(super) fn estimate(&self, precision: Precision) -> Estimate {
+        let Some(best) = self.best else { return Estimate::none(self.lacking) };
+        let fallback =
+            self.displaced.filter(|other| !best.is_smooth(precision) && other.error() < best.error());
+        let best = fallback.unwrap_or(best);
+        // A kink beside the point is left behind by smaller steps, which then resolve more than its gap.
+        let at_kink = self.kink.is_some_and(|kink| best.error() > 0.1 * kink);
+        Estimate {
+            value: best.slope(),
+            error: best.error(),
+            step: best.step,
+            smooth: best.is_smooth(precision),
+            converged: best.residual <= 16.0 * best.rounding,
+            swing: best.variation / best.step,
+            doubt: at_kink.then_some(FindingKind::Kink),
+            support: self.support,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The elementary functions by name, and a table of their derivatives at ordinary and extreme points.
+
+mod table;
+
+use dualtape::{Number, Tensor};
+
+pub use self::table::{Row, rows};
+
+macro_rules! by_name {
+    ($name:ident, $args:ident, $max:ident, $min:ident) => {
+        by_name!($name, $args, $max, $min;
+            abs signum floor ceil round round_ties_even trunc fract recip sqrt cbrt exp exp2 exp_m1 ln log2 log10
+            ln_1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh sigmoid softplus erf erfc
+            normal_cdf ln_gamma digamma to_degrees to_radians stop_gradient;
+            powf hypot atan2 logaddexp log copysign midpoint div_euclid rem_euclid)
+    };
+    ($name:ident, $args:ident, $max:ident, $min:ident; $($unary:ident)*; $($binary:ident)*) => {{
+        let argument = |index: usize| $args[index].clone();
+        let (name, parameter) = $name.split_once(' ').unwrap_or(($name, ""));
+        match (name, $args.len()) {
+            $((stringify!($unary), 1) => argument(0).$unary(),)*
+            $((stringify!($binary), 2) => argument(0).$binary(argument(1)),)*
+            ("neg", 1) => -argument(0),
+            ("powi", 1) => argument(0).powi(parameter.parse().expect("an exponent")),
+            ("powf", 1) => argument(0).powf(S::from_f64(parameter.parse().expect("an exponent"))),
+            ("polygamma", 1) => argument(0).polygamma(parameter.parse().expect("an order")),
+            ("add", 2) => argument(0) + argument(1),
+            ("sub", 2) => argument(0) - argument(1),
+            ("mul", 2) => argument(0) * argument(1),
+            ("div", 2) => argument(0) / argument(1),
+            ("rem", 2) => argument(0) % argument(1),
+            ("max", 2) => argument(0).$max(argument(1)),
+            ("min", 2) => argument(0).$min(argument(1)),
+            ("clamp", 3) => argument(0).clamp(argument(1), argument(2)),
+            (_, count) => panic!("no function `{}` of {count} arguments", $name),
+        }
+    }};
+}
+
+/// Applies a function such as `sin`, `div` or `powi 3` to numbers.
+pub fn on_scalars<S: Number>(name: &str, arguments: &[S]) -> S {
+    by_name!(name, arguments, max, min)
+}
+
+/// Applies it to tensors.
+pub fn on_tensors<S: Number>(name: &str, arguments: &[Tensor<S>]) -> Tensor<S> {
+    by_name!(name, arguments, maximum, minimum)
+}
