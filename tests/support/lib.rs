@@ -4,6 +4,8 @@ pub mod brusselator;
 pub mod elementary;
 pub mod nist;
 pub mod programs;
+#[cfg(doctest)]
+mod pages;
 pub mod workloads;
 
 use std::path::PathBuf;
