@@ -110,6 +110,18 @@ fn a_shape_mistake_in_a_closure_panics_with_both_shapes() {
 }
 
 #[test]
+fn generic_code_takes_operands_by_reference() -> Outcome {
+    fn weighted<S: Scalar>(x: &[S], weights: &[f64]) -> S {
+        let pairs = || x.iter().zip(weights);
+        let plain: f64 = weights.iter().map(|w| 2.0 * w + w * w - w * 2.0).sum();
+        let left: S = pairs().map(|(x, w)| 3.0 * x + w * x + *w * x + w * *x).sum();
+        left + pairs().map(|(x, w)| x * w + *x * w + x * 2.0 - x * x).sum::<S>() + plain
+    }
+    assert_eq!(value_and_grad(|x| weighted(x, &[10.0]), &[1.0])?, (154.0, [53.0]));
+    Ok(())
+}
+
+#[test]
 fn single_precision_works_in_every_transform() -> Outcome {
     let x = [2.0_f32, 3.0];
     let want = array![[3.0_f32, 2.0]];

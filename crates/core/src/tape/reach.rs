@@ -40,7 +40,7 @@ impl<S: Number> Frontier<S> {
         let Self { adjoints, words, summary } = self;
         let (adjoints, words, summary) = (&mut adjoints[..], &mut words[..], &mut summary[..]);
         let Some(top) = (output.node as usize).checked_sub(row.len()) else {
-            row[output.node as usize] = output.weight;
+            row[output.node as usize] += output.weight;
             return 1;
         };
         if output.node == CONSTANT {
