@@ -45,6 +45,35 @@ fn assert_fails<T: std::fmt::Debug>(outcome: Result<T, Error>, kind: ErrorKind, 
     assert!(error.kind() == kind && error.to_string().contains(words), "{error}");
 }
 
+/// A thousand products for each step or term.
+struct Products;
+
+impl Step for Products {
+    fn step<S: Scalar>(&self, _: usize, state: &mut [S], params: &[S]) -> Outcome {
+        (0..1000).for_each(|_| state[0] *= params[0]);
+        Ok(())
+    }
+}
+
+impl Term for Products {
+    fn term<S: Scalar>(&self, index: usize, params: &[S]) -> Result<S, Error> {
+        let mut state = [params[0]];
+        self.step(index, &mut state, &params[1..]).map(|()| state[0])
+    }
+}
+
+#[test]
+fn loops_and_sums_fit_a_budget_that_one_tape_exceeds() -> Outcome {
+    // The budget belongs to the process, and leaves room for the other tests.
+    dualtape::set_memory_budget(8_000_000);
+    let (steps, sum, x) = (Checkpointed::new(Products, 400), ParallelSum::new(Products, 400), [1.0, 1.0]);
+    assert_eq!(grad(|x| Ok(steps.eval(&x[..1], &x[1..])?[0]), &x)?, [1.0, 400_000.0]);
+    assert_eq!(grad(|x| sum.eval(x), &x)?, [400.0, 400_000.0]);
+    let taped = grad(|x| (0..400).map(|index| Products.term(index, x)).sum::<Result<Var, Error>>(), &x);
+    assert_fails(taped, ErrorKind::Limit, "budget");
+    Ok(())
+}
+
 mod checkpoints {
     use super::*;
 

@@ -1,8 +1,8 @@
 //! Sparse Jacobians and Hessians: their values, their patterns, their colours and their reuse.
 
 use dualtape::prelude::*;
-use dualtape::{Error, ErrorKind, Float, Primitive, Shape, SparseMatrix};
-use dualtape_workspace::{assert_close, brusselator};
+use dualtape::{CustomRule, Error, ErrorKind, Float, Primitive, Shape, SparseMatrix};
+use dualtape_workspace::{assert_close, brusselator, numbers, reference};
 use fastrand::Rng;
 use ndarray::{Array1, Array2, array, s};
 
@@ -205,6 +205,30 @@ fn a_prepared_pattern_is_kept_until_the_structure_changes() -> Outcome {
         let (y, g, h) = prepared.value_grad_hessian(|x| x[0] * x[0] * x[1], &x)?;
         assert_eq!((y, g), (x[0] * x[0] * x[1], [2.0 * x[0] * x[1], x[0] * x[0]]));
         assert_eq!((h.values(), prepared.detections()), (&[2.0 * x[1], 2.0 * x[0], 2.0 * x[0]][..], 6));
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "reads DUALTAPE_DATA"]
+fn the_stale_pattern_cases() -> Outcome {
+    let wave =
+        CustomRule::new("wave", |x: &[f64]| x[0].sin() + x[0].cos(), |x, g| g[0] = x[0].cos() - x[0].sin());
+    type Function<'a> = &'a dyn Fn(&Var) -> Var;
+    let functions: [(&str, f64, Function); 3] = [
+        ("0 if x < 0 else x", -1.3, &|&x| if x < 0.0 { 0.0.into() } else { x }),
+        ("custom rule", std::f64::consts::FRAC_PI_6, &|&x| wave.call(&[x])),
+        ("x if x > 10 else 0", 1.0, &|&x| if x > 10.0 { x } else { 0.0.into() }),
+    ];
+    let cases = reference("data/hard-derivatives.json");
+    for (words, earlier, f) in functions {
+        let mut cases =
+            cases.as_array().unwrap().iter().filter(|case| case["kind"] == "stale tape or pattern");
+        let case = cases.find(|case| case["function"].as_str().unwrap().contains(words)).unwrap();
+        let mut prepared = PreparedSparsity::new();
+        prepared.jacobian(f, &earlier)?;
+        let j = prepared.jacobian(f, &numbers(&case["input"]["data"])[0])?;
+        assert_close(j.values(), &numbers(&case["expected"]["data"]), 1e-15);
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod batches;
 mod guards;
+mod large;
 mod modes;
 mod tensors;
 
