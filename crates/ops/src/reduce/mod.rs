@@ -9,11 +9,13 @@ mod kernel;
 mod log_softmax;
 mod logsumexp;
 mod norm;
+mod position;
 mod prod;
 mod softmax;
 
 use dualtape_core::error::OrRaise;
 use dualtape_core::{Error, Number, Primitive, Tensor};
+use ndarray::ArrayD;
 
 use self::axes::Axes;
 pub(crate) use self::axes::times;
@@ -140,6 +142,20 @@ pub trait ReduceOps<S: Number>: IsTensor<S> {
     #[track_caller]
     fn cumprod(&self, axis: isize) -> Tensor<S> {
         along("cumprod", self.borrow(), axis, CumProd).or_raise()
+    }
+
+    /// Where the smallest entry is along an axis, which must not be empty. The first tie wins, or the first NaN.
+    ///
+    /// It reads the plain values, as [`Tensor::value`] does.
+    #[track_caller]
+    fn argmin_axis(&self, axis: isize) -> ArrayD<usize> {
+        position::positions("argmin_axis", self.borrow(), axis, false).or_raise()
+    }
+
+    /// Where the largest entry is along an axis, as [`argmin_axis`](Self::argmin_axis).
+    #[track_caller]
+    fn argmax_axis(&self, axis: isize) -> ArrayD<usize> {
+        position::positions("argmax_axis", self.borrow(), axis, true).or_raise()
     }
 }
 
