@@ -4,6 +4,7 @@ mod batches;
 mod guards;
 mod large;
 mod modes;
+mod scans;
 mod tensors;
 
 use dualtape::prelude::*;

@@ -1,6 +1,7 @@
 //! The transforms as users meet them: shapes, nesting, custom rules and misuse.
 
 mod custom;
+mod forward;
 mod jacobians;
 mod misuse;
 mod nesting;

@@ -84,7 +84,7 @@ thread_local! {
 struct Escape(Error);
 
 /// Runs `body`, and turns an error that [`raise`] threw inside it into an `Err`. Panics pass through.
-#[inline]
+#[inline(always)]
 pub fn catch<R>(body: impl FnOnce() -> Result<R, Error>) -> Result<R, Error> {
     let outer = CATCHING.replace(true);
     let outcome = catch_unwind(AssertUnwindSafe(body));

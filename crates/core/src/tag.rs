@@ -14,8 +14,8 @@ pub const MIXED: u32 = u32::MAX;
 
 const FIRST: u32 = 0x0000_FFFF;
 const LAST: u32 = 0xFFFF_0000;
-/// Tags that a thread reserves at a time.
-const BATCH: usize = 256;
+/// A thread reserves the tags that differ only in these bits: a few hundred as a rule, and at most 924.
+const BATCH: u32 = 0xFFF;
 
 /// The next larger word with as many bits set.
 #[inline]
@@ -27,12 +27,17 @@ fn successor(tag: u32) -> u32 {
     carried | (tag ^ carried) >> 2 >> tag.trailing_zeros()
 }
 
+/// The largest tag that agrees with `tag` outside [`BATCH`].
+fn last_of_batch(tag: u32) -> u32 {
+    tag & !BATCH | BATCH & !(BATCH >> (tag & BATCH).count_ones())
+}
+
 #[cold]
 fn reserve() -> (u32, u32) {
     static UNRESERVED: Mutex<u32> = Mutex::new(FIRST);
     let mut unreserved = UNRESERVED.lock().unwrap_or_else(PoisonError::into_inner);
     let first = *unreserved;
-    *unreserved = (0..BATCH).fold(first, |tag, _| successor(tag));
+    *unreserved = successor(last_of_batch(first));
     (first, *unreserved)
 }
 
@@ -73,6 +78,8 @@ mod tests {
         for _ in 0..100_000 {
             let next = successor(tag);
             assert!(next > tag && next.count_ones() == 16);
+            assert_eq!(last_of_batch(tag) == tag, next & !BATCH != tag & !BATCH);
+            assert!(last_of_batch(tag) >= tag && last_of_batch(tag).count_ones() == 16);
             tag = next;
         }
         assert_eq!(successor(0xFFFE_8000), LAST);

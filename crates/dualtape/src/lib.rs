@@ -25,15 +25,15 @@ pub use crate::check::{
 };
 #[cfg(feature = "jit")]
 pub use crate::compiled::{
-    Batch, CompileStats, Compiled, Rows, Traced, compile, compile_batch, compile_with,
+    Batch, CompileStats, Compiled, Rows, Scan, Traced, compile, compile_batch, compile_scan, compile_with,
 };
 pub use crate::custom::CustomRule;
 pub use crate::large::{Checkpointed, ImplicitRoot, ParallelSum, Precision, Residual, Step, Term};
 pub use crate::sparse::{PreparedSparsity, SparseMatrix, SparsityPattern, sparse_hessian, sparse_jacobian};
 pub use crate::transform::{
-    Jacobian, Linearization, derivative, grad, grad_into, hessian, hvp, jacfwd, jacobian, jacobian_into,
-    jacrev, jvp, linearize, value_and_derivative, value_and_grad, value_and_jacobian, value_grad_hessian,
-    vjp,
+    Jacobian, Linearization, derivative, grad, grad_into, gradfwd, hessian, hvp, jacfwd, jacobian,
+    jacobian_into, jacrev, jvp, linearize, value_and_derivative, value_and_grad, value_and_gradfwd,
+    value_and_jacobian, value_grad_hessian, vjp,
 };
 
 /// The names that most programs need: `use dualtape::prelude::*`.
@@ -46,8 +46,8 @@ pub mod prelude {
     pub use crate::large::{Checkpointed, ImplicitRoot, ParallelSum, Residual, Step, Term};
     pub use crate::sparse::{PreparedSparsity, sparse_hessian, sparse_jacobian};
     pub use crate::{
-        CustomRule, Dual, Number, Scalar, Tensor, Var, derivative, grad, grad_into, hessian, hvp, jacfwd,
-        jacobian, jacobian_into, jacrev, jvp, linearize, select, value_and_derivative, value_and_grad,
-        value_and_jacobian, value_grad_hessian, vjp,
+        CustomRule, Dual, Number, Scalar, Tensor, Var, derivative, grad, grad_into, gradfwd, hessian, hvp,
+        jacfwd, jacobian, jacobian_into, jacrev, jvp, linearize, select, value_and_derivative,
+        value_and_grad, value_and_gradfwd, value_and_jacobian, value_grad_hessian, vjp,
     };
 }

@@ -2,11 +2,15 @@
 
 use std::fmt;
 
+use dualtape_core::kernels::vectorized;
 use dualtape_core::plumbing::{Level, Operands};
 use dualtape_core::table::{BinaryOp, Formula, Slope, UnaryOp};
 use dualtape_core::{Error, Number, Primitive, Tensor};
 
 use crate::tensor::DualTensor;
+
+/// From this many lanes, wider vector instructions repay the call that chooses them.
+const WIDE: usize = 12;
 
 /// A number with its derivatives in `N` directions. Transforms such as `derivative` and `jacfwd` make them.
 ///
@@ -18,7 +22,8 @@ pub struct Dual<S = f64, const N: usize = 1> {
     pub(crate) tangents: [S; N],
     pub(crate) value: S,
     /// The tags of the calls that it depends on; zero for a constant, whose tangents are zero.
-    pub(crate) tag: u32,
+    /// A whole word leaves no padding, whose copies would straddle fields and stall store forwarding.
+    pub(crate) tag: u64,
 }
 
 impl<S: Number, const N: usize> Dual<S, N> {
@@ -48,6 +53,36 @@ impl<S: Number, const N: usize> Dual<S, N> {
             Slope::Zero => Self::lift(value),
             slope => Self { tangents: S::scale_lanes(slope, &self.tangents), value, tag: self.tag },
         }
+    }
+
+    /// A dot product that keeps its lanes in registers. False if a NaN came out, which a zero may have had to stop.
+    #[inline(always)]
+    fn hasty_dot<A: Copy + Into<Self>>(a: &[Self], b: &[A]) -> (Self, bool) {
+        let mut sum = Self::lift(-S::zero());
+        for (a, &b) in a.iter().zip(b) {
+            let b: Self = b.into();
+            sum.value += a.value * b.value;
+            sum.tag |= a.tag | b.tag;
+            for lane in 0..N {
+                sum.tangents[lane] += a.tangents[lane] * b.value;
+            }
+            if b.tag != 0 {
+                for lane in 0..N {
+                    sum.tangents[lane] += b.tangents[lane] * a.value;
+                }
+            }
+        }
+        let mut is_sound = !a.is_empty();
+        for lane in 0..N {
+            is_sound &= !sum.tangents[lane].is_nan();
+        }
+        (sum, is_sound)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn careful_dot<A: Copy + Into<Self>>(a: &[Self], b: &[A]) -> Self {
+        a.iter().zip(b).map(|(&a, &b)| a * b.into()).sum()
     }
 }
 
@@ -133,6 +168,21 @@ impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
     #[inline]
     fn with_value(self, value: S::Float) -> Self {
         Self { value: S::from_float(value), ..self }
+    }
+
+    #[inline(always)]
+    fn dot_of<A: Copy + Into<Self>>(a: &[Self], b: &[A]) -> Self {
+        if const { S::PLAIN && N >= WIDE } {
+            let (sum, is_sound) = vectorized(
+                #[inline(always)]
+                || Self::hasty_dot(a, b),
+            );
+            if is_sound {
+                return sum;
+            }
+            return Self::careful_dot(a, b);
+        }
+        Self::sum_of_products(a.iter().zip(b).map(|(&a, &b)| (a, b.into())))
     }
 
     #[inline]

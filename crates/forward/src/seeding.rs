@@ -19,14 +19,14 @@ pub trait Directions<S: Number, const N: usize> {
 pub struct Seeder<'a, D, const N: usize> {
     operation: &'a str,
     directions: D,
-    tag: u32,
+    tag: u64,
 }
 
 impl<'a, D, const N: usize> Seeder<'a, D, N> {
     /// For one call of a closure.
     #[inline]
     pub fn new(operation: &'a str, directions: D) -> Self {
-        Self { operation, directions, tag: tag::fresh() }
+        Self { operation, directions, tag: tag::fresh().into() }
     }
 
     #[inline(always)]
@@ -40,20 +40,20 @@ impl<'a, D, const N: usize> Seeder<'a, D, N> {
     }
 
     /// Refuses a result that depends on the duals of another call.
-    #[inline]
+    #[inline(always)]
     pub fn check<S: Number>(&self, output: &Returned<'_, Dual<S, N>>) -> Result<(), Error> {
         let tags = match output {
             Returned::Scalars { entries, .. } => entries.iter().fold(0, |tags, entry| tags | entry.tag),
             Returned::Tensor(tensor) => tensor.storage().tag,
         };
-        tag::check(self.operation, self.tag, tags)
+        tag::check(self.operation, self.tag as u32, tags as u32)
     }
 }
 
 impl<S: Number, D: Directions<S, N>, const N: usize> Lift<S> for Seeder<'_, D, N> {
     type Lifted = Dual<S, N>;
 
-    #[inline]
+    #[inline(always)]
     fn scalar(&mut self, value: S) -> Result<Dual<S, N>, Error> {
         let mut dual = Dual::lift(value);
         self.seed(&mut dual);

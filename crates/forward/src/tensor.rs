@@ -14,7 +14,7 @@ pub struct DualTensor<S: Number, const N: usize> {
     pub primal: Tensor<S>,
     /// `[N, shape...]`, or `None` for a constant.
     pub tangents: Option<Tensor<S>>,
-    pub(crate) tag: u32,
+    pub(crate) tag: u64,
 }
 
 impl<S: Number, const N: usize> Dual<S, N> {

@@ -52,6 +52,13 @@ pub trait Input: SealedInput {
     #[doc(hidden)]
     fn input_shape(&self) -> Shape;
 
+    /// The number of its entries.
+    #[doc(hidden)]
+    #[inline]
+    fn input_len(&self) -> usize {
+        self.input_shape().iter().product()
+    }
+
     /// The shape of each member of a tuple, or else its own.
     #[doc(hidden)]
     fn member_shapes(&self) -> Vec<Shape> {
@@ -77,6 +84,20 @@ pub trait Input: SealedInput {
     #[doc(hidden)]
     #[inline]
     fn recycle<L: Lift<Self::Number>>(_argument: Self::Member<L::Lifted>, _lift: &mut L) {}
+
+    /// Calls `f` on the closure's argument.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn call_lifted<T: Number, L: Lift<Self::Number, Lifted = T>, Y>(
+        &self,
+        lift: &mut L,
+        f: impl FnOnce(&Self::Argument<T>) -> Y,
+    ) -> Result<Y, Error> {
+        let argument = self.lift_with(lift)?;
+        let output = f(argument.borrow());
+        Self::recycle(argument, lift);
+        Ok(output)
+    }
 
     /// A value of the same shape.
     #[doc(hidden)]
@@ -123,12 +144,31 @@ fn to_vec<S: Number>(entries: &[S]) -> Result<Vec<S>, Error> {
     Ok(vec)
 }
 
+#[inline(always)]
 fn to_array<S: Number, const N: usize>(entries: &[S]) -> Result<[S; N], Error> {
     Ok(std::array::from_fn(|index| entries[index]))
 }
 
+/// A small array is lifted on the stack, where the compiler can see through it.
+#[inline(always)]
+fn call_on_array<S: Number, L: Lift<S>, Y, const N: usize>(
+    values: &[S; N],
+    lift: &mut L,
+    f: impl FnOnce(&[L::Lifted]) -> Y,
+) -> Result<Y, Error> {
+    const STACK_BYTES: usize = 8 << 10;
+    if const { N * size_of::<L::Lifted>() > STACK_BYTES } {
+        return values[..].call_lifted(lift, f);
+    }
+    let mut lifted = [L::Lifted::default(); N];
+    for index in 0..N {
+        lifted[index] = lift.scalar(values[index])?;
+    }
+    Ok(f(&lifted))
+}
+
 macro_rules! scalars {
-    ($([$($G:tt)*] $X:ty, $Gradient:ty, $lanes:ident, $collect:ident;)*) => {$(
+    ($([$($G:tt)*] $X:ty, $Gradient:ty, $lanes:ident, $collect:ident $(, $len:ident)?;)*) => {$(
         impl<S: Number, $($G)*> SealedInput for $X {}
 
         impl<S: Number, $($G)*> Input for $X {
@@ -142,6 +182,11 @@ macro_rules! scalars {
             #[inline]
             fn input_shape(&self) -> Shape {
                 Shape::from_slice(&[self.len()])
+            }
+
+            #[inline]
+            fn input_len(&self) -> usize {
+                self.len()
             }
 
             #[inline]
@@ -163,6 +208,17 @@ macro_rules! scalars {
                 lift.recycle(argument);
             }
 
+            $(
+                #[inline(always)]
+                fn call_lifted<T: Number, L: Lift<S, Lifted = T>, Y>(
+                    &self,
+                    lift: &mut L,
+                    f: impl FnOnce(&[T]) -> Y,
+                ) -> Result<Y, Error> {
+                    call_on_array::<S, L, Y, $len>(self, lift, f)
+                }
+            )?
+
             #[inline]
             fn assemble(&self, parts: &mut impl Parts<S>) -> Result<$Gradient, Error> {
                 $collect(parts.scalars(self.len()))
@@ -176,8 +232,8 @@ scalars! {
     [] &[S], Vec<S>, SLICE_LANES, to_vec;
     [] Vec<S>, Vec<S>, SLICE_LANES, to_vec;
     [] &Vec<S>, Vec<S>, SLICE_LANES, to_vec;
-    [const N: usize] [S; N], [S; N], N, to_array;
-    [const N: usize] &[S; N], [S; N], N, to_array;
+    [const N: usize] [S; N], [S; N], N, to_array, N;
+    [const N: usize] &[S; N], [S; N], N, to_array, N;
 }
 
 fn to_ndarray<S: Number, D: Dimension>(tensor: Tensor<S>) -> Result<Array<S, D>, Error> {

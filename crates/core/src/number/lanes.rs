@@ -8,6 +8,9 @@ use crate::Float;
 use crate::kernels::masked_product;
 use crate::table::Slope;
 
+/// Up to this many lanes are tested one by one, which needs no call and folds away for onehot seeds.
+const FEW: usize = 2;
+
 #[inline(always)]
 fn factor<F: Float>(slope: Slope<F>) -> F {
     match slope {
@@ -21,8 +24,11 @@ fn factor<F: Float>(slope: Slope<F>) -> F {
 #[inline(always)]
 pub(super) fn scale<F: Float, const N: usize>(slope: Slope<F>, lanes: &[F; N]) -> [F; N] {
     let (factor, mut lanes) = (factor(slope), *lanes);
-    if N == 1 {
-        return [slope.times(lanes[0]); N];
+    if N <= FEW {
+        for lane in &mut lanes {
+            *lane = slope.times(*lane);
+        }
+        return lanes;
     }
     if !is_regular(factor) {
         let copy = lanes;
@@ -39,8 +45,11 @@ pub(super) fn scale<F: Float, const N: usize>(slope: Slope<F>, lanes: &[F; N]) -
 #[inline(always)]
 pub(super) fn mix<F: Float, const N: usize>(slopes: [Slope<F>; 2], lanes: [&[F; N]; 2]) -> [F; N] {
     let (left, right, mut sums, terms) = (factor(slopes[0]), factor(slopes[1]), *lanes[0], *lanes[1]);
-    if N == 1 {
-        return [slopes[0].times(sums[0]) + slopes[1].times(terms[0]); N];
+    if N <= FEW {
+        for lane in 0..N {
+            sums[lane] = slopes[0].times(sums[lane]) + slopes[1].times(terms[lane]);
+        }
+        return sums;
     }
     if !is_regular(left * right) {
         let copies = [sums, terms];

@@ -49,6 +49,12 @@ pub trait Level<F: Float>: Formula + 'static {
         Self::sum_of(pairs.map(|(a, b)| a * b))
     }
 
+    /// The same for two slices of one length.
+    #[inline(always)]
+    fn dot_of<A: Copy + Into<Self>>(a: &[Self], b: &[A]) -> Self {
+        Self::sum_of_products(a.iter().zip(b).map(|(&a, &b)| (a, b.into())))
+    }
+
     /// The chain rule on several lanes.
     #[inline(always)]
     fn scale_lanes<const N: usize>(slope: Slope<Self>, lanes: &[Self; N]) -> [Self; N] {

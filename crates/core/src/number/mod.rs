@@ -255,5 +255,5 @@ pub fn dot<S: Number, A: Copy + Into<S>>(a: &[S], b: &[A]) -> S {
         let cause = format!("the lengths {} and {} differ", a.len(), b.len());
         raise(Error::new(ErrorKind::Shape, "dot", cause));
     }
-    S::sum_of_products(a.iter().zip(b).map(|(&a, &b)| (a, b.into())))
+    S::dot_of(a, b)
 }

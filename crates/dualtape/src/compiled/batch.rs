@@ -123,6 +123,19 @@ impl<F: Float> Batch<'_, F> {
         )
     }
 
+    /// Writes each row's value, and pushes the `tangents` of the points forward. Nothing may be shared.
+    pub(super) fn jvp_into(
+        &mut self,
+        rows: &Rows<'_, F>,
+        tangents: &ArrayRef2<F>,
+        values: &mut ArrayRef2<F>,
+        products: &mut ArrayRef2<F>,
+    ) -> Result<(), Error> {
+        const CALL: Call = Call::new(Mode::Jvp, "jvp_into", ["`tangents`", "`values`", "`products`", ""]);
+        let tables = [as_matrices(values), as_matrices(products)];
+        self.call(&CALL, rows, Buffers { seeds: Some(tangents.view()), tables, ..Buffers::default() })
+    }
+
     /// Writes the sum of the rows' values.
     pub fn sum_into(&mut self, rows: &Rows<'_, F>, sum: &mut [F]) -> Result<(), Error> {
         const CALL: Call = Call::new(Mode::SummedValue, "sum_into", ["", "`sum`", "", ""]);

@@ -12,6 +12,7 @@ mod dispatch;
 mod mode;
 mod point;
 mod rows;
+mod scan;
 mod source;
 mod taped;
 
@@ -21,7 +22,8 @@ pub use self::batch::{Batch, compile_batch};
 pub use self::cache::CompileStats;
 pub use self::point::{Compiled, compile, compile_with};
 pub use self::rows::Rows;
+pub use self::scan::{Scan, compile_scan};
 
 pub(crate) mod prelude {
-    pub use super::{Rows, compile, compile_batch, compile_with};
+    pub use super::{Rows, compile, compile_batch, compile_scan, compile_with};
 }

@@ -1,17 +1,15 @@
 //! Transforms that run on dual numbers and need no tape.
 
-use std::borrow::Borrow;
-
 use dualtape_core::error::catch;
-use dualtape_core::io::{Lanes, Returned};
+use dualtape_core::io::{Lanes, Parts, Returned};
 use dualtape_core::plumbing::stacked_shape;
 use dualtape_core::{Error, ErrorKind, Input, Number, Output, Shape, Tensor, limits};
 use dualtape_forward::{Directions, Dual, Seeder};
 use ndarray::DimAdd;
 
-use super::Jacobian;
 use super::jacobian::{into_array, jacobian_len};
 use super::parts::Flat;
+use super::{Jacobian, not_scalar};
 
 /// Beyond this, the duals of an array input would overflow the stack.
 const MAX_LANES: usize = 512;
@@ -65,12 +63,7 @@ where
     X: Input<Lanes = Lanes<N>> + ?Sized,
     Y: Output<Dual<X::Number, N>, Dim: DimAdd<X::Dim>>,
 {
-    if N > MAX_LANES {
-        let cause = format!(
-            "an array of {N} inputs is beyond the limit of {MAX_LANES} lanes; pass a slice, `&x[..]`"
-        );
-        return Err(Error::new(ErrorKind::Limit, "jacfwd", cause));
-    }
+    check_lanes::<N>("jacfwd")?;
     let input_shape = x.input_shape();
     let columns: usize = input_shape.iter().product();
     let (mut entries, mut output_shape) = (Vec::new(), Shape::new());
@@ -91,6 +84,95 @@ where
             return Ok(into_array(&output_shape, &input_shape, entries));
         }
     }
+}
+
+/// The gradient of `f` at `x` from dual numbers, shaped like `x`. `f` must return one number.
+///
+/// It beats [`grad`](crate::grad) for a few inputs, and allocates nothing for a small array.
+/// `f` is called as by [`jacfwd`].
+///
+/// ```
+/// use dualtape::prelude::*;
+/// assert_eq!(gradfwd(|x| x[0] * x[0] * x[1], &[3.0_f64, 2.0])?, [12.0, 9.0]);
+/// # Ok::<(), dualtape::Error>(())
+/// ```
+#[inline(always)]
+pub fn gradfwd<X: Input<Lanes = Lanes<N>> + ?Sized, Y: Output<Dual<X::Number, N>>, const N: usize>(
+    f: impl FnMut(&X::Argument<Dual<X::Number, N>>) -> Y,
+    x: &X,
+) -> Result<X::Gradient, Error> {
+    Ok(gradient("gradfwd", f, x)?.1)
+}
+
+/// The value of `f` at `x`, and its [`gradfwd`].
+#[inline(always)]
+pub fn value_and_gradfwd<
+    X: Input<Lanes = Lanes<N>> + ?Sized,
+    Y: Output<Dual<X::Number, N>>,
+    const N: usize,
+>(
+    f: impl FnMut(&X::Argument<Dual<X::Number, N>>) -> Y,
+    x: &X,
+) -> Result<(X::Number, X::Gradient), Error> {
+    gradient("value_and_gradfwd", f, x)
+}
+
+#[inline(always)]
+fn gradient<X: Input<Lanes = Lanes<N>> + ?Sized, Y: Output<Dual<X::Number, N>>, const N: usize>(
+    operation: &str,
+    mut f: impl FnMut(&X::Argument<Dual<X::Number, N>>) -> Y,
+    x: &X,
+) -> Result<(X::Number, X::Gradient), Error> {
+    check_lanes::<N>(operation)?;
+    let len = x.input_len();
+    if len <= N {
+        let result = push(operation, f, x, Onehots::from(0), |output| only_entry(operation, output))?;
+        return Ok((result.primal(), x.assemble(&mut Entries(result.tangents()))?));
+    }
+    let mut entries = limits::with_capacity(operation, len.next_multiple_of(N))?;
+    loop {
+        let result =
+            push(operation, &mut f, x, Onehots::from(entries.len()), |output| only_entry(operation, output))?;
+        entries.extend_from_slice(result.tangents());
+        if entries.len() >= len {
+            return Ok((result.primal(), x.assemble(&mut Entries(&entries))?));
+        }
+    }
+}
+
+#[inline(always)]
+fn only_entry<T: Number>(operation: &str, output: &Returned<'_, T>) -> Result<T, Error> {
+    match output {
+        Returned::Scalars { shape: [], entries } => Ok(entries[0]),
+        Returned::Tensor(tensor) if tensor.ndim() == 0 => tensor.entry(0),
+        _ => Err(not_scalar(operation, output.shape())),
+    }
+}
+
+/// Hands out borrowed row-major entries.
+struct Entries<'a, S>(&'a [S]);
+
+impl<S: Number> Parts<S> for Entries<'_, S> {
+    #[inline(always)]
+    fn scalars(&mut self, count: usize) -> &[S] {
+        let taken;
+        (taken, self.0) = self.0.split_at(count);
+        taken
+    }
+
+    fn tensor(&mut self, shape: &[usize]) -> Result<Tensor<S>, Error> {
+        Tensor::try_from_scalars(shape, self.scalars(shape.iter().product()))
+    }
+}
+
+#[inline(always)]
+fn check_lanes<const N: usize>(operation: &str) -> Result<(), Error> {
+    if N <= MAX_LANES {
+        return Ok(());
+    }
+    let cause =
+        format!("an array of {N} inputs is beyond the limit of {MAX_LANES} lanes; pass a slice, `&x[..]`");
+    Err(Error::new(ErrorKind::Limit, operation, cause))
 }
 
 #[cold]
@@ -128,7 +210,7 @@ fn write_columns<S: Number, const N: usize>(
 }
 
 /// Calls `f` once on duals, and shows its result to `read`.
-#[inline]
+#[inline(always)]
 fn push<X: Input + ?Sized, Y: Output<Dual<X::Number, N>>, R, const N: usize>(
     operation: &str,
     f: impl FnOnce(&X::Argument<Dual<X::Number, N>>) -> Y,
@@ -136,13 +218,20 @@ fn push<X: Input + ?Sized, Y: Output<Dual<X::Number, N>>, R, const N: usize>(
     directions: impl Directions<X::Number, N>,
     read: impl FnOnce(&Returned<'_, Dual<X::Number, N>>) -> Result<R, Error>,
 ) -> Result<R, Error> {
-    catch(|| {
-        let mut seeder = Seeder::new(operation, directions);
-        let argument = x.lift_with(&mut seeder)?;
-        let output = f(argument.borrow());
-        X::recycle(argument, &mut seeder);
-        output.read(|output| seeder.check(&output).and_then(|()| read(&output)))
-    })
+    catch(
+        #[inline(always)]
+        || {
+            let mut seeder = Seeder::new(operation, directions);
+            let output = x.call_lifted(&mut seeder, f)?;
+            output.read(
+                #[inline(always)]
+                |output| {
+                    seeder.check(&output)?;
+                    read(&output)
+                },
+            )
+        },
+    )
 }
 
 #[inline]

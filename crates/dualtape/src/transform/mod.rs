@@ -14,7 +14,7 @@ use dualtape_core::tape::Recording;
 use dualtape_core::{Error, ErrorKind, Input, Number, Output, Var};
 use ndarray::{Array, DimAdd};
 
-pub use self::forward::{derivative, jacfwd, jvp, value_and_derivative};
+pub use self::forward::{derivative, gradfwd, jacfwd, jvp, value_and_derivative, value_and_gradfwd};
 pub use self::gradient::{grad, grad_into, value_and_grad, vjp};
 pub(crate) use self::hessian::record_gradient;
 pub use self::hessian::{hessian, hvp, value_grad_hessian};

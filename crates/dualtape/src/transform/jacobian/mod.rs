@@ -85,7 +85,10 @@ pub(crate) fn jacobian_len(operation: &str, output: &[usize], input: &[usize]) -
     if let (&[rows], &[columns]) = (output, input) {
         return limits::entry_count(operation, &[rows, columns]);
     }
-    limits::entry_count(operation, &output.iter().chain(input).copied().collect::<Shape>())
+    match (output, input) {
+        (&[rows], &[columns]) => limits::entry_count(operation, &[rows, columns]),
+        _ => limits::entry_count(operation, &output.iter().chain(input).copied().collect::<Shape>()),
+    }
 }
 
 /// Gives row-major entries the output's axes, then the input's.
