@@ -1,0 +1,61 @@
+//! The command line.
+
+use std::io;
+
+use anyhow::{Result, bail};
+use dualtape_gradbench::report::{self, Options, Peer};
+use pico_args::Arguments;
+
+const USAGE: &str = "\
+usage: dualtape-gradbench [--threads N]    answer GradBench messages on stdin, on one thread or N
+       dualtape-gradbench report           time every eval: plain function, derivative, ratio, memory
+       dualtape-gradbench scaling          the same with ten times the data
+
+options of report and scaling, which read their inputs from the folder that DUALTAPE_DATA names:
+  --only EVAL           just this eval; may be repeated
+  --seconds S           how long each timing repeats (default 0.3)
+options of report:
+  --peer NAME=COMMAND   also time the GradBench tool that this shell command starts; may be repeated
+  --chart FILE          draw the times as SVG";
+
+fn main() -> Result<()> {
+    let mut arguments = Arguments::from_env();
+    if arguments.contains(["-h", "--help"]) {
+        println!("{USAGE}");
+        return Ok(());
+    }
+    match arguments.subcommand()?.as_deref() {
+        None => {
+            let threads: Option<std::num::NonZeroUsize> = arguments.opt_value_from_str("--threads")?;
+            finish(arguments)?;
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(1, usize::from));
+            pool.use_current_thread().build_global()?;
+            Ok(dualtape_gradbench::serve(io::stdin().lock(), io::stdout().lock())?)
+        }
+        Some("report") => {
+            let options = options(&mut arguments)?;
+            let peers: Vec<Peer> = arguments.values_from_str("--peer")?;
+            let chart: Option<std::path::PathBuf> = arguments.opt_value_from_str("--chart")?;
+            finish(arguments)?;
+            report::times(&options, &peers, chart.as_deref())
+        }
+        Some("scaling") => {
+            let options = options(&mut arguments)?;
+            finish(arguments)?;
+            report::scaling(&options)
+        }
+        Some(other) => bail!("unknown command `{other}`\n\n{USAGE}"),
+    }
+}
+
+fn options(arguments: &mut Arguments) -> Result<Options> {
+    let seconds = arguments.opt_value_from_str("--seconds")?.unwrap_or(0.3);
+    Ok(Options { only: arguments.values_from_str("--only")?, seconds })
+}
+
+fn finish(arguments: Arguments) -> Result<()> {
+    match arguments.finish().first() {
+        Some(unknown) => bail!("unknown argument {unknown:?}\n\n{USAGE}"),
+        None => Ok(()),
+    }
+}

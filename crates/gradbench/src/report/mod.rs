@@ -1,0 +1,164 @@
+//! Times this tool and its peers through the protocol, and prints Markdown tables.
+
+mod case;
+mod chart;
+mod client;
+
+use std::path::Path;
+use std::process::Command;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, ensure};
+
+pub use self::case::{Case, compare, folder};
+pub use self::client::{Measurement, Tool};
+
+/// Each eval, with the name of its plain function if it has one.
+const EVALS: [(&str, Option<&str>); 11] = [
+    ("gmm", Some("objective")),
+    ("ba", Some("objective")),
+    ("ht", Some("objective")),
+    ("lstm", Some("objective")),
+    ("kmeans", Some("cost")),
+    ("llsq", Some("primal")),
+    ("lse", Some("primal")),
+    ("ode", Some("primal")),
+    ("det", Some("primal")),
+    ("particle", None),
+    ("saddle", None),
+];
+const LEAST_RUNS: u32 = 5;
+/// How closely a peer must agree for its time to count.
+const PEER_TOLERANCE: f64 = 1e-4;
+/// How much faster than the plain function's work the derivative's cost may grow.
+const GROWTH_ALLOWED: f64 = 1.5;
+
+/// What to time, and for how long.
+pub struct Options {
+    /// The evals, or none for all.
+    pub only: Vec<String>,
+    /// How long each timing repeats.
+    pub seconds: f64,
+}
+
+/// Another GradBench tool, written `NAME=COMMAND`.
+pub struct Peer {
+    name: String,
+    command: String,
+}
+
+impl FromStr for Peer {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (name, command) = text.split_once('=').ok_or("a peer is written NAME=COMMAND")?;
+        Ok(Self { name: name.into(), command: command.into() })
+    }
+}
+
+impl Options {
+    fn evals(&self) -> Result<Vec<(&'static str, Option<&'static str>)>> {
+        for name in &self.only {
+            ensure!(EVALS.iter().any(|(module, _)| module == name), "`{name}` is not an eval that is timed");
+        }
+        let is_chosen = |module: &str| self.only.is_empty() || self.only.iter().any(|name| name == module);
+        Ok(EVALS.into_iter().filter(|(module, _)| is_chosen(module)).collect())
+    }
+
+    /// Each measurement has a process of its own, so that it finds no buffers of another.
+    fn measure(&self, command: &mut Command, case: &Case, function: &str) -> Result<Measurement> {
+        // glibc then keeps freed memory, so that no tool is timed on the kernel's page faults.
+        command.env("MALLOC_MMAP_MAX_", "0").env("MALLOC_TRIM_THRESHOLD_", (1_u64 << 36).to_string());
+        Tool::start(command)?.measure(case, function, LEAST_RUNS, self.seconds)
+    }
+
+    fn measure_own(&self, case: &Case, function: &str) -> Result<Measurement> {
+        self.measure(&mut Command::new(std::env::current_exe()?), case, function)
+    }
+
+    /// `None`, with the reason on stderr, if the peer lacks the eval or disagrees with `own`.
+    fn time_peer(&self, peer: &Peer, case: &Case, own: &Measurement) -> Option<f64> {
+        let measured = self.measure(Command::new("sh").args(["-c", &peer.command]), case, &case.function);
+        let time = measured.and_then(|measured| {
+            compare(&measured.output, &own.output, PEER_TOLERANCE).map(|()| measured.milliseconds)
+        });
+        time.inspect_err(|error| eprintln!("{} on {}: {error:#}", peer.name, case.module)).ok()
+    }
+}
+
+/// Three significant digits, or nothing.
+fn figure(value: impl Into<Option<f64>>) -> String {
+    value.into().map_or_else(String::new, |value| {
+        format!("{value:.*}", (2.0 - value.log10().floor()).clamp(0.0, 3.0) as usize)
+    })
+}
+
+fn print_row(cells: impl IntoIterator<Item = impl std::fmt::Display>) {
+    println!("|{}", cells.into_iter().map(|cell| format!(" {cell:>10} |")).collect::<String>());
+}
+
+fn print_header(titles: &[&str]) {
+    print_row(titles);
+    print_row((0..titles.len()).map(|column| if column == 0 { "---" } else { "---:" }));
+}
+
+/// Prints each eval's times and memory beside the peers' times, and draws them if a `chart` is named.
+pub fn times(options: &Options, peers: &[Peer], chart: Option<&Path>) -> Result<()> {
+    let evals = options.evals()?;
+    let names: Vec<&str> = peers.iter().map(|peer| &*peer.name).collect();
+    let lead: &[&str] = if peers.is_empty() { &[] } else { &["best peer / dualtape"] };
+    print_header(&[&["eval", "plain", "dualtape", "ratio", "peak MB", "compile"], &names[..], lead].concat());
+    let (mut bars, mut log_leads) = (Vec::new(), Vec::new());
+    for (module, plain) in evals {
+        let case = Case::timed(module)?;
+        let plain =
+            plain.map(|plain| options.measure_own(&case, plain)).transpose()?.map(|plain| plain.milliseconds);
+        let own = options.measure_own(&case, &case.function)?;
+        if !case.output.is_null() {
+            compare(&own.output, &case.output, 1e-7).with_context(|| format!("{module} is wrong"))?;
+        }
+        let others: Vec<Option<f64>> =
+            peers.iter().map(|peer| options.time_peer(peer, &case, &own)).collect();
+        let time = own.milliseconds;
+        let lead = others.iter().flatten().copied().reduce(f64::min).map(|best| best / time);
+        let megabytes = own.peak_bytes.map(|bytes| bytes as f64 / 1e6);
+        let figures =
+            [plain, Some(time), plain.map(|plain| time / plain), megabytes, own.compile_milliseconds];
+        let figures = figures.iter().chain(&others).chain((!peers.is_empty()).then_some(&lead));
+        print_row([module.to_owned()].into_iter().chain(figures.copied().map(figure)));
+        log_leads.extend(lead.map(f64::ln));
+        bars.push((module, [&[Some(time)], &others[..]].concat()));
+    }
+    println!("\nTimes are in milliseconds.");
+    if !log_leads.is_empty() {
+        let mean = (log_leads.iter().sum::<f64>() / log_leads.len() as f64).exp();
+        println!("In geometric mean, the best peer takes {} times as long as dualtape.", figure(mean));
+    }
+    let Some(path) = chart else { return Ok(()) };
+    let svg = chart::draw(&[&["dualtape"], &names[..]].concat(), &bars);
+    std::fs::write(path, svg).with_context(|| path.display().to_string())
+}
+
+/// Prints how each eval's cost grows with ten times the data, and fails if that is too fast.
+pub fn scaling(options: &Options) -> Result<()> {
+    let evals = options.evals()?;
+    print_header(&["eval", "plain time", "time", "memory"]);
+    let mut too_steep = Vec::new();
+    for (module, plain) in evals {
+        let Some(plain) = plain else { continue };
+        let costs = |case: &Case| -> Result<[f64; 3]> {
+            let (plain, own) =
+                (options.measure_own(case, plain)?, options.measure_own(case, &case.function)?);
+            Ok([plain.milliseconds, own.milliseconds, own.peak_bytes.context("no peak memory")? as f64])
+        };
+        let case = Case::timed(module)?;
+        let (small, large) = (costs(&case)?, costs(&case.tenfold()?)?);
+        let growth: [f64; 3] = std::array::from_fn(|kind| large[kind] / small[kind]);
+        print_row([module.to_owned()].into_iter().chain(growth.map(figure)));
+        if growth[1].max(growth[2]) > 10.0 * GROWTH_ALLOWED {
+            too_steep.push(module);
+        }
+    }
+    ensure!(too_steep.is_empty(), "{too_steep:?} grew by more than {GROWTH_ALLOWED} times the work");
+    Ok(())
+}
