@@ -1,158 +1,97 @@
-//! Array derivatives that other libraries have got wrong, in forward and in reverse mode.
+//! The array cases of `hard-derivatives.json`, which other libraries have got wrong, in both modes.
 
+use dualtape::Error;
 use dualtape::prelude::*;
+use dualtape_workspace::{array, assert_close, reference};
 use ndarray::{Array, Array2, array, s};
 
 use crate::Outcome;
 
-#[track_caller]
-fn close<'a>(got: impl IntoIterator<Item = &'a f64>, want: &[f64]) {
-    let got: Vec<f64> = got.into_iter().copied().collect();
-    let near = |(g, w): (&f64, &f64)| {
-        g == w || (g - w).abs() <= 1e-13 * (1.0 + w.abs()) || (g.is_nan() && w.is_nan())
+fn correlation_energy<S: Scalar>(kernel: &Tensor<S>) -> S {
+    let image = Tensor::<S>::constant(Array::range(1.0, 19.0, 1.0)).reshape(&[2, 3, 3]);
+    let kernel = kernel.swap_axes(0, 1);
+    let tap = |i: usize, j: usize| {
+        kernel.slice(s![.., .., i, j]).matmul(image.slice(s![.., i..i + 2, j..j + 2]).reshape(&[2, 4]))
     };
-    assert!(got.len() == want.len() && got.iter().zip(want).all(near), "{got:?} != {want:?}");
+    (tap(0, 0) + tap(0, 1) + tap(1, 0) + tap(1, 1)).powi(2).sum()
 }
 
-macro_rules! both_modes {
-    ($function:expr, $at:expr, $want:expr) => {
-        close(&jacfwd($function, &$at)?, &$want);
-        close(&jacrev($function, &$at)?, &$want);
+/// The function that a case describes. Where it has two forms, `second` picks the other one.
+fn described<S: Scalar>(text: &str, second: bool, x: &Tensor<S>) -> Result<Tensor<S>, Error> {
+    let says = |words: &str| text.contains(words);
+    let value = if says("one zero appended") {
+        (x.padded(&[(0, 1)], 0.0) * array![2.0, 3.0, 5.0, 7.0]).sum()
+    } else if says("zero-padded") {
+        x.padded(&[(0, 0), (1, 1)], 0.0).sum()
+    } else if says("trace of a 4x2") {
+        x.trace()
+    } else if says("concat(c+1, c)") {
+        let c = Tensor::<S>::constant(array![1.0, 2.0, 3.0]);
+        return Ok(x - Tensor::concatenate(0, &[&c + 1.0, c]));
+    } else if says("gathered at (0,0)") {
+        x.gather(0, &[0, 0]).at(&[0])
+    } else if says("repeated twice") {
+        let repeated = || x.gather(0, &[0, 0, 1, 1]).sum();
+        if second { (x * 3.0).sum() + repeated() } else { repeated() + (x * 3.0).sum() }
+    } else if says("sum(a*B)") {
+        (x * Tensor::constant(Array::range(1.0, 21.0, 1.0)).reshape(&[5, 4])).sum()
+    } else if says("1x3 row b") {
+        (x + array![[1.0], [2.0]]).powi(2).sum()
+    } else if says("cross-correlation") {
+        correlation_energy(x)
+    } else if says("row's Euclidean length") {
+        let length = if second { x.powi(2).sum_axis(1).sqrt() } else { x.norm_axis(1) };
+        select(length.greater(0.5), &length, 1.0).sum()
+    } else if says("log2 x") {
+        select(x.greater(2.0), x.log2(), x * 2.0).sum()
+    } else if says("second derivative of (sqrt x") {
+        return grad(|x| select(x.greater(0.0), x.sqrt(), 0.0).sum(), x);
+    } else if says("acos(c)") {
+        (x + (x * 0.0 + 1.0).acos()).sum()
+    } else if let Some(exponent) = text.strip_prefix("derivative of x^") {
+        x.powf(exponent.split(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    } else if says("gradient of det") {
+        x.det()
+    } else if says("L(L(a,b),c)") {
+        let inner = x.slice(s![..2]).logsumexp();
+        match second {
+            true => Tensor::from_scalars(&[2], &[inner, x.at(&[2])]).logsumexp(),
+            false => x.slice(s![0]).logaddexp(x.slice(s![1])).logaddexp(x.slice(s![2])).sum(),
+        }
+    } else if says("logsumexp(-inf") {
+        (x * array![0.0, 1.0] - f64::INFINITY).logsumexp()
+    } else if says("clamp") {
+        if second { x.maximum(-1.0).minimum(1.0).sum() } else { x.clamp(-1.0, 1.0).sum() }
+    } else if says("norm at the origin") {
+        x.norm()
+    } else if says("weighted logsumexp") {
+        Tensor::zeros(&[2]).exp().dot(x).ln()
+    } else if says("upper Cholesky factor") {
+        x.t().cholesky()?.t().sum()
+    } else if says("trace(A^-1)") {
+        ((x + x.t()) * 0.5).cholesky()?.solve_lower(Array2::<f64>::eye(2))?.powi(2).sum()
+    } else {
+        panic!("no function for {text}")
     };
+    Ok(Tensor::full(&[], value))
 }
 
 #[test]
-fn trace_of_a_rectangular_matrix() -> Outcome {
-    both_modes!(|a| a.trace(), Array2::<f64>::zeros((4, 2)), [1., 0., 0., 1., 0., 0., 0., 0.]);
-    Ok(())
-}
-
-#[test]
-fn cross_correlation_with_a_permuted_kernel() -> Outcome {
-    fn energy<S: Scalar>(kernel: &Tensor<S>) -> S {
-        let image = Tensor::<S>::constant(Array::range(1.0, 19.0, 1.0)).reshape(&[2, 3, 3]);
-        let kernel = kernel.swap_axes(0, 1);
-        let tap = |(i, j): (usize, usize)| {
-            kernel.slice(s![.., .., i, j]).matmul(image.slice(s![.., i..i + 2, j..j + 2]).reshape(&[2, 4]))
-        };
-        (tap((0, 0)) + tap((0, 1)) + tap((1, 0)) + tap((1, 1))).powi(2).sum()
+#[ignore = "reads the reference data"]
+fn every_case_in_tensor_code() -> Outcome {
+    let cases = reference("data/hard-derivatives.json");
+    let of_scalars_only = ["nested differentiation", "stale tape or pattern"];
+    for case in cases.as_array().unwrap() {
+        if of_scalars_only.contains(&case["kind"].as_str().unwrap()) {
+            continue;
+        }
+        let (text, x, want) =
+            (case["function"].as_str().unwrap(), array(&case["input"]), array(&case["expected"]));
+        println!("{text}");
+        for second in [false, true] {
+            assert_close(&jacfwd(|x| described(text, second, x), &x)?, &want, 1e-14);
+            assert_close(&jacrev(|x| described(text, second, x), &x)?, &want, 1e-14);
+        }
     }
-    let kernel = Array::range(1.0, 17.0, 1.0).into_shape_with_order((2, 2, 2, 2)).unwrap();
-    let want = [
-        16688., 21904., 32336., 37552., 24624., 32272., 47568., 55216., 63632., 68848., 79280., 84496.,
-        93456., 101104., 116400., 124048.,
-    ];
-    both_modes!(energy, kernel, want);
-    Ok(())
-}
-
-#[test]
-fn norm_at_the_origin_and_at_the_ends_of_the_range() -> Outcome {
-    both_modes!(|x| x.norm(), array![0.0_f64, 0.0], [0.0, 0.0]);
-    both_modes!(
-        |x| x.norm_axis(1).sum(),
-        array![[0.0_f64, 0.0], [3e300, 4e300], [3e-300, -4e-300]],
-        [0., 0., 0.6, 0.8, 0.6, -0.8]
-    );
-    Ok(())
-}
-
-#[test]
-fn det_at_zero_triangular_and_singular_matrices() -> Outcome {
-    both_modes!(|a| a.det(), Array2::<f64>::zeros((4, 4)), [0.0; 16]);
-    both_modes!(
-        |a| a.det(),
-        array![[1.0_f64, 0., 0.], [0., 1., 0.], [0., 1., 1.]],
-        [1., 0., 0., 0., 1., -1., 0., 0., 1.]
-    );
-    both_modes!(|a| a.det(), array![[0.0_f64, 1.], [0., 0.]], [0., 0., -1., 0.]);
-    both_modes!(
-        |a| a.det(),
-        array![[1.0_f64, 2., 3.], [4., 5., 6.], [7., 8., 9.]],
-        [-3., 6., -3., 6., -12., 6., -3., 6., -3.]
-    );
-    Ok(())
-}
-
-#[test]
-fn logsumexp_of_infinite_and_huge_entries() -> Outcome {
-    const INFINITY: f64 = f64::INFINITY;
-    both_modes!(|x| (x * array![0.0, 1.0] - INFINITY).logsumexp(), array![1.0_f64], [0.0]);
-    both_modes!(|x| x.logsumexp(), array![-INFINITY, 2.0], [0.0, 1.0]);
-    both_modes!(|x| x.logsumexp(), array![INFINITY, 2.0], [1.0, 0.0]);
-    both_modes!(|x| x.logsumexp(), array![1e300_f64, 1e300], [0.5, 0.5]);
-    both_modes!(|x| x.log_softmax(0).at(&[1]), array![-INFINITY, 2.0, 2.0], [0.0, 0.5, -0.5]);
-    Ok(())
-}
-
-#[test]
-fn weighted_logsumexp_with_a_zero_weight() -> Outcome {
-    both_modes!(|b| Tensor::zeros(&[2]).exp().dot(b).ln(), array![1.0_f64, 0.0], [1.0, 1.0]);
-    Ok(())
-}
-
-#[test]
-fn cholesky_differentiates_the_triangle_that_it_reads() -> Outcome {
-    let a = array![[4.0_f64, 1.0], [1.0, 3.0]];
-    let want = [0.20634445903611023, 0.3492443277111182, 0.0, 0.30151134457776363];
-    both_modes!(|a| Ok(a.t().cholesky()?.t().sum()), a, want);
-    let minus_inverse_square = [-10.0 / 121.0, 7.0 / 121.0, 7.0 / 121.0, -17.0 / 121.0];
-    both_modes!(
-        |a| Ok(((a + a.t()) * 0.5).cholesky()?.solve_lower(Array2::<f64>::eye(2))?.powi(2).sum()),
-        a,
-        minus_inverse_square
-    );
-    Ok(())
-}
-
-#[test]
-fn ties_share_the_derivative_and_a_nan_takes_it() -> Outcome {
-    both_modes!(|x| x.max(), array![2.0_f64, 1.0, 2.0], [0.5, 0.0, 0.5]);
-    both_modes!(|x| x.min_axis(0).sum(), array![[1.0_f64, 0.0], [1.0, 5.0]], [0.5, 1.0, 0.5, 0.0]);
-    both_modes!(|x| x.max(), array![f64::NAN, 1.0], [f64::NAN; 2]);
-    Ok(())
-}
-
-#[test]
-fn products_with_zeros_and_with_partial_results_out_of_range() -> Outcome {
-    both_modes!(|x| x.prod(), array![2.0_f64, 0.0, 3.0], [0.0, 6.0, 0.0]);
-    both_modes!(|x| x.cumprod(0).sum(), array![2.0_f64, 0.0, 3.0], [1.0, 8.0, 0.0]);
-    close(&hessian(|x| x.prod(), &array![0.0_f64, 0.0, 3.0])?, &[0., 3., 0., 3., 0., 0., 0., 0., 0.]);
-    let want = [5e200, 5e200, 1.0, 5e-200, 5e-200];
-    both_modes!(|x| x.prod(), array![1e-200_f64, 1e-200, 5.0, 1e200, 1e200], want);
-    close([&Tensor::<f64>::constant(array![1e-200, 1e-200, 1e200, 1e200]).diag().det()], &[1.0]);
-    Ok(())
-}
-
-#[test]
-fn an_exact_zero_wins_inside_products_and_solves() -> Outcome {
-    const INFINITY: f64 = f64::INFINITY;
-    let a = array![[INFINITY, 1.0], [2.0, 3.0]];
-    both_modes!(|x| Tensor::constant(&a).matmul(x), array![1.0_f64, 1.0], [INFINITY, 1.0, 2.0, 3.0]);
-    let diagonal = array![[2.0, 0.0], [0.0, 4.0]];
-    let want = [INFINITY, 0.0, 0.0, 0.125];
-    both_modes!(|x| Tensor::constant(&diagonal).solve(x.sqrt()), array![0.0_f64, 1.0], want);
-    both_modes!(|x| Tensor::constant(&diagonal).solve_upper(x.sqrt()), array![0.0_f64, 1.0], want);
-
-    // Large enough for the dense kernel, and for the one that skips the zeros of onehot seeds.
-    for order in [9, 70] {
-        let mut a = Array2::from_shape_fn((order, order), |(i, j)| (i * order + j) as f64);
-        a[[3, 5]] = INFINITY;
-        let entries: Vec<f64> = a.iter().copied().collect();
-        both_modes!(|x| Tensor::constant(&a).matmul(x), Array::from_elem(order, 1.0_f64), entries);
-    }
-    Ok(())
-}
-
-#[test]
-fn eigenvectors_of_a_repeated_eigenvalue_have_no_derivative() -> Outcome {
-    // The eigenvalues are 1, 1 and 4, and the first two do not come out exactly equal.
-    let a = array![[2.0_f64, 1.0, 1.0], [1.0, 2.0, 1.0], [1.0, 1.0, 2.0]];
-    assert!(jacrev(|a| Ok(a.eigh()?.1.at(&[1, 0])), &a)?.iter().any(|slope| slope.is_nan()));
-    assert!(jacfwd(|a| Ok(a.eigh()?.1.at(&[1, 0])), &a)?.iter().any(|slope| slope.is_nan()));
-    // The simple eigenvector v moves by (I − v vᵀ) dA v / 3.
-    let want = [2.0, 0.0, 0.0, 1.0, -1.0, 0.0, 1.0, -2.0, -1.0].map(|slope| slope / (9.0 * 3.0_f64.sqrt()));
-    both_modes!(|a| Ok(a.eigh()?.1.at(&[0, 2])), a, want);
-    both_modes!(|a| Ok(a.eigh()?.0.powi(2).sum()), a, [4., 0., 0., 4., 4., 0., 4., 4., 4.]);
     Ok(())
 }

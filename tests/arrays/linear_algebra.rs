@@ -4,14 +4,9 @@ use approx::{assert_abs_diff_eq, assert_relative_eq};
 use dualtape::prelude::*;
 use dualtape::{Error, ErrorKind};
 use dualtape_workspace::assert_close;
-use ndarray::{Array2, ArrayD, Axis, array, s};
+use ndarray::{Array2, Axis, array, s};
 
-use crate::Outcome;
-
-fn random(seed: u64, shape: &[usize]) -> Tensor<f64> {
-    let mut random = fastrand::Rng::with_seed(seed);
-    Tensor::constant(ArrayD::from_shape_simple_fn(shape, || random.f64() - 0.5))
-}
+use crate::{Outcome, assert_same_on_any_number_of_threads, random};
 
 fn identity(order: usize) -> Tensor<f64> {
     Tensor::constant(Array2::<f64>::eye(order))
@@ -92,7 +87,7 @@ fn eigenvectors_are_orthonormal_and_rebuild_the_matrix() -> Outcome {
         Tensor::full(&[30, 30], 1.0),
         symmetric(5) * graded.outer(&graded),
     ];
-    for a in [1, 2, 7, 40].map(symmetric).into_iter().chain(special) {
+    for a in [1, 2, 7, 40, 130].map(symmetric).into_iter().chain(special) {
         for scale in [1.0, 1e-250, 1e250] {
             let (values, vectors) = (&a * scale).eigh()?;
             assert!(values.to_scalars().is_sorted());
@@ -121,7 +116,7 @@ fn determinants_of_known_factors() -> Outcome {
 
 /// The expansion by minors, which is a polynomial in scalar operations.
 fn by_minors<S: Scalar>(a: &[S], columns: &[usize]) -> S {
-    let row = &a[(4 - columns.len()) * 4..];
+    let row = &a[a.len() - columns.len() * a.len().isqrt()..];
     let term = |(place, &column): (usize, &usize)| {
         let others: Vec<usize> = columns.iter().copied().filter(|&other| other != column).collect();
         row[column] * by_minors(a, &others) * (-1.0_f64).powi(place as i32)
@@ -154,12 +149,72 @@ fn det_has_the_derivatives_of_its_polynomial_at_every_rank() -> Outcome {
 
 #[test]
 fn results_do_not_depend_on_the_number_of_threads() {
-    let (a, b, stack) = (random(11, &[171, 163]), random(12, &[163, 155]), random(13, &[9000, 4, 4]));
-    let with_threads = |count| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build().unwrap();
-        pool.install(|| (a.matmul(&b), b.t().matmul(a.t()), stack.matmul(&stack)))
+    let (a, b, stack) = (random(11, &[300, 260]), random(12, &[260, 520]), random(13, &[9000, 4, 4]));
+    let square = random(14, &[260, 260]) + identity(260) * 9.0;
+    let product = a.matmul(&b);
+    close(
+        product.slice(s![..;99, ..;173]),
+        &by_definition(&a.slice(s![..;99, ..]), &b.slice(s![.., ..;173])),
+    );
+    close(square.matmul(square.solve(&b).unwrap()), &b);
+    assert_same_on_any_number_of_threads(|| (a.matmul(&b), square.solve(&b).unwrap(), stack.matmul(&stack)));
+}
+
+#[test]
+fn small_integer_matrices_with_all_their_zeros_and_ties() -> Outcome {
+    let mut random = fastrand::Rng::with_seed(15);
+    for order in (0..400).map(|trial| 2 + trial % 3) {
+        let a = Array2::from_shape_simple_fn((order, order), || f64::from(random.i32(-3..=3) / 2));
+        let (entries, columns) = (a.as_slice().unwrap(), &[0, 1, 2, 3][..order]);
+        let (det, cofactors) = value_and_grad(|a| by_minors(a, columns), entries)?;
+        assert_close(&grad(|a| a.det(), &a)?, &cofactors, 1e-14);
+        let a = Tensor::<f64>::constant(a);
+        assert_close([&a.det()], [&det], 1e-14);
+        assert_eq!(a.inverse().is_err(), det == 0.0, "{a}");
+        let symmetric = &a + a.t();
+        let (values, vectors) = symmetric.eigh()?;
+        close((&vectors * values).matmul(vectors.t()), &symmetric);
+        close(vectors.t().matmul(&vectors), &identity(order));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_large_matrix_of_corank_one_has_cofactors_of_rank_one() -> Outcome {
+    // With a zero column, the cofactors of that column are the determinants with a unit vector in its place.
+    let (order, column) = (21, 5);
+    let mask = identity(order).gather(0, &[column]);
+    let a = (random(16, &[order, order]) + identity(order)) * (1.0 - &mask);
+    let with_unit = |row| (&a + identity(order).gather(1, &[row]) * &mask).det();
+    let want = Tensor::from_scalars(&[order, 1], &(0..order).map(with_unit).collect::<Vec<_>>()) * &mask;
+    close(grad(|a| a.det(), &a)?, &want);
+    Ok(())
+}
+
+#[test]
+fn single_precision_reaches_the_blocked_kernels_too() -> Outcome {
+    let narrow = |x: Tensor<f64>| Tensor::<f32>::constant(x.value().mapv(|entry| entry as f32));
+    let (b, unit) = (narrow(random(17, &[70, 70])), narrow(identity(70)));
+    let a = b.matmul(b.t()) + &unit;
+    let (lower, (values, vectors)) = (a.cholesky()?, a.eigh()?);
+    assert_abs_diff_eq!(lower.matmul(lower.t()), a, epsilon = 1e-4);
+    assert_abs_diff_eq!((&vectors * &values).matmul(vectors.t()), a, epsilon = 1e-4);
+    assert_abs_diff_eq!(a.inverse()?.matmul(&a), unit, epsilon = 1e-4);
+    assert_relative_eq!(a.ln_abs_det()?, values.ln().sum(), max_relative = 1e-5);
+    Ok(())
+}
+
+#[test]
+fn the_gradient_of_a_gaussian_likelihood_has_its_closed_form() -> Outcome {
+    let (b, y) = (random(18, &[90, 90]), random(19, &[90]));
+    let covariance = b.matmul(b.t()) + identity(90);
+    let loss = |a: &Tensor<Var<f64>>| {
+        let lower = ((a + a.t()) * 0.5).cholesky()?;
+        Ok(lower.solve_lower(y.value())?.powi(2).sum() + 2.0 * lower.diag_part().ln().sum())
     };
-    assert!(with_threads(1) == with_threads(3));
+    let weights = covariance.solve(&y)?;
+    close(grad(loss, &covariance)?, &(covariance.inverse()? - weights.outer(&weights)));
+    Ok(())
 }
 
 #[track_caller]
@@ -181,6 +236,13 @@ fn a_singular_matrix_is_an_error_even_if_rounding_hides_it() {
 }
 
 #[test]
+fn a_pivot_without_a_reciprocal_is_an_error() {
+    let a = Tensor::<f64>::constant(array![[1e-310]]);
+    assert!(a.solve(&a).is_err() && a.solve_lower(&a).is_err());
+    assert_eq!(a.det(), 1e-310);
+}
+
+#[test]
 fn a_badly_scaled_matrix_is_not_singular() -> Outcome {
     let a = Tensor::<f64>::constant(array![[2e-150, 1.0], [1e-150, 1.0]]);
     assert_relative_eq!(
@@ -194,7 +256,7 @@ fn a_badly_scaled_matrix_is_not_singular() -> Outcome {
 #[test]
 fn factorisations_refuse_matrices_that_have_none() {
     let message = "cholesky: the matrix of shape [2, 2] is not positive definite: pivot 1 is not positive";
-    for corner in [1.0, 2.0, f64::NAN] {
+    for corner in [1.0, 2.0, f64::NAN, f64::INFINITY] {
         fails(
             Tensor::<f64>::constant(array![[2.0, 2.0], [2.0, corner]]).cholesky(),
             ErrorKind::Numerical,

@@ -1,7 +1,25 @@
 //! Reductions, linear algebra and the elementwise kernels, beyond what the table of primitives checks.
 
+mod edge_cases;
+mod elementwise;
 mod hard_derivatives;
 mod linear_algebra;
 mod reductions;
 
+use dualtape::Tensor;
+use ndarray::ArrayD;
+
 type Outcome = Result<(), dualtape::Error>;
+
+/// Entries in -0.5..0.5.
+fn random(seed: u64, shape: &[usize]) -> Tensor<f64> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    Tensor::constant(ArrayD::from_shape_simple_fn(shape, || random.f64() - 0.5))
+}
+
+#[track_caller]
+fn assert_same_on_any_number_of_threads<R: PartialEq + Send>(work: impl Fn() -> R + Sync) {
+    let with_threads =
+        |count| rayon::ThreadPoolBuilder::new().num_threads(count).build().unwrap().install(&work);
+    assert!(with_threads(1) == with_threads(3));
+}

@@ -4,12 +4,13 @@ use approx::assert_relative_eq;
 use dualtape::prelude::*;
 use ndarray::{Array1, ArrayD, ArrayView1, Axis, array};
 
+use crate::assert_same_on_any_number_of_threads;
+
 const SHAPES: [&[usize]; 9] =
     [&[1], &[17], &[9000], &[37, 3], &[5, 70], &[70, 3], &[3, 20, 35], &[6, 65, 2], &[2, 4100]];
 
 fn random(shape: &[usize]) -> ArrayD<f64> {
-    let mut random = fastrand::Rng::with_seed(shape.iter().sum::<usize>() as u64);
-    ArrayD::from_shape_simple_fn(shape, || 4.0 * random.f64() - 2.0)
+    crate::random(shape.iter().sum::<usize>() as u64, shape).value() * 4.0
 }
 
 fn each_axis(check: impl Fn(&ArrayD<f64>, &Tensor<f64>, usize)) {
@@ -93,11 +94,9 @@ fn empty_infinite_and_nan_lines() {
 fn results_do_not_depend_on_the_number_of_threads() {
     let (long, short) =
         (Tensor::<f64>::constant(random(&[140_000])), Tensor::<f64>::constant(random(&[7001, 19])));
-    let with_threads = |count| {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build().unwrap();
-        pool.install(|| (long.logsumexp(), long.norm(), short.norm_axis(1), short.softmax(1)))
-    };
-    assert!(with_threads(1) == with_threads(3));
+    assert_same_on_any_number_of_threads(|| {
+        (long.logsumexp(), long.norm(), short.norm_axis(1), short.softmax(1))
+    });
 }
 
 #[test]
