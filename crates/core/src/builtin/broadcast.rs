@@ -4,7 +4,7 @@ use std::iter::repeat_n;
 
 use super::{Reshape, Sum};
 use crate::primitive::{arity, stacked_shape};
-use crate::tensor::Strides;
+use crate::tensor::{Strides, inline_copy, overwrite, same_shape};
 use crate::{
     Cotangents, Error, ErrorKind, Float, Keep, Number, Point, Primitive, Shape, Structure, Tangents, Tensor,
 };
@@ -12,20 +12,29 @@ use crate::{
 /// The shape that two shapes broadcast to.
 #[inline]
 pub fn broadcast_shape(operation: &str, a: &[usize], b: &[usize]) -> Result<Shape, Error> {
+    let mut shape = Shape::new();
+    broadcast_into(operation, a, b, &mut shape)?;
+    Ok(shape)
+}
+
+/// The same, written to `shape`.
+#[inline(always)]
+pub fn broadcast_into(operation: &str, a: &[usize], b: &[usize], shape: &mut Shape) -> Result<(), Error> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-    let mut shape = Shape::from_slice(long);
+    overwrite(shape, long);
     for (len, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
         if *len == 1 {
             *len = other;
         } else if other != 1 && other != *len {
-            return Err(Error::new(
-                ErrorKind::Shape,
-                operation,
-                format!("shapes {a:?} and {b:?} do not broadcast"),
-            ));
+            return Err(mismatch(operation, a, b));
         }
     }
-    Ok(shape)
+    Ok(())
+}
+
+#[cold]
+fn mismatch(operation: &str, a: &[usize], b: &[usize]) -> Error {
+    Error::new(ErrorKind::Shape, operation, format!("shapes {a:?} and {b:?} do not broadcast"))
 }
 
 /// Pads `[seeds, shape...]` with axes of length 1 after the first, up to `rank` axes behind the seeds,
@@ -35,7 +44,7 @@ pub fn align_seeds<S: Number>(stacked: Tensor<S>, rank: usize) -> Result<Tensor<
     if stacked.ndim() > rank {
         return Ok(stacked);
     }
-    let mut shape = Shape::from_slice(stacked.shape());
+    let mut shape = inline_copy(stacked.shape());
     shape.insert_many(1, repeat_n(1, rank + 1 - stacked.ndim()));
     Reshape::to(&shape, stacked)
 }
@@ -44,7 +53,7 @@ pub fn align_seeds<S: Number>(stacked: Tensor<S>, rank: usize) -> Result<Tensor<
 #[inline]
 pub fn unbroadcast<S: Number>(stacked: Tensor<S>, shape: &[usize]) -> Result<Tensor<S>, Error> {
     let full = stacked.shape();
-    if full[1..] == *shape {
+    if same_shape(&full[1..], shape) {
         return Ok(stacked);
     }
     let (target, added) = (stacked_shape(full[0], shape), full.len() - shape.len());
@@ -60,13 +69,13 @@ impl Broadcast {
     /// To `shape`.
     #[inline]
     pub fn new(shape: &[usize]) -> Self {
-        Self(Shape::from_slice(shape))
+        Self(inline_copy(shape))
     }
 
     /// Broadcasts a tensor, and records nothing if it has that shape already.
     #[inline]
     pub fn to<S: Number>(shape: &[usize], tensor: Tensor<S>) -> Result<Tensor<S>, Error> {
-        if tensor.shape() == shape { Ok(tensor) } else { Self::new(shape).apply([tensor]) }
+        if same_shape(tensor.shape(), shape) { Ok(tensor) } else { Self::new(shape).apply([tensor]) }
     }
 }
 

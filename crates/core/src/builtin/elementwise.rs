@@ -4,6 +4,7 @@ use super::slopes::Partial;
 use super::{Broadcast, align_seeds, broadcast_shape, unbroadcast};
 use crate::primitive::{accumulate, arity, stacked_shape};
 use crate::table::{Binary, Unary};
+use crate::tensor::inline_copy;
 use crate::{Cotangents, Error, Float, Keep, Number, Point, Primitive, Shape, Structure, Tangents, Tensor};
 
 impl<F: Float> Primitive<F> for Unary {
@@ -12,7 +13,7 @@ impl<F: Float> Primitive<F> for Unary {
     }
 
     fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
-        arity(Unary::name(*self), inputs).map(|[input]| Shape::from_slice(input))
+        arity(Unary::name(*self), inputs).map(|[input]| inline_copy(input))
     }
 
     fn primal(&self, inputs: &mut [Tensor<F>], _: &[usize]) -> Result<Tensor<F>, Error> {
@@ -46,6 +47,7 @@ impl<F: Float> Primitive<F> for Unary {
 }
 
 impl Binary {
+    #[inline]
     fn partial(self, input: usize) -> Partial {
         if input == 0 { Partial::Left(self) } else { Partial::Right(self) }
     }

@@ -7,13 +7,14 @@ mod slopes;
 mod sum;
 
 pub(crate) use broadcast::broadcast_strides;
-pub use broadcast::{Broadcast, align_seeds, broadcast_shape, unbroadcast};
+pub use broadcast::{Broadcast, align_seeds, broadcast_into, broadcast_shape, unbroadcast};
 pub use reshape::Reshape;
 pub use sum::Sum;
 
 use crate::{Error, ErrorKind};
 
 /// The index of an axis of `shape`, where a negative one counts from the end.
+#[inline]
 pub fn resolve_axis(operation: &str, axis: isize, shape: &[usize]) -> Result<usize, Error> {
     let index =
         if axis < 0 { shape.len().checked_sub(axis.unsigned_abs()) } else { Some(axis.unsigned_abs()) };

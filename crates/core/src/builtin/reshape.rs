@@ -1,6 +1,7 @@
 //! The same entries in another shape.
 
 use crate::primitive::{arity, stacked_shape};
+use crate::tensor::{inline_copy, same_shape};
 use crate::{
     Cotangents, Error, ErrorKind, Float, Keep, Number, Point, Primitive, Shape, Structure, Tangents, Tensor,
 };
@@ -13,13 +14,13 @@ impl Reshape {
     /// To `shape`.
     #[inline]
     pub fn new(shape: &[usize]) -> Self {
-        Self(Shape::from_slice(shape))
+        Self(inline_copy(shape))
     }
 
     /// Reshapes a tensor, and records nothing if it has that shape already.
     #[inline]
     pub fn to<S: Number>(shape: &[usize], tensor: Tensor<S>) -> Result<Tensor<S>, Error> {
-        if tensor.shape() == shape { Ok(tensor) } else { Self::new(shape).apply([tensor]) }
+        if same_shape(tensor.shape(), shape) { Ok(tensor) } else { Self::new(shape).apply([tensor]) }
     }
 }
 
@@ -34,7 +35,7 @@ impl<F: Float> Primitive<F> for Reshape {
             let cause = format!("shapes {input:?} and {:?} hold different numbers of entries", self.0);
             return Err(Error::new(ErrorKind::Shape, "reshape", cause));
         }
-        Ok(Shape::from_slice(&self.0))
+        Ok(inline_copy(&self.0))
     }
 
     fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {

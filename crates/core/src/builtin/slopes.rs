@@ -1,22 +1,28 @@
 //! Reads the table of derivatives on whole tensors.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::ops;
 
 use smallvec::SmallVec;
 
 use crate::table::{self, Binary, BinaryOp, Formula, Slope, Unary, UnaryOp};
-use crate::{Error, IntoTensor, Keep, Number, Point, Tensor};
+use crate::tensor::same_shape;
+use crate::{Error, Float, IntoTensor, Keep, Number, Point, Tensor};
 
 /// One partial derivative of the table.
 #[derive(Clone, Copy)]
 pub(super) enum Partial {
+    /// That of a function of one argument.
     Only(Unary),
+    /// That in the first of two arguments.
     Left(Binary),
+    /// That in the second.
     Right(Binary),
 }
 
 impl Partial {
+    #[inline(always)]
     fn formula<T: Formula>(self, [first, second, output]: [T; 3]) -> Slope<T> {
         match self {
             Self::Only(op) => op.slope(first, output),
@@ -25,38 +31,89 @@ impl Partial {
         }
     }
 
+    fn outline(self) -> Slope<Reads> {
+        self.formula([Reads::FIRST, Reads::SECOND, Reads::OUTPUT])
+    }
+
     /// The values that the formula reads, or `None` if it is zero everywhere.
+    #[inline]
     pub(super) fn reads(self) -> Option<Keep> {
-        match self
-            .formula([Keep::NOTHING.input(0), Keep::NOTHING.input(1), Keep::NOTHING.output()].map(Reads))
-        {
+        match self.outline() {
             Slope::Zero => None,
             Slope::One | Slope::MinusOne => Some(Keep::NOTHING),
-            Slope::Of(Reads(keep)) => Some(keep),
+            Slope::Of(reads) => Some(reads.keep()),
         }
     }
 
     /// This derivative at `at`, times `seeds`.
-    pub(super) fn times<S: Number>(self, at: &Point<S>, seeds: Tensor<S>) -> Result<Tensor<S>, Error> {
-        let steps = Steps::default();
-        let root = match self.spell_out(&steps) {
+    pub(super) fn times<S: Number>(self, at: &Point<S>, mut seeds: Tensor<S>) -> Result<Tensor<S>, Error> {
+        let reads = match self.outline() {
             Slope::Zero => return Tensor::try_full(seeds.shape(), S::zero()),
             Slope::One => return Ok(seeds),
             Slope::MinusOne => return seeds.unary(Unary::Neg),
-            Slope::Of(root) => root,
+            Slope::Of(reads) => reads,
         };
-        Tensor::binary(Binary::StrongMul, seeds, evaluate(root, &steps.borrow(), at)?)
+        if let (Some(at), Some(plain)) = ((at as &dyn Any).downcast_ref(), seeds.as_plain_mut())
+            && self.scale_few(reads, at, plain)?
+        {
+            return Ok(seeds);
+        }
+        let steps = Steps::default();
+        let root = self.spell_out(&steps);
+        Tensor::combine(Binary::StrongMul, seeds, evaluate(root, &steps.borrow(), at)?)
     }
 
-    fn spell_out(self, steps: &Steps) -> Slope<Operand> {
-        match self.formula(
-            [Operand::Input(0), Operand::Input(1), Operand::Output]
-                .map(|operand| Term { operand, steps: Some(steps) }),
-        ) {
-            Slope::Zero => Slope::Zero,
-            Slope::One => Slope::One,
-            Slope::MinusOne => Slope::MinusOne,
-            Slope::Of(term) => Slope::Of(term.operand),
+    /// Scales `seeds` entry by entry, if they are so few that a tensor for each step of the formula would
+    /// cost more than the arithmetic. Returns whether it did.
+    #[inline]
+    fn scale_few<F: Float>(self, reads: Reads, at: &Point<F>, seeds: &mut Tensor<F>) -> Result<bool, Error> {
+        const FEW: usize = 8;
+        let len: usize = at.output_shape().iter().product();
+        if !(1..=FEW).contains(&len)
+            || seeds.shape()[0] > FEW
+            || !same_shape(&seeds.shape()[1..], at.output_shape())
+        {
+            return Ok(false);
+        }
+        let unread = [F::zero()];
+        let first = if reads.has(Reads::FIRST) { at.input(0).as_slice() } else { Some(&unread[..]) };
+        let second = if reads.has(Reads::SECOND) { at.input(1).as_slice() } else { Some(&unread[..]) };
+        let output = if reads.has(Reads::OUTPUT) { at.output().as_slice() } else { Some(&unread[..]) };
+        let (Some(first), Some(second), Some(output)) = (first, second, output) else { return Ok(false) };
+        if [first, second].iter().any(|entries| entries.len() != 1 && entries.len() != len) {
+            return Ok(false);
+        }
+        let mut slopes = [F::zero(); FEW];
+        for (place, slope) in slopes[..len].iter_mut().enumerate() {
+            let entry = |entries: &[F]| entries[place.min(entries.len() - 1)];
+            *slope = match reads {
+                Reads::FIRST => entry(first),
+                Reads::SECOND => entry(second),
+                _ => self.formula([entry(first), entry(second), entry(output)]).times(F::one()),
+            };
+        }
+        let scaled =
+            |seed: F, place: usize| seed.strong_mul(slopes[if place < len { place } else { place % len }]);
+        if let Some(entries) = seeds.as_slice_mut() {
+            entries.iter_mut().enumerate().for_each(|(place, seed)| *seed = scaled(*seed, place));
+            return Ok(true);
+        }
+        let Some(entries) = seeds.as_slice() else { return Ok(false) };
+        *seeds = Tensor::build("seeds", seeds.shape(), |out| {
+            out.iter_mut()
+                .zip(entries)
+                .enumerate()
+                .for_each(|(place, (out, &seed))| *out = scaled(seed, place));
+        })?;
+        Ok(true)
+    }
+
+    /// Writes down a formula that is not trivial, and returns its root.
+    fn spell_out(self, steps: &Steps) -> Operand {
+        let values = [Operand::Input(0), Operand::Input(1), Operand::Output];
+        match self.formula(values.map(|operand| Term { operand, steps: Some(steps) })) {
+            Slope::Of(term) => term.operand,
+            _ => unreachable!("a trivial slope has no formula"),
         }
     }
 }
@@ -120,20 +177,40 @@ impl Formula for Term<'_> {
 }
 
 /// A formula that only notes which values it reads.
-#[derive(Clone, Copy)]
-struct Reads(Keep);
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Reads(u8);
+
+impl Reads {
+    const FIRST: Self = Self(1);
+    const SECOND: Self = Self(2);
+    const OUTPUT: Self = Self(4);
+    /// Set in all but a bare value.
+    const COMPUTED: u8 = 8;
+
+    #[inline]
+    fn has(self, value: Self) -> bool {
+        self.0 & value.0 != 0
+    }
+
+    #[inline]
+    fn keep(self) -> Keep {
+        let keep = if self.has(Self::FIRST) { Keep::NOTHING.input(0) } else { Keep::NOTHING };
+        let keep = if self.has(Self::SECOND) { keep.input(1) } else { keep };
+        if self.has(Self::OUTPUT) { keep.output() } else { keep }
+    }
+}
 
 impl Formula for Reads {
     fn literal(_: f64) -> Self {
-        Self(Keep::NOTHING)
+        Self(Self::COMPUTED)
     }
 
     fn apply_unary<Op: UnaryOp>(self, _: Op) -> Self {
-        self
+        Self(self.0 | Self::COMPUTED)
     }
 
     fn apply_binary<Op: BinaryOp>(self, _: Op, other: Self) -> Self {
-        Self(self.0.union(other.0))
+        Self(self.0 | other.0 | Self::COMPUTED)
     }
 }
 

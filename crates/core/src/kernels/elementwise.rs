@@ -1,67 +1,105 @@
 //! Feeds strided and broadcast tensors to the slice kernels, one cache-sized block at a time.
 
+use std::iter::repeat_n;
+
 use arrayvec::ArrayVec;
 use rayon::prelude::*;
 
+use super::arithmetic::{self, Operand};
 use super::{Walk, is_parallel};
-use crate::builtin::broadcast_strides;
+use crate::builtin::{broadcast_into, broadcast_strides};
 use crate::table::{Binary, Unary};
-use crate::{Error, Float, Tensor};
+use crate::{Error, Float, Shape, Tensor};
 
 /// Three blocks fit the first-level cache with room to spare.
 const BLOCK: usize = 512;
 const TASK: usize = 32 * BLOCK;
 
+/// Room to lay an operand out. It lasts from block to block.
+type Scratch<F> = ArrayVec<F, { 2 * BLOCK }>;
+
 /// Where a kernel's operand comes from.
 enum Source<'a, F> {
-    Slice(&'a [F]),
+    Direct(Operand<'a, F>),
     Strided(Walk<'a, F>),
-    /// The output buffer, which the kernel is about to overwrite.
-    Output,
+}
+
+/// A tensor as the operand for `len` results, unless its entries must be gathered.
+#[inline(always)]
+fn direct<F: Float>(tensor: Option<&Tensor<F>>, len: usize) -> Option<Operand<'_, F>> {
+    let Some(tensor) = tensor else { return Some(Operand::Output) };
+    match tensor.as_slice()? {
+        entries if entries.len() == len => Some(Operand::Slice(entries)),
+        &[only] => Some(Operand::Number(only)),
+        _ => None,
+    }
 }
 
 impl<'a, F: Float> Source<'a, F> {
+    /// `None` stands for the output buffer.
+    fn new(tensor: Option<&'a Tensor<F>>, shape: &[usize]) -> Self {
+        if let Some(operand) = direct(tensor, shape.iter().product()) {
+            return Self::Direct(operand);
+        }
+        let tensor = tensor.expect("the output buffer is a direct operand");
+        let (entries, offset) = tensor.memory();
+        let walk = Walk::new(entries, offset, shape, &broadcast_strides(tensor, shape));
+        walk.uniform().map_or(Self::Strided(walk), |only| Self::Direct(Operand::Number(only)))
+    }
+
+    /// The operand for the `len` entries from `start` on.
     #[inline]
-    fn new(tensor: &'a Tensor<F>, shape: &[usize], len: usize) -> Self {
-        match tensor.as_slice() {
-            Some(entries) if entries.len() == len => Self::Slice(entries),
-            _ => {
-                let (entries, offset) = tensor.memory();
-                Self::Strided(Walk::new(entries, offset, shape, &broadcast_strides(tensor, shape)))
-            }
+    fn operand<'s>(&'s self, start: usize, len: usize, scratch: &'s mut Scratch<F>) -> Operand<'s, F> {
+        match self {
+            Self::Direct(Operand::Slice(entries)) => Operand::Slice(&entries[start..][..len]),
+            Self::Direct(operand) => *operand,
+            Self::Strided(walk) => Operand::Slice(gathered(walk, start, len, scratch)),
         }
     }
 
-    /// The operand for the block `out`, which begins at `start`. `scratch` lasts from block to block.
+    /// The same as a slice, for the block `out`.
     #[inline]
-    fn block<'s>(&'s self, start: usize, out: &[F], scratch: &'s mut ArrayVec<F, { 2 * BLOCK }>) -> &'s [F] {
+    fn slice<'s>(&'s self, start: usize, out: &[F], scratch: &'s mut Scratch<F>) -> &'s [F] {
         let len = out.len();
-        let walk = match self {
-            Self::Slice(entries) => return &entries[start..][..len],
-            Self::Strided(walk) => walk,
-            Self::Output => {
-                scratch.clear();
-                scratch.try_extend_from_slice(out).expect("a block fits the scratch space");
-                return scratch;
-            }
-        };
-        if let Some(entries) = walk.borrow(start, len) {
-            return entries;
-        }
-        // An operand that repeats within a block, such as a number or a short row, is laid out once.
-        let period = walk.uniform().map(|_| 1).or(walk.period()).filter(|&period| period <= BLOCK);
-        if scratch.is_empty() {
-            scratch.extend(std::iter::repeat_n(F::zero(), len + period.map_or(0, |period| period - 1)));
-            if period.is_some() {
-                walk.read(0, scratch);
-            }
-        }
-        match period {
-            Some(period) => &scratch[start % period..][..len],
-            None => {
-                walk.read(start, &mut scratch[..len]);
+        match self {
+            Self::Direct(Operand::Slice(entries)) => &entries[start..][..len],
+            Self::Direct(Operand::Number(only)) => {
+                scratch.extend(repeat_n(*only, len.saturating_sub(scratch.len())));
                 &scratch[..len]
             }
+            Self::Direct(Operand::Output) => {
+                scratch.clear();
+                scratch.try_extend_from_slice(out).expect("a block fits the scratch space");
+                scratch
+            }
+            Self::Strided(walk) => gathered(walk, start, len, scratch),
+        }
+    }
+}
+
+/// `len` entries of a view from `start` on. No block is longer than the first.
+fn gathered<'s, F: Float>(
+    walk: &'s Walk<'_, F>,
+    start: usize,
+    len: usize,
+    scratch: &'s mut Scratch<F>,
+) -> &'s [F] {
+    if let Some(entries) = walk.borrow(start, len) {
+        return entries;
+    }
+    // An operand that repeats within a block, such as a short row, is laid out once.
+    let period = walk.period().filter(|&period| period <= BLOCK);
+    if scratch.is_empty() {
+        scratch.extend(repeat_n(F::zero(), len + period.map_or(0, |period| period - 1)));
+        if period.is_some() {
+            walk.read(0, scratch);
+        }
+    }
+    match period {
+        Some(period) => &scratch[start % period..][..len],
+        None => {
+            walk.read(start, &mut scratch[..len]);
+            &scratch[..len]
         }
     }
 }
@@ -76,22 +114,46 @@ fn split<F: Float>(out: &mut [F], task: impl Fn(usize, &mut [F]) + Sync) {
     }
 }
 
-fn run_unary<F: Float>(op: Unary, x: &Source<'_, F>, out: &mut [F]) {
+fn unary_in_blocks<F: Float>(op: Unary, x: &Source<'_, F>, out: &mut [F]) {
     split(out, |start, part| {
-        let mut scratch = ArrayVec::new();
-        for (index, block) in part.chunks_mut(BLOCK).enumerate() {
-            F::unary_slices(op, x.block(start + index * BLOCK, block, &mut scratch), block);
+        let mut scratch = Scratch::new();
+        for (start, block) in (start..).step_by(BLOCK).zip(part.chunks_mut(BLOCK)) {
+            F::unary_slices(op, x.slice(start, block, &mut scratch), block);
         }
     });
 }
 
-fn run_binary<F: Float>(op: Binary, a: &Source<'_, F>, b: &Source<'_, F>, out: &mut [F]) {
+/// `None` stands for the output buffer.
+#[inline(always)]
+fn run_binary<F: Float>(op: Binary, [a, b]: [Option<&Tensor<F>>; 2], shape: &[usize], out: &mut [F]) {
+    match (arithmetic::kernel(op), direct(a, out.len()), direct(b, out.len())) {
+        // The seed of a gradient is 1.
+        (_, Some(Operand::Output), Some(Operand::Number(factor)))
+            if op == Binary::StrongMul && factor == F::one() => {}
+        (Some(kernel), Some(a), Some(b)) if !is_parallel(out.len()) => kernel(a, b, out),
+        _ => binary_in_blocks(op, [a, b], shape, out),
+    }
+}
+
+#[inline(never)]
+fn binary_in_blocks<F: Float>(op: Binary, operands: [Option<&Tensor<F>>; 2], shape: &[usize], out: &mut [F]) {
+    let [a, b] = operands.map(|operand| Source::new(operand, shape));
     split(out, |start, part| {
-        let mut left = ArrayVec::new();
-        let mut right = ArrayVec::new();
-        for (index, block) in part.chunks_mut(BLOCK).enumerate() {
-            let start = start + index * BLOCK;
-            F::binary_slices(op, a.block(start, block, &mut left), b.block(start, block, &mut right), block);
+        let mut left = Scratch::new();
+        let mut right = Scratch::new();
+        for (start, block) in (start..).step_by(BLOCK).zip(part.chunks_mut(BLOCK)) {
+            let len = block.len();
+            match arithmetic::kernel(op) {
+                Some(kernel) => {
+                    kernel(a.operand(start, len, &mut left), b.operand(start, len, &mut right), block)
+                }
+                None => F::binary_slices(
+                    op,
+                    a.slice(start, block, &mut left),
+                    b.slice(start, block, &mut right),
+                    block,
+                ),
+            }
         }
     });
 }
@@ -101,10 +163,38 @@ pub(super) fn unary<F: Float>(op: Unary, x: &mut Tensor<F>) -> Result<Tensor<F>,
         return Ok(x.clone());
     }
     if let Some(out) = x.as_slice_mut() {
-        run_unary(op, &Source::Output, out);
+        unary_in_blocks(op, &Source::Direct(Operand::Output), out);
         return Ok(x.clone());
     }
-    Tensor::build(op.name(), x.shape(), |out| run_unary(op, &Source::new(x, x.shape(), out.len()), out))
+    Tensor::build(op.name(), x.shape(), |out| match x.as_slice() {
+        Some(entries) if entries.len() <= TASK => F::unary_slices(op, entries, out),
+        _ => unary_in_blocks(op, &Source::new(Some(x), x.shape()), out),
+    })
+}
+
+/// Where the result of an operator is.
+enum Written<F: Float> {
+    First,
+    Second,
+    New(Tensor<F>),
+}
+
+#[inline(always)]
+fn write<F: Float>(
+    op: Binary,
+    a: &mut Tensor<F>,
+    b: &mut Tensor<F>,
+    shape: &[usize],
+) -> Result<Written<F>, Error> {
+    if let Some(out) = a.writable_as(shape) {
+        run_binary(op, [None, Some(b)], shape, out);
+        return Ok(Written::First);
+    }
+    if let Some(out) = b.writable_as(shape) {
+        run_binary(op, [Some(a), None], shape, out);
+        return Ok(Written::Second);
+    }
+    Tensor::build(op.name(), shape, |out| run_binary(op, [Some(a), Some(b)], shape, out)).map(Written::New)
 }
 
 pub(super) fn binary<F: Float>(
@@ -113,19 +203,20 @@ pub(super) fn binary<F: Float>(
     b: &mut Tensor<F>,
     shape: &[usize],
 ) -> Result<Tensor<F>, Error> {
-    if a.shape() == shape
-        && let Some(out) = a.as_slice_mut()
-    {
-        run_binary(op, &Source::Output, &Source::new(b, shape, out.len()), out);
-        return Ok(a.clone());
-    }
-    if b.shape() == shape
-        && let Some(out) = b.as_slice_mut()
-    {
-        run_binary(op, &Source::new(a, shape, out.len()), &Source::Output, out);
-        return Ok(b.clone());
-    }
-    Tensor::build(op.name(), shape, |out| {
-        run_binary(op, &Source::new(a, shape, out.len()), &Source::new(b, shape, out.len()), out);
+    Ok(match write(op, a, b, shape)? {
+        Written::First => a.clone(),
+        Written::Second => b.clone(),
+        Written::New(result) => result,
+    })
+}
+
+/// The same with its shape rule, for operands that it may keep.
+pub(super) fn combined<F: Float>(op: Binary, mut a: Tensor<F>, mut b: Tensor<F>) -> Result<Tensor<F>, Error> {
+    let mut shape = Shape::new();
+    broadcast_into(op.name(), a.shape(), b.shape(), &mut shape)?;
+    Ok(match write(op, &mut a, &mut b, &shape)? {
+        Written::First => a,
+        Written::Second => b,
+        Written::New(result) => result,
     })
 }

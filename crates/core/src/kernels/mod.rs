@@ -1,5 +1,6 @@
 //! Loops over plain floats. They are compiled here, once for each width, whatever the user's profile.
 
+mod arithmetic;
 mod elementwise;
 mod slices;
 mod sum;
@@ -50,7 +51,15 @@ pub fn sum<F: Float>(entries: &[F]) -> F {
 #[allow(missing_docs)]
 pub trait Kernels: Sized {
     /// `None` while the thread is shutting down.
-    fn with_pool<R>(body: impl FnOnce(&mut Pool<Self>) -> R) -> Option<R>;
+    fn with_pool<R>(body: impl FnOnce(&mut Pool<Self>) -> R) -> Option<R>
+    where
+        Self: Float;
+    fn combined(op: Binary, a: Tensor<Self>, b: Tensor<Self>) -> Result<Tensor<Self>, Error>
+    where
+        Self: Float;
+    fn blank_tensor(operation: &str, shape: &[usize]) -> Result<Tensor<Self>, Error>
+    where
+        Self: Float;
     fn unary_slices(op: Unary, x: &[Self], out: &mut [Self]);
     fn binary_slices(op: Binary, a: &[Self], b: &[Self], out: &mut [Self]);
     fn sum_slice(entries: &[Self]) -> Self;
@@ -73,9 +82,18 @@ pub trait Kernels: Sized {
 macro_rules! kernels {
     ($($F:ty),*) => {$(
         impl Kernels for $F {
+            #[inline]
             fn with_pool<R>(body: impl FnOnce(&mut Pool<Self>) -> R) -> Option<R> {
                 thread_local!(static POOL: LocalPool<$F> = LocalPool::default());
                 POOL.try_with(|pool| body(&mut pool.borrow_mut())).ok()
+            }
+
+            fn combined(op: Binary, a: Tensor<Self>, b: Tensor<Self>) -> Result<Tensor<Self>, Error> {
+                elementwise::combined(op, a, b)
+            }
+
+            fn blank_tensor(operation: &str, shape: &[usize]) -> Result<Tensor<Self>, Error> {
+                Tensor::blank(operation, shape)
             }
 
             fn unary_slices(op: Unary, x: &[Self], out: &mut [Self]) {

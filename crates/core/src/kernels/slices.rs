@@ -1,5 +1,6 @@
 //! The table's functions on slices, in vector instructions where the function allows.
 
+use super::arithmetic::{self, Operand};
 use super::vectorized;
 use crate::Float;
 use crate::table::{self, Binary, BinaryOp, Unary, UnaryOp};
@@ -54,7 +55,7 @@ pub(super) fn unary<F: Float>(op: Unary, x: &[F], out: &mut [F]) {
         };
     }
     kernels! {
-        Neg Abs Sign Recip RecipPositive Sqrt Floor;
+        Neg Abs Sign Recip RecipPositive Sqrt Floor OneMinusSquare;
         Unary::Powi(2) => each(x, out, #[inline(always)] |x| x * x),
         Unary::Powi(3) => each(x, out, #[inline(always)] |x| x * x * x),
         Unary::Exp => each(x, out, #[inline(always)] |x| x.vector_exp()),
@@ -68,6 +69,9 @@ pub(super) fn unary<F: Float>(op: Unary, x: &[F], out: &mut [F]) {
 }
 
 pub(super) fn binary<F: Float>(op: Binary, a: &[F], b: &[F], out: &mut [F]) {
+    if let Some(kernel) = arithmetic::kernel(op) {
+        return kernel(Operand::Slice(a), Operand::Slice(b), out);
+    }
     macro_rules! kernels {
         ($($Op:ident)*; $($special:tt)*) => {
             match op {
@@ -77,8 +81,7 @@ pub(super) fn binary<F: Float>(op: Binary, a: &[F], b: &[F], out: &mut [F]) {
         };
     }
     kernels! {
-        Add Sub Mul Div Max Min Step AtLeast AtMost Above Less LessEqual Equal NotEqual Gate GateNot;
-        Binary::StrongMul => each_pair(a, b, out, #[inline(always)] |a, b| masked_product(a, b)),
+        Max Min Step AtLeast AtMost Above Less LessEqual Equal NotEqual Gate GateNot;
         Binary::TanhSlope => each_pair(a, b, out, #[inline(always)] |x, y| {
             let root = (-x.abs()).vector_exp() * (F::one() + y.abs());
             root * root

@@ -29,7 +29,7 @@ impl<'a, F: Copy> Walk<'a, F> {
 
     /// The one value of a view whose entries are all the same.
     pub(crate) fn uniform(&self) -> Option<F> {
-        (self.outer.is_empty() && self.step == 0).then(|| self.entries[self.offset])
+        self.entries.get(self.offset).copied().filter(|_| self.outer.is_empty() && self.step == 0)
     }
 
     /// The number of entries after which the view repeats itself, if it does.

@@ -50,6 +50,17 @@ fn polynomial<F: Format>(coefficients: &[F], x: F) -> F {
     sum
 }
 
+/// The same for an odd number of coefficients, in two chains that the processor overlaps.
+#[inline(always)]
+fn long_polynomial<F: Format>(coefficients: &[F], x: F) -> F {
+    let (square, last) = (x * x, coefficients.len() - 1);
+    let (mut even, mut odd) = (coefficients[0], coefficients[1]);
+    for pair in coefficients[2..last].as_chunks::<2>().0 {
+        (even, odd) = (even.mul_add(square, pair[0]), odd.mul_add(square, pair[1]));
+    }
+    odd.mul_add(x, even.mul_add(square, coefficients[last]))
+}
+
 /// Writes eˣ as 2ᵏ (1 + q). Returns q, and bits whose low end is k + `offset`.
 #[inline(always)]
 fn split_exp<F: Format>(x: F, offset: F) -> (F, F::Bits) {
@@ -57,7 +68,7 @@ fn split_exp<F: Format>(x: F, offset: F) -> (F, F::Bits) {
     let shifted = x.mul_add(F::LOG2_E(), rounder);
     let k = shifted - rounder;
     let r = k.mul_add(-F::LN_2_TAIL, k.mul_add(-F::LN_2(), x));
-    ((r * r).mul_add(polynomial(F::EXP, r), r), shifted.bits())
+    ((r * r).mul_add(long_polynomial(F::EXP, r), r), shifted.bits())
 }
 
 /// The power of two whose exponent field is the low end of `field`.

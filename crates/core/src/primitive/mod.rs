@@ -10,6 +10,7 @@ pub use self::point::{Keep, Point};
 pub(crate) use self::seeds::accumulate;
 pub use self::seeds::{Cotangents, Tangents, stacked_shape};
 pub use self::structure::Structure;
+use crate::tensor::same_shape;
 use crate::{Error, ErrorKind, Float, Number, Shape, Tensor, limits};
 
 /// The inputs of one application.
@@ -89,10 +90,20 @@ pub trait Primitive<F: Float = f64>: Clone + Send + Sync + 'static {
         &self,
         inputs: impl IntoIterator<Item = Tensor<S>>,
     ) -> Result<Tensor<S>, Error> {
-        let inputs: Operands<S> = inputs.into_iter().collect();
-        let shape = self.shape(&inputs.iter().map(Tensor::shape).collect::<SmallVec<[_; 4]>>())?;
-        limits::entry_count(self.name(), &shape)?;
-        S::apply(self, inputs, &shape)
+        let mut operands = Operands::new();
+        inputs.into_iter().for_each(|input| operands.push(input));
+        let shape = match &operands[..] {
+            [x] => self.shape(&[x.shape()]),
+            [a, b] => self.shape(&[a.shape(), b.shape()]),
+            more => self.shape(&more.iter().map(Tensor::shape).collect::<SmallVec<[_; 4]>>()),
+        };
+        match shape {
+            Ok(ref shape) => {
+                limits::entry_count(self.name(), shape)?;
+                S::apply(self, operands, shape)
+            }
+            Err(error) => Err(error),
+        }
     }
 }
 
@@ -122,11 +133,11 @@ pub fn checked_output<S: Number>(
     seeds: Option<usize>,
     shape: &[usize],
 ) -> Result<Tensor<S>, Error> {
-    if output.shape().iter().eq(seeds.iter().chain(shape)) {
-        Ok(output)
-    } else {
-        Err(wrong_output(operation, method, output.shape(), seeds, shape))
-    }
+    let fits = match (seeds, output.shape()) {
+        (None, got) => same_shape(got, shape),
+        (Some(seeds), got) => got.first() == Some(&seeds) && same_shape(&got[1..], shape),
+    };
+    if fits { Ok(output) } else { Err(wrong_output(operation, method, output.shape(), seeds, shape)) }
 }
 
 #[cold]

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Operands;
+use crate::tensor::overwrite;
 use crate::{Error, Number, Primitive, Shape, Tensor};
 
 /// The values that a primitive's rules read. The rest are freed as soon as the closure drops them.
@@ -40,32 +41,32 @@ impl Keep {
     }
 }
 
-enum Kept<S: Number> {
-    Value(Tensor<S>),
-    Shape(Shape),
+/// A value, or else its shape.
+#[derive(Default)]
+struct Kept<S: Number> {
+    value: Option<Tensor<S>>,
+    shape: Shape,
 }
 
 impl<S: Number> Kept<S> {
-    #[inline]
-    fn new(tensor: &Tensor<S>, keep: bool) -> Self {
-        if keep { Self::Value(tensor.clone()) } else { Self::Shape(Shape::from_slice(tensor.shape())) }
+    #[inline(always)]
+    fn set(&mut self, tensor: &Tensor<S>, keep: bool) {
+        if keep {
+            self.value = Some(tensor.clone());
+        } else {
+            overwrite(&mut self.shape, tensor.shape());
+        }
     }
 
     #[inline]
     fn shape(&self) -> &[usize] {
-        match self {
-            Self::Value(tensor) => tensor.shape(),
-            Self::Shape(shape) => shape,
-        }
+        self.value.as_ref().map_or(&self.shape, Tensor::shape)
     }
 
     #[inline]
     #[track_caller]
     fn value(&self) -> &Tensor<S> {
-        match self {
-            Self::Value(tensor) => tensor,
-            Self::Shape(_) => panic!("a rule read a value that the primitive's `keeps` did not ask for"),
-        }
+        self.value.as_ref().expect("a rule read a value that the primitive's `keeps` did not ask for")
     }
 }
 
@@ -123,25 +124,48 @@ impl<S: Number> Point<S> {
         active: &[bool],
         shape: &[usize],
     ) -> Result<(Tensor<S>, Self), Error> {
+        let mut point = Self::empty();
+        Ok((point.fill(op, inputs, active, shape)?, point))
+    }
+
+    /// A place for [`fill`](Self::fill) to write to.
+    #[inline(always)]
+    pub(crate) fn empty() -> Self {
+        Self { inputs: SmallVec::from_buf([Kept::default(), Kept::default()]), output: Kept::default() }
+    }
+
+    /// [`evaluate`](Self::evaluate), into an empty point that lies where it will stay.
+    #[inline(always)]
+    pub(crate) fn fill<P: Primitive<S::Float>>(
+        &mut self,
+        op: &P,
+        inputs: Operands<S>,
+        active: &[bool],
+        shape: &[usize],
+    ) -> Result<Tensor<S>, Error> {
         let keep = op.keeps(active);
-        let kept = |(index, input)| Kept::new(input, keep.inputs & Keep::bit(index) != 0);
-        let kept = inputs.iter().enumerate().map(kept).collect();
+        if inputs.len() != self.inputs.len() {
+            self.inputs.resize_with(inputs.len(), Kept::default);
+        }
+        for (index, (kept, input)) in self.inputs.iter_mut().zip(&inputs).enumerate() {
+            kept.set(input, keep.inputs & Keep::bit(index) != 0);
+        }
         let output = S::apply(op, inputs, shape)?;
-        let point = Self { inputs: kept, output: Kept::new(&output, keep.output) };
-        Ok((output, point))
+        self.output.set(&output, keep.output);
+        Ok(output)
     }
 
     /// The point of a product whose first factor alone is differentiated, and whose second is `factor`.
     pub(crate) fn scaling(factor: Tensor<S>) -> Self {
-        let (first, output) = (Kept::new(&factor, false), Kept::new(&factor, false));
-        Self { inputs: [first, Kept::Value(factor)].into(), output }
+        let mut point = Self::empty();
+        point.inputs[0].set(&factor, false);
+        point.inputs[1].set(&factor, true);
+        point.output.set(&factor, false);
+        point
     }
 
     /// The tensors that it holds on to.
     pub(crate) fn kept(&self) -> impl Iterator<Item = &Tensor<S>> {
-        self.inputs.iter().chain([&self.output]).filter_map(|kept| match kept {
-            Kept::Value(tensor) => Some(tensor),
-            Kept::Shape(_) => None,
-        })
+        self.inputs.iter().chain([&self.output]).filter_map(|kept| kept.value.as_ref())
     }
 }

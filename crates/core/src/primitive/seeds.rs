@@ -9,10 +9,11 @@ use crate::{Error, Number, Shape, Tensor};
 /// `[seeds, shape...]`.
 #[inline]
 pub fn stacked_shape(seeds: usize, shape: &[usize]) -> Shape {
-    let mut stacked = Shape::with_capacity(shape.len() + 1);
-    stacked.push(seeds);
-    stacked.extend_from_slice(shape);
-    stacked
+    if shape.len() > 3 {
+        return std::iter::once(seeds).chain(shape.iter().copied()).collect();
+    }
+    let len = |axis: usize| shape.get(axis).copied().unwrap_or(0);
+    Shape::from_buf_and_len([seeds, len(0), len(1), len(2)], shape.len() + 1)
 }
 
 /// The tangents of a primitive's inputs, each `[seeds, input...]`. At least one input has some.
@@ -85,6 +86,7 @@ impl<'a, S: Number> Cotangents<'a, S> {
     }
 
     /// Adds to an input's cotangent. A wrong shape is an `Err`; a constant input ignores it.
+    #[inline]
     pub fn add(&mut self, input: usize, cotangent: Tensor<S>) -> Result<(), Error> {
         let Some(place) = self.places[input] else { return Ok(()) };
         let shape = self.at.input_shape(input);
@@ -104,7 +106,7 @@ impl<'a, S: Number> Cotangents<'a, S> {
 #[inline]
 pub(crate) fn accumulate<S: Number>(sum: &mut Option<Tensor<S>>, term: Tensor<S>) -> Result<(), Error> {
     *sum = Some(match sum.take() {
-        Some(earlier) => Tensor::binary(Binary::Add, earlier, term)?,
+        Some(earlier) => Tensor::combine(Binary::Add, earlier, term)?,
         None => term,
     });
     Ok(())

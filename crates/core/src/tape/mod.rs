@@ -24,6 +24,7 @@ pub use self::rule::Rule;
 pub use self::stack::{Seeds, Stack};
 pub use self::sweep::{FloatSweeps, Sweeps};
 use crate::spare::{Reusable, bytes_of};
+use crate::tensor::overwrite;
 use crate::{Error, ErrorKind, Number, Point, Shape, limits};
 
 /// In place of a node's first operand: the node is the sum that its second operand numbers.
@@ -200,11 +201,11 @@ impl<S: Number> Tape<S> {
         (self.scalar_count() - 1) as u32
     }
 
-    fn push_tensor(&mut self, shape: &[usize], action: impl FnOnce(u32) -> Action<S>) -> u32 {
-        let output = self.shapes.len() as u32;
-        self.shapes.push(Shape::from_slice(shape));
-        self.entries.push(Entry { position: self.scalar_count(), action: action(output) });
-        output
+    /// Numbers a new tensor.
+    #[inline]
+    fn push_shape(&mut self, shape: &[usize]) -> u32 {
+        overwrite(self.shapes.push_mut(Shape::new()), shape);
+        (self.shapes.len() - 1) as u32
     }
 
     /// Records a sum, and returns its scalar.
@@ -220,8 +221,9 @@ impl<S: Number> Tape<S> {
     pub(crate) fn push_rule(&mut self, rule: Box<dyn Rule<S>>) -> Result<u32, Error> {
         self.hold(rule.point());
         self.reserve(0, 0)?;
-        let shape = Shape::from_slice(rule.point().output_shape());
-        Ok(self.push_tensor(&shape, |output| Action::Apply { output, rule }))
+        let output = self.push_shape(rule.point().output_shape());
+        self.entries.push(Entry { position: self.scalar_count(), action: Action::Apply { output, rule } });
+        Ok(output)
     }
 
     fn hold(&mut self, point: &Point<S>) {
@@ -243,7 +245,10 @@ impl<S: Number> Tape<S> {
         self.reserve(0, terms.len())?;
         let range = self.terms.len()..self.terms.len() + terms.len();
         self.terms.extend(terms);
-        Ok(self.push_tensor(shape, |output| Action::Pack { output, terms: range }))
+        let output = self.push_shape(shape);
+        self.entries
+            .push(Entry { position: self.scalar_count(), action: Action::Pack { output, terms: range } });
+        Ok(output)
     }
 
     /// Records scalars read from a tensor, and returns the first.

@@ -1,15 +1,22 @@
 //! The memory behind a tensor of plain floats, and the pool that reuses it.
 
 use std::cell::RefCell;
+use std::ops::RangeInclusive;
 
 use ndarray::{ArcArray, IxDyn};
+use triomphe::UniqueArc;
 
+use super::node::Node;
 use crate::{Error, Float, limits};
 
-const INLINE: usize = 8;
+pub(super) const INLINE: usize = 8;
+/// A vector load that straddles two cache lines costs twice as much, until memory itself is the limit.
+const ALIGNED: RangeInclusive<usize> = 64..=1 << 18;
+pub(super) const CACHE_LINE: usize = 64;
 /// What one thread's pool may hold, for each float width.
 const POOL_BYTES: usize = 256 << 20;
 const POOL_LENGTHS: usize = 64;
+const POOL_HEADERS: usize = 4096;
 
 pub(super) enum Buffer<F: Float> {
     Inline([F; INLINE]),
@@ -21,15 +28,22 @@ pub(super) enum Buffer<F: Float> {
 }
 
 impl<F: Float> Buffer<F> {
-    /// Room for `len` entries, which hold whatever an earlier tensor left.
     #[inline]
-    pub(super) fn reused(operation: &str, len: usize) -> Result<Self, Error> {
-        if len <= INLINE {
-            return Ok(Self::Inline([F::zeroed(); INLINE]));
-        }
+    pub(super) fn inline() -> Self {
+        Self::Inline([F::zeroed(); INLINE])
+    }
+
+    /// Room for `len` entries, and where in it they start. They hold whatever an earlier tensor left.
+    pub(super) fn reused(operation: &str, len: usize) -> Result<(Self, usize), Error> {
         limits::within_budget::<F>(operation, len)?;
-        let spare = F::with_pool(|pool| pool.take(len)).flatten();
-        spare.map_or_else(|| limits::zeroed(operation, len), Ok).map(Self::Pooled)
+        let slack = if ALIGNED.contains(&len) { CACHE_LINE / size_of::<F>() - 1 } else { 0 };
+        let entries = match F::with_pool(|pool| pool.take(len + slack)).flatten() {
+            Some(spare) => spare,
+            None => bytemuck::try_zeroed_vec(len + slack)
+                .map_err(|()| limits::out_of_memory(operation, len.saturating_mul(size_of::<F>())))?,
+        };
+        let start = entries.as_ptr().align_offset(CACHE_LINE).min(slack);
+        Ok((Self::Pooled(entries), start))
     }
 
     #[inline]
@@ -64,16 +78,30 @@ impl<F: Float> Drop for Buffer<F> {
 
 /// Spare buffers by length. Fresh memory costs a page fault every 4 KiB, more than most kernels do.
 #[derive(Default)]
-pub struct Pool<F> {
+pub struct Pool<F: Float> {
     /// The most recently used length is last.
     by_length: Vec<(usize, Vec<Vec<F>>)>,
     bytes: usize,
+    headers: Vec<UniqueArc<Node<F>>>,
 }
 
 /// The thread's pool for one float width.
 pub type LocalPool<F> = RefCell<Pool<F>>;
 
-impl<F> Pool<F> {
+impl<F: Float> Pool<F> {
+    #[inline]
+    pub(super) fn take_header(&mut self) -> Option<UniqueArc<Node<F>>> {
+        self.headers.pop()
+    }
+
+    /// Keeps a header whose memory is inline.
+    #[inline]
+    pub(super) fn put_header(&mut self, header: UniqueArc<Node<F>>) {
+        if self.headers.len() < POOL_HEADERS {
+            self.headers.push(header);
+        }
+    }
+
     fn take(&mut self, len: usize) -> Option<Vec<F>> {
         let buffer = self.by_length.iter_mut().rfind(|(length, _)| *length == len)?.1.pop()?;
         self.bytes -= buffer.capacity() * size_of::<F>();

@@ -1,33 +1,24 @@
 //! A strided view of shared floats: what every tensor holds at the bottom.
 
-use std::sync::Arc;
-
 use ndarray::{ArcArray, Array, ArrayD, ArrayViewD, Dimension, IxDyn, ShapeBuilder};
-use smallvec::SmallVec;
 
-use super::buffer::Buffer;
-use super::{Shape, Tensor};
+use super::buffer::{Buffer, CACHE_LINE, INLINE};
+use super::node::{Dense, Layout, Memory, Strides, overwrite};
+use super::{Shape, Tensor, inline_copy, same_shape};
 use crate::{Error, Float, limits};
 
-/// The step in the buffer along each axis.
-pub type Strides = SmallVec<[isize; 4]>;
-
-/// The storage of a tensor of plain floats.
-#[derive(Clone)]
-pub struct Dense<F: Float> {
-    buffer: Arc<Buffer<F>>,
-    offset: usize,
-    len: usize,
-    shape: Shape,
-    /// `None` when the entries are consecutive in row-major order.
-    strides: Option<Strides>,
-}
-
 /// The strides of consecutive entries in row-major order.
+#[inline]
 pub fn row_major_strides(shape: &[usize]) -> Strides {
-    let mut strides = Strides::from_elem(1, shape.len());
-    for axis in (1..shape.len()).rev() {
-        strides[axis - 1] = strides[axis] * shape[axis].max(1) as isize;
+    let mut strides = if shape.len() <= 4 {
+        Strides::from_buf_and_len([1; 4], shape.len())
+    } else {
+        Strides::from_elem(1, shape.len())
+    };
+    let mut step = 1;
+    for (stride, &len) in strides.iter_mut().zip(shape).rev() {
+        *stride = step;
+        step *= len.max(1) as isize;
     }
     strides
 }
@@ -41,59 +32,42 @@ fn lead(shape: &[usize], strides: &[isize]) -> usize {
         .sum()
 }
 
-impl<F: Float> Dense<F> {
-    fn strided(buffer: Arc<Buffer<F>>, offset: usize, shape: &[usize], strides: &[isize]) -> Self {
-        let mut len = 1;
-        let mut consecutive = true;
-        for (&axis_len, &stride) in shape.iter().zip(strides).rev() {
-            consecutive &= axis_len == 1 || stride == len as isize;
-            len *= axis_len;
-        }
-        let strides = (!consecutive && len > 0).then(|| Strides::from_slice(strides));
-        Self {
-            buffer,
-            offset: if len == 0 { 0 } else { offset },
-            len,
-            shape: Shape::from_slice(shape),
-            strides,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn shape(&self) -> &[usize] {
-        &self.shape
-    }
-
-    #[inline]
-    pub(crate) fn buffer_extent(&self) -> (usize, usize) {
-        let entries = self.buffer.entries();
-        (entries.as_ptr().addr(), size_of_val(entries))
-    }
-
-    /// Copies the row-major entries from `start` on into `out`.
-    pub(crate) fn read(&self, start: usize, out: &mut [F]) {
-        let entries = self.buffer.entries();
-        match &self.strides {
-            None => out.copy_from_slice(&entries[self.offset + start..][..out.len()]),
-            Some(strides) => {
-                crate::kernels::Walk::new(entries, self.offset, &self.shape, strides).read(start, out)
-            }
-        }
-    }
-}
-
 /// Access to the entries, for kernels.
 impl<F: Float> Tensor<F> {
+    fn owning(buffer: Buffer<F>, describe: impl FnOnce(&mut Layout)) -> Self {
+        Self::from_storage(Dense::new(|node| {
+            describe(&mut node.layout);
+            node.memory = Memory::Own(buffer);
+        }))
+    }
+
+    #[inline(always)]
+    fn layout(&self) -> &Layout {
+        &self.storage().node().layout
+    }
+
+    /// Another layout over the same buffer.
+    #[inline(always)]
+    fn relaid(&self, describe: impl FnOnce(&mut Layout)) -> Self {
+        let owner = match &self.storage().node().memory {
+            Memory::Own(_) => self.storage(),
+            Memory::Of(owner) => owner,
+        };
+        Self::from_storage(Dense::new(|node| {
+            describe(&mut node.layout);
+            node.memory = Memory::Of(owner.clone());
+        }))
+    }
+
     /// The entries, without a copy.
     pub fn view(&self) -> ArrayViewD<'_, F> {
-        let dense = self.storage();
-        let entries = dense.buffer.entries();
-        match &dense.strides {
-            None => ArrayViewD::from_shape(dense.shape(), &entries[dense.offset..][..dense.len]),
-            Some(strides) => {
+        let Layout { offset, shape, strides, .. } = self.layout();
+        match self.as_slice() {
+            Some(entries) => ArrayViewD::from_shape(&shape[..], entries),
+            None => {
                 let steps: Shape = strides.iter().map(|&stride| stride as usize).collect();
-                let lowest = dense.offset - lead(&dense.shape, strides);
-                ArrayViewD::from_shape(IxDyn(&dense.shape).strides(IxDyn(&steps)), &entries[lowest..])
+                let entries = &self.storage().entries()[offset - lead(shape, strides)..];
+                ArrayViewD::from_shape(IxDyn(shape).strides(IxDyn(&steps)), entries)
             }
         }
         .expect("a tensor's layout lies within its buffer")
@@ -101,32 +75,55 @@ impl<F: Float> Tensor<F> {
 
     /// A new tensor whose row-major entries `fill` must all overwrite.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn build(operation: &str, shape: &[usize], fill: impl FnOnce(&mut [F])) -> Result<Self, Error> {
+        let mut tensor = F::blank_tensor(operation, shape)?;
+        fill(tensor.as_slice_mut().expect("a new tensor is not shared"));
+        Ok(tensor)
+    }
+
+    /// A new tensor whose entries are whatever an earlier one left.
+    #[inline]
+    pub(crate) fn blank(operation: &str, shape: &[usize]) -> Result<Self, Error> {
         let len = limits::entry_count(operation, shape)?;
-        let mut buffer = Buffer::reused(operation, len)?;
-        fill(&mut buffer.entries_mut().expect("a new buffer is not shared")[..len]);
-        let shape = Shape::from_slice(shape);
-        Ok(Self::from_storage(Dense { buffer: Arc::new(buffer), offset: 0, len, shape, strides: None }))
+        if len <= INLINE {
+            return Ok(Self::from_storage(Dense::new(|node| node.layout.set_consecutive(0, len, shape))));
+        }
+        let (buffer, offset) = Buffer::reused(operation, len)?;
+        Ok(Self::owning(buffer, |layout| layout.set_consecutive(offset, len, shape)))
     }
 
     /// The entries, if they are consecutive in row-major order.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn as_slice(&self) -> Option<&[F]> {
-        let dense = self.storage();
-        dense.strides.is_none().then(|| &dense.buffer.entries()[dense.offset..][..dense.len])
+        let layout = self.layout();
+        layout.strides.is_empty().then(|| &self.storage().entries()[layout.offset..][..layout.len])
     }
 
     /// The entries for writing, if they are consecutive and no other tensor shares them.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn as_slice_mut(&mut self) -> Option<&mut [F]> {
-        let dense = self.storage_mut();
-        if dense.strides.is_some() || Arc::strong_count(&dense.buffer) > 1 {
-            return None;
+        let (layout, buffer) =
+            self.storage_mut().exclusive().filter(|(layout, _)| layout.strides.is_empty())?;
+        Some(&mut buffer.entries_mut()?[layout.offset..][..layout.len])
+    }
+
+    /// The entries for writing a result of `shape`, which this tensor broadcasts to, if it is as large and
+    /// not shared. It takes that shape, since a slope lacks only the axis of one seed.
+    #[inline(always)]
+    pub(crate) fn writable_as(&mut self, shape: &[usize]) -> Option<&mut [F]> {
+        let (layout, buffer) =
+            self.storage_mut().exclusive().filter(|(layout, _)| layout.strides.is_empty())?;
+        let entries = &mut buffer.entries_mut()?[layout.offset..][..layout.len];
+        if !same_shape(&layout.shape, shape) {
+            if layout.len != shape.iter().product() {
+                return None;
+            }
+            overwrite(&mut layout.shape, shape);
         }
-        Some(&mut Arc::get_mut(&mut dense.buffer)?.entries_mut()?[dense.offset..][..dense.len])
+        Some(entries)
     }
 
     /// The entries in row-major order, after a copy if they were not consecutive.
@@ -140,6 +137,7 @@ impl<F: Float> Tensor<F> {
 
     /// The entries for writing, after a copy if they were shared or not consecutive.
     #[doc(hidden)]
+    #[inline]
     pub fn make_mut(&mut self, operation: &str) -> Result<&mut [F], Error> {
         if self.as_slice_mut().is_none() {
             *self = self.copied(operation)?;
@@ -155,31 +153,39 @@ impl<F: Float> Tensor<F> {
     #[doc(hidden)]
     #[inline]
     pub fn memory(&self) -> (&[F], usize) {
-        (self.storage().buffer.entries(), self.storage().offset)
+        (self.storage().entries(), self.layout().offset)
     }
 
     /// The step in [`memory`](Self::memory) along each axis.
     #[doc(hidden)]
+    #[inline]
     pub fn strides(&self) -> Strides {
-        self.storage().strides.clone().unwrap_or_else(|| row_major_strides(self.shape()))
+        match &self.layout().strides[..] {
+            [] => row_major_strides(self.shape()),
+            strides => inline_copy(strides),
+        }
+    }
+
+    /// The lengths and the strides of the last two axes, which must exist.
+    #[doc(hidden)]
+    #[inline]
+    pub fn matrix_layout(&self) -> ([usize; 2], [isize; 2]) {
+        let size = *self.shape().last_chunk::<2>().expect("a matrix has two axes");
+        (size, self.layout().strides.last_chunk().copied().unwrap_or([size[1] as isize, 1]))
     }
 
     /// Another view of the same buffer, whose first entry lies `shift` from this one's.
     /// Reading panics if it reaches outside the buffer.
     #[doc(hidden)]
     pub fn restrided(&self, shift: isize, shape: &[usize], strides: &[isize]) -> Self {
-        let dense = self.storage();
-        Self::from_storage(Dense::strided(
-            dense.buffer.clone(),
-            dense.offset.wrapping_add_signed(shift),
-            shape,
-            strides,
-        ))
+        self.relaid(|layout| {
+            layout.set_strided(self.layout().offset.wrapping_add_signed(shift), shape, strides)
+        })
     }
 
     /// The same entries in another shape of the same size; a view wherever strides can express it.
     pub(crate) fn reshaped(&mut self, shape: &[usize]) -> Result<Self, Error> {
-        if let Some(strides) = &self.storage().strides {
+        if let strides @ [_, ..] = &self.layout().strides[..] {
             // Adding or dropping axes of length 1 is the common case, and never needs a copy.
             let mut long = self.shape().iter().zip(strides).filter(|(len, _)| **len != 1);
             let stride_of = |&len: &usize| match len {
@@ -191,39 +197,22 @@ impl<F: Float> Tensor<F> {
             }
             self.make_contiguous("reshape")?;
         }
-        let Dense { buffer, offset, len, .. } = self.storage();
-        let shape = Shape::from_slice(shape);
-        Ok(Self::from_storage(Dense {
-            buffer: buffer.clone(),
-            offset: *offset,
-            len: *len,
-            shape,
-            strides: None,
-        }))
+        Ok(self.relaid(|layout| layout.set_consecutive(self.layout().offset, self.layout().len, shape)))
     }
 
     /// Takes over as many row-major entries as `shape` holds.
     pub(super) fn from_plain_vec(shape: &[usize], entries: Vec<F>) -> Self {
-        let (len, shape) = (entries.len(), Shape::from_slice(shape));
-        Self::from_storage(Dense {
-            buffer: Arc::new(Buffer::Owned(entries)),
-            offset: 0,
-            len,
-            shape,
-            strides: None,
-        })
+        let len = entries.len();
+        Self::owning(Buffer::Owned(entries), |layout| layout.set_consecutive(0, len, shape))
     }
 
     /// Takes over an array's memory.
     pub(super) fn from_owned<D: Dimension>(array: Array<F, D>) -> Self {
         let (shape, strides) = (Shape::from_slice(array.shape()), Strides::from_slice(array.strides()));
         let (entries, offset) = array.into_raw_vec_and_offset();
-        Self::from_storage(Dense::strided(
-            Arc::new(Buffer::Owned(entries)),
-            offset.unwrap_or(0),
-            &shape,
-            &strides,
-        ))
+        Self::owning(Buffer::Owned(entries), |layout| {
+            layout.set_strided(offset.unwrap_or(0), &shape, &strides)
+        })
     }
 
     /// Shares an array's memory, unless it has gaps.
@@ -232,8 +221,8 @@ impl<F: Float> Tensor<F> {
             return Self::from_view(array.view());
         }
         let (shape, strides) = (Shape::from_slice(array.shape()), Strides::from_slice(array.strides()));
-        let buffer = Arc::new(Buffer::Shared(Box::new(array)));
-        Ok(Self::from_storage(Dense::strided(buffer, lead(&shape, &strides), &shape, &strides)))
+        let describe = |layout: &mut Layout| layout.set_strided(lead(&shape, &strides), &shape, &strides);
+        Ok(Self::owning(Buffer::Shared(Box::new(array)), describe))
     }
 
     /// Copies a view, keeping its order in memory where it has no gaps.
@@ -244,21 +233,28 @@ impl<F: Float> Tensor<F> {
                 out.expect("the buffer was sized for this shape").assign(&view);
             });
         };
-        let flat = Self::build("constant", &[entries.len()], |out| out.copy_from_slice(entries))?;
-        Ok(flat.restrided(lead(view.shape(), view.strides()) as isize, view.shape(), view.strides()))
+        let copy = Self::build("constant", view.shape(), |out| out.copy_from_slice(entries))?;
+        if view.is_standard_layout() {
+            return Ok(copy);
+        }
+        Ok(copy.restrided(lead(view.shape(), view.strides()) as isize, view.shape(), view.strides()))
     }
 
-    /// The entries in row-major order, without a copy if this tensor alone holds exactly them.
+    /// The entries in row-major order, in this tensor's own buffer if it alone holds just them.
     pub(crate) fn into_plain_vec(mut self) -> Result<Vec<F>, Error> {
-        let dense = self.storage_mut();
-        if let (None, Some(Buffer::Pooled(entries) | Buffer::Owned(entries))) =
-            (&dense.strides, Arc::get_mut(&mut dense.buffer))
-            && entries.len() == dense.len
+        if let Some((layout, Buffer::Pooled(entries) | Buffer::Owned(entries))) =
+            self.storage_mut().exclusive()
+            && layout.strides.is_empty()
+            && (entries.len() - layout.len) * size_of::<F>() < CACHE_LINE
         {
+            if layout.offset > 0 {
+                entries.copy_within(layout.offset..layout.offset + layout.len, 0);
+            }
+            entries.truncate(layout.len);
             return Ok(std::mem::take(entries));
         }
-        let mut entries = limits::zeroed("to_scalars", dense.len)?;
-        dense.read(0, &mut entries);
+        let mut entries = limits::zeroed("to_scalars", self.layout().len)?;
+        self.storage().read(0, &mut entries);
         Ok(entries)
     }
 }

@@ -5,6 +5,7 @@ mod buffer;
 mod convert;
 mod dense;
 mod methods;
+mod node;
 mod operators;
 mod select;
 
@@ -16,7 +17,8 @@ use smallvec::SmallVec;
 
 pub use self::buffer::{LocalPool, Pool};
 pub use self::convert::IntoTensor;
-pub use self::dense::{Dense, Strides, row_major_strides, shaped};
+pub use self::dense::{row_major_strides, shaped};
+pub use self::node::{Dense, Strides, overwrite};
 pub use self::select::{Select, select};
 use crate::builtin::Broadcast;
 use crate::error::{Error, ErrorKind, OrRaise, raise};
@@ -24,6 +26,22 @@ use crate::{Number, Primitive, limits};
 
 /// The length of each axis.
 pub type Shape = SmallVec<[usize; 4]>;
+
+/// Copies a shape or its strides. For so few items a call to `memcpy` costs more than the copy.
+#[inline(always)]
+pub fn inline_copy<T: Copy + Default>(items: &[T]) -> SmallVec<[T; 4]> {
+    if items.len() > 4 {
+        return SmallVec::from_slice(items);
+    }
+    let item = |index: usize| items.get(index).copied().unwrap_or_default();
+    SmallVec::from_buf_and_len([item(0), item(1), item(2), item(3)], items.len())
+}
+
+/// Compares two shapes, likewise without a call to `memcmp`.
+#[inline(always)]
+pub fn same_shape(a: &[usize], b: &[usize]) -> bool {
+    a.len() == b.len() && (0..a.len()).rev().all(|axis| a[axis] == b[axis])
+}
 
 /// An array with a run-time shape, whose operations are each differentiated as a whole.
 ///
@@ -174,6 +192,18 @@ impl<S: Number> Tensor<S> {
         self.0
     }
 
+    /// This tensor, if it holds plain floats.
+    #[inline(always)]
+    pub fn as_plain(&self) -> Option<&Tensor<S::Float>> {
+        (self as &dyn Any).downcast_ref()
+    }
+
+    /// The same, for writing.
+    #[inline(always)]
+    pub fn as_plain_mut(&mut self) -> Option<&mut Tensor<S::Float>> {
+        (self as &mut dyn Any).downcast_mut()
+    }
+
     /// The plain values, without a copy.
     pub fn values(&self) -> Tensor<S::Float> {
         S::tensor_values(&self.0)
@@ -257,6 +287,7 @@ impl<S: Number> Tensor<S> {
 }
 
 /// Renames a type that `Level::PLAIN` shows to be the same.
+#[inline(always)]
 pub fn same_type<A: 'static, B: 'static>(value: A) -> B {
     let mut slot = Some(value);
     (&mut slot as &mut dyn Any)

@@ -4,10 +4,13 @@ use std::ops;
 
 use ndarray::{Array, Dimension};
 
-use super::{IntoTensor, Tensor};
+use super::{IntoTensor, Shape, Tensor, same_type};
+use crate::builtin::{broadcast_into, broadcast_shape};
 use crate::error::OrRaise;
+use crate::kernels::Kernels;
+use crate::primitive::Operands;
 use crate::table::{Binary, Unary};
-use crate::{Error, Number, Primitive};
+use crate::{Error, Number, Primitive, limits};
 
 #[doc(hidden)]
 impl<S: Number> Tensor<S> {
@@ -20,7 +23,28 @@ impl<S: Number> Tensor<S> {
     /// A function of the table on two operands that broadcast.
     #[inline]
     pub fn binary(op: Binary, a: impl IntoTensor<S>, b: impl IntoTensor<S>) -> Result<Self, Error> {
-        op.apply([a.into_tensor()?, b.into_tensor()?])
+        Self::combine(op, a.into_tensor()?, b.into_tensor()?)
+    }
+
+    /// What [`Primitive::apply`] does for `op`, with less bookkeeping.
+    #[inline]
+    pub fn combine(op: Binary, a: Self, b: Self) -> Result<Self, Error> {
+        if S::PLAIN {
+            return S::Float::combined(op, same_type(a), same_type(b)).map(same_type);
+        }
+        let mut shape = Shape::new();
+        broadcast_into(op.name(), a.shape(), b.shape(), &mut shape)?;
+        limits::entry_count(op.name(), &shape)?;
+        S::apply(&op, Operands::from_buf([a, b]), &shape)
+    }
+
+    /// `self = op(self, other)`, in this tensor's buffer if nothing else needs it.
+    fn update(&mut self, op: Binary, other: Self) -> Result<(), Error> {
+        // A shape mistake must leave `self` as it was.
+        broadcast_shape(op.name(), self.shape(), other.shape())?;
+        let own = std::mem::replace(self, other.clone());
+        *self = Self::combine(op, own, other)?;
+        Ok(())
     }
 }
 
@@ -54,7 +78,7 @@ macro_rules! operator {
         impl<S: Number, R: IntoTensor<S>> ops::$Assign<R> for Tensor<S> {
             #[track_caller]
             fn $assign(&mut self, other: R) {
-                *self = Tensor::binary(Binary::$Op, &*self, other).or_raise();
+                other.into_tensor().and_then(|other| self.update(Binary::$Op, other)).or_raise();
             }
         }
     )*};

@@ -40,24 +40,26 @@ impl<S: Number> VarTensor<S> {
         operands: Operands<Var<S>>,
         shape: &[usize],
     ) -> Result<Self, Error> {
-        let (mut primals, mut inputs, mut tags) = (Operands::new(), SmallVec::<[Option<u32>; 2]>::new(), 0);
-        for (index, operand) in operands.into_iter().enumerate() {
-            let Self { primal, handle } = operand.into_storage();
-            let handle = if handle != Handle::CONSTANT && op.differentiates(index) {
-                handle
-            } else {
-                Handle::CONSTANT
-            };
-            tags |= handle.tag();
-            inputs.push(handle.index());
-            primals.push(primal);
-        }
-        if tags == 0 {
+        let handle = |index: usize, operand: &Tensor<Var<S>>| match operand.storage().handle {
+            handle if handle != Handle::CONSTANT && op.differentiates(index) => handle,
+            _ => Handle::CONSTANT,
+        };
+        if operands.iter().enumerate().all(|(index, operand)| handle(index, operand) == Handle::CONSTANT) {
+            let primals = operands.into_iter().map(|operand| operand.into_storage().primal).collect();
             return S::apply(op, primals, shape).map(Self::constant);
         }
-        let active: SmallVec<[bool; 8]> = inputs.iter().map(Option::is_some).collect();
-        let (primal, at) = Point::evaluate(op, primals, &active, shape)?;
-        Self::recorded(primal, tags, Box::new(Applied { op: op.clone(), at, inputs }))
+        // The rule is written where it will stay: moving it would cost a small operation dearly.
+        let mut rule = Box::new(Applied { op: op.clone(), at: Point::empty(), inputs: SmallVec::new() });
+        let (mut primals, mut active, mut tags) = (Operands::new(), SmallVec::<[bool; 8]>::new(), 0);
+        for (index, operand) in operands.into_iter().enumerate() {
+            let handle = handle(index, &operand);
+            tags |= handle.tag();
+            rule.inputs.push(handle.index());
+            active.push(handle.index().is_some());
+            primals.push(operand.into_storage().primal);
+        }
+        let primal = rule.at.fill(op, primals, &active, shape)?;
+        Self::recorded(primal, tags, rule)
     }
 
     pub(super) fn pack(shape: &[usize], scalars: &[Var<S>]) -> Result<Self, Error> {

@@ -1,6 +1,7 @@
 //! The small pieces in which the matrix rules are written. All of them work on stacks.
 
 use dualtape_core::builtin::{Reshape, Sum};
+use dualtape_core::plumbing::{inline_copy, same_type};
 use dualtape_core::{Error, Number, Primitive, Shape, Tensor};
 
 use super::matmul::MatMul;
@@ -17,7 +18,13 @@ pub fn product<S: Number>(left: Tensor<S>, right: Tensor<S>) -> Result<Tensor<S>
 #[inline]
 pub fn transposed<S: Number>(stack: Tensor<S>) -> Result<Tensor<S>, Error> {
     let rank = stack.ndim();
-    Permute::swapping(rank, rank - 2, rank - 1).apply([stack])
+    let Some(plain) = stack.as_plain() else {
+        return Permute::swapping(rank, rank - 2, rank - 1).apply([stack]);
+    };
+    let (mut shape, mut strides) = (inline_copy(plain.shape()), plain.strides());
+    shape.swap(rank - 2, rank - 1);
+    strides.swap(rank - 2, rank - 1);
+    Ok(same_type(plain.restrided(0, &shape, &strides)))
 }
 
 /// The same entries with axes of length 1 inserted at `places`, which ascend and count in the result.

@@ -1,10 +1,11 @@
 //! The product of two stacks of matrices.
 
 use dualtape_core::builtin::{align_seeds, unbroadcast};
+use dualtape_core::plumbing::same_type;
 
 use super::algebra::{product, transposed};
 use super::kernel::product::multiply;
-use super::stack::{Stack, from_blocks, product_shape, stacked};
+use super::stack::{Stack, first_matrix, from_blocks, product_shape, stacked};
 use crate::kernel::compiled;
 use crate::primitives::Permute;
 use crate::real::Real;
@@ -29,6 +30,10 @@ impl MatMul {
     fn kernel<F: Float + Real>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
         let (batch, &[rows, columns]) =
             shape.split_last_chunk().expect("the shape rule gave a stack of matrices");
+        if batch.iter().all(|&len| len == 1) {
+            let (left, right) = (first_matrix(&inputs[0]), first_matrix(&inputs[1]));
+            return Tensor::build("matmul", shape, |out| multiply(out, left, right, self.strong));
+        }
         let (mut left, mut right) = (Stack::new(&inputs[0], batch), Stack::new(&inputs[1], batch));
         let depth = left.size[1];
         if left.repeats_one()
@@ -92,6 +97,9 @@ impl<F: Float> Primitive<F> for MatMul {
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
+        if S::PLAIN && cotangent.ndim() == 3 && inputs.seeds() == 1 {
+            return Adjoint::pull_back(at, cotangent, inputs);
+        }
         if inputs.wants(0) {
             let right = transposed(at.input(1).clone())?;
             inputs.add(0, summed_product(cotangent.clone(), right, at.input_shape(0))?)?;
@@ -108,6 +116,37 @@ impl<F: Float> Primitive<F> for MatMul {
 
     fn structure(&self, _: &[&[usize]]) -> Structure {
         Structure::MatMul
+    }
+}
+
+/// The VJP of one product of plain matrices for one seed, without a tensor for each transpose.
+struct Adjoint {
+    input: usize,
+}
+
+impl Adjoint {
+    fn pull_back<S: Number>(
+        at: &Point<S>,
+        cotangent: Tensor<S>,
+        inputs: &mut Cotangents<'_, S>,
+    ) -> Result<(), Error> {
+        let mut cotangent: Tensor<S::Float> = same_type(cotangent);
+        for input in 0..2 {
+            if inputs.wants(input) {
+                let mut operands = [cotangent, at.input(1 - input).values()];
+                let shape = stacked_shape(1, at.input_shape(input));
+                inputs.add(input, same_type(compiled!(Adjoint)(&Self { input }, &mut operands, &shape)?))?;
+                [cotangent, _] = operands;
+            }
+        }
+        Ok(())
+    }
+
+    /// `inputs` are the cotangent and the other factor.
+    fn kernel<F: Float + Real>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        let (cotangent, other) = (first_matrix(&inputs[0]), first_matrix(&inputs[1]).transpose());
+        let (left, right) = if self.input == 0 { (cotangent, other) } else { (other, cotangent) };
+        Tensor::build("matmul", shape, |out| multiply(out, left, right, true))
     }
 }
 

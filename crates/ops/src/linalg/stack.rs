@@ -1,6 +1,6 @@
 //! A tensor seen as a stack of matrices: the shape rules, and the loop that kernels share.
 
-use dualtape_core::builtin::broadcast_shape;
+use dualtape_core::builtin::broadcast_into;
 use dualtape_core::kernels::is_parallel;
 use dualtape_core::{Error, ErrorKind, Float, Shape, Tensor};
 use faer::MatRef;
@@ -32,10 +32,16 @@ pub fn split_square<'a>(operation: &str, shape: &'a [usize]) -> Result<(&'a [usi
 pub fn product_shape(operation: &str, left: &[usize], right: &[usize]) -> Result<Shape, Error> {
     let (left_batch, [rows, depth]) = split(operation, left)?;
     let (right_batch, [other_depth, columns]) = split(operation, right)?;
-    match broadcast_shape(operation, left_batch, right_batch) {
-        Ok(batch) if depth == other_depth => Ok(stacked(&batch, [rows, columns])),
-        _ => Err(mismatch(operation, left, right)),
+    if left_batch.is_empty() && right_batch.is_empty() && depth == other_depth {
+        return Ok(Shape::from_buf_and_len([rows, columns, 0, 0], 2));
     }
+    let mut shape = Shape::new();
+    if depth != other_depth || broadcast_into(operation, left_batch, right_batch, &mut shape).is_err() {
+        return Err(mismatch(operation, left, right));
+    }
+    shape.push(rows);
+    shape.push(columns);
+    Ok(shape)
 }
 
 /// The shape of a stack of matrices.
@@ -62,6 +68,13 @@ pub fn unfit(operation: &str, shape: &[usize], index: usize, cause: impl std::fm
         _ => format!("matrix {index} in the stack of shape {shape:?}"),
     };
     Error::new(ErrorKind::Numerical, operation, format!("{subject} {cause}"))
+}
+
+/// The first matrix of a tensor.
+#[inline(always)]
+pub fn first_matrix<F: Float>(tensor: &Tensor<F>) -> MatRef<'_, F> {
+    let ((memory, first), (size, strides)) = (tensor.memory(), tensor.matrix_layout());
+    strided(memory, first, size, strides)
 }
 
 /// The matrices of a tensor, broadcast to the leading axes of a result.

@@ -91,5 +91,5 @@ impl Axes {
 /// The product in which an exact zero wins. It takes its operands, so that it may overwrite one.
 #[inline]
 pub fn times<S: Number>(left: Tensor<S>, right: Tensor<S>) -> Result<Tensor<S>, Error> {
-    Binary::StrongMul.apply([left, right])
+    Tensor::combine(Binary::StrongMul, left, right)
 }

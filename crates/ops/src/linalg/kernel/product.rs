@@ -15,6 +15,7 @@ pub fn multiply<F: Real>(out: &mut [F], left: MatRef<F>, right: MatRef<F>, stron
     let (rows, depth, columns) = (left.nrows(), left.ncols(), right.ncols());
     let tiny = depth <= 4 || rows * depth <= 64;
     match columns {
+        _ if out.is_empty() => {}
         1 if tiny => narrow::<F, 1>(out, left, right, strong),
         2 if tiny => narrow::<F, 2>(out, left, right, strong),
         3 if tiny => narrow::<F, 3>(out, left, right, strong),

@@ -1,4 +1,9 @@
 //! The unit of vector work along an axis: many short lines side by side, or one long line.
+//!
+//! `black_box` hides whatever tells one lane from another. The compiler would otherwise split the lanes
+//! into vectors of uneven widths, or vectorise across the rows with a gather for each lane.
+
+use std::hint::black_box;
 
 use crate::real::Real;
 
@@ -84,7 +89,7 @@ impl<'a, F: Real> Bundle<'a, F> {
         }
         if !tail.is_empty() {
             // The last full row's worth of entries ends with the tail; the lanes before it are masked.
-            let skipped = WIDTH - tail.len();
+            let skipped = black_box(WIDTH - tail.len());
             let row = match self.entries.last_chunk() {
                 Some(row) => *row,
                 None => each(|lane| tail[lane.saturating_sub(skipped)]),
@@ -104,6 +109,7 @@ impl<'a, F: Real> Bundle<'a, F> {
         if !self.one_line {
             return total;
         }
+        let mut total = black_box(total);
         for half in [8, 4, 2, 1] {
             (0..half).for_each(|lane| total[lane] = combine(total[lane], total[lane + half]));
         }
@@ -116,6 +122,7 @@ impl<'a, F: Real> Bundle<'a, F> {
 pub fn update<F: Real>(out: &mut [F], change: impl Fn(F, usize) -> F) {
     let (rows, tail) = out.as_chunks_mut::<WIDTH>();
     for row in rows {
+        let row = black_box(row);
         *row = each(|lane| change(row[lane], lane));
     }
     // Only a single line has a tail, and then all the lanes are alike.
