@@ -114,23 +114,25 @@ fn determinants_of_known_factors() -> Outcome {
     Ok(())
 }
 
-/// The expansion by minors, which is a polynomial in scalar operations.
-fn by_minors<S: Scalar>(a: &[S], columns: &[usize]) -> S {
-    let row = &a[a.len() - columns.len() * a.len().isqrt()..];
-    let term = |(place, &column): (usize, &usize)| {
-        let others: Vec<usize> = columns.iter().copied().filter(|&other| other != column).collect();
-        row[column] * by_minors(a, &others) * (-1.0_f64).powi(place as i32)
-    };
-    if columns.is_empty() { S::from(1.0) } else { columns.iter().enumerate().map(term).sum() }
+/// The determinant by the Leibniz formula, in scalar operations.
+fn polynomial<S: Scalar>(a: &[S]) -> S {
+    let order = a.len().isqrt();
+    let mut sum = S::from(0.0);
+    for choice in 0..order.pow(order as u32) {
+        let column = |row: usize| choice / order.pow(row as u32) % order;
+        let pairs = (0..order).flat_map(|i| (0..i).map(move |j| (i, j)));
+        let sign: isize = pairs.map(|(i, j)| (column(i) as isize - column(j) as isize).signum()).product();
+        if sign != 0 {
+            sum += (0..order).fold(S::from(sign as f64), |term, row| term * a[row * order + column(row)]);
+        }
+    }
+    sum
 }
 
 #[test]
 fn det_has_the_derivatives_of_its_polynomial_at_every_rank() -> Outcome {
     fn library<S: Scalar>(a: &[S]) -> S {
         Tensor::from_scalars(&[4, 4], a).det()
-    }
-    fn polynomial<S: Scalar>(a: &[S]) -> S {
-        by_minors(a, &[0, 1, 2, 3])
     }
     let of_rank = |rank| random(9, &[4, rank]).matmul(random(10, &[rank, 4]));
     let direction = random(11, &[16]).to_scalars();
@@ -165,8 +167,7 @@ fn small_integer_matrices_with_all_their_zeros_and_ties() -> Outcome {
     let mut random = fastrand::Rng::with_seed(15);
     for order in (0..400).map(|trial| 2 + trial % 3) {
         let a = Array2::from_shape_simple_fn((order, order), || f64::from(random.i32(-3..=3) / 2));
-        let (entries, columns) = (a.as_slice().unwrap(), &[0, 1, 2, 3][..order]);
-        let (det, cofactors) = value_and_grad(|a| by_minors(a, columns), entries)?;
+        let (det, cofactors) = value_and_grad(polynomial, a.as_slice().unwrap())?;
         assert_close(&grad(|a| a.det(), &a)?, &cofactors, 1e-14);
         let a = Tensor::<f64>::constant(a);
         assert_close([&a.det()], [&det], 1e-14);
