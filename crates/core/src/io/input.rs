@@ -31,7 +31,8 @@ pub const SLICE_LANES: usize = 8;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an input that dualtape can differentiate with respect to",
     label = "expected a number, slice, array, `Vec`, ndarray, `Tensor` or tuple of floats",
-    note = "write floats with a decimal point, as in `&[1.0, 2.0]`, and convert integers with `as f64`"
+    note = "write floats with a decimal point, as in `&[1.0, 2.0]`, and convert integers with `as f64`",
+    note = "a matrix is an ndarray, not nested `Vec`s, and the members of a tuple have one float width"
 )]
 pub trait Input: SealedInput {
     /// The type of its entries: a float, or a variable of an enclosing transform.

@@ -48,8 +48,10 @@ impl<T: Number> Returned<'_, T> {
 #[diagnostic::on_unimplemented(
     message = "a differentiated closure cannot return `{Self}`",
     label = "expected `{T}`, or a `Vec`, array, ndarray or `Tensor` of it, or a `Result<_, dualtape::Error>` of one",
+    note = "a function of plain floats cannot be differentiated: declare it as `fn f<S: Scalar>(x: &[S]) -> S`",
     note = "compute the result from the closure's argument without `.value()`; a constant becomes a number with `.into()`",
-    note = "return several results as an array `[a, b]`, and wrap your own error with `Error::user`"
+    note = "return several results as an array `[a, b]`, and end an iterator with `.collect::<Vec<_>>()`",
+    note = "wrap your own error with `Error::user`"
 )]
 pub trait Output<T: Number>: SealedOutput {
     /// A value of the same shape with entries of type `S`. For a tensor it is an `ArrayD`.

@@ -14,6 +14,12 @@ use crate::tensor::Dense;
 use crate::{Error, Primitive, Tensor};
 
 /// `f32` or `f64`. Sealed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a float, nor the number type that is in use here",
+    label = "expected `f64`, `f32`, or a variable of the same transform",
+    note = "write floats with a decimal point (`2.0`), and convert integers with `as f64`",
+    note = "bring a variable of an enclosing transform in with `Var::lift` or `Dual::lift`"
+)]
 pub trait Float:
     Number<Float = Self>
     + Level<Self, Storage = Dense<Self>>

@@ -10,7 +10,7 @@ use crate::{Error, Number, limits};
 /// An owned or shared (`ArcArray`) array of floats enters without a copy; a borrowed one is copied.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be an operand of a tensor of `{S}`",
-    note = "pass a `Tensor`, a number or an ndarray of the same float width",
+    note = "pass a `Tensor`, a number or an ndarray of the same float width; write `2.0`, not `2`",
     note = "`Tensor::from_scalars` makes a tensor from a slice"
 )]
 pub trait IntoTensor<S: Number>: sealed::Sealed {
