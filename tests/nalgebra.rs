@@ -22,6 +22,7 @@ fn a_gradient_passes_through_a_cholesky_solve() -> Outcome {
     let a = DMatrix::from_row_slice(3, 3, &[4.0, 1.0, 0.0, 1.0, 3.0, 0.0, 0.0, 0.0, 2.0]);
     let x = DVector::from_row_slice(&[1.0, -2.0, 3.0]);
     let point = (&a, &a * &x);
+    assert_gradcheck!(quadratic_form, &point);
 
     // Only the lower triangle is read, so an entry below the diagonal counts twice.
     let (in_a, in_b) = grad(quadratic_form, &point)?;
@@ -136,5 +137,21 @@ fn a_shortcut_behind_a_comparison_is_differentiated_as_written() -> Outcome {
 
     let eigenvector = |a: &Matrix2<Var>| a.symmetric_eigen().eigenvectors[(1, 0)];
     assert_eq!(grad(eigenvector, &Matrix2::new(1.0, 1e-20, 1e-20, 2.0))?, Matrix2::zeros());
+    Ok(())
+}
+
+#[cfg(feature = "jit")]
+#[test]
+fn a_cholesky_solve_compiles_once_for_all_points() -> Outcome {
+    let mut f = compile(quadratic_form, &(DMatrix::identity(2, 2), DVector::<f64>::zeros(2)))?;
+    let mut gradient = [0.0; 6];
+    for scale in [1.0, 2.0] {
+        assert_eq!(
+            f.grad_into(&[4.0, 9.0, 0.0, 1.0, 4.0 * scale, 3.0 * scale], &mut gradient)?,
+            13.0 * scale * scale
+        );
+    }
+    assert_eq!(gradient, [-4.0, 0.0, -24.0, -36.0, 4.0, 12.0]);
+    assert_eq!(f.stats().traces(), 1);
     Ok(())
 }

@@ -227,6 +227,22 @@ fn approximate_comparisons_agree_with_floats() {
     }
 }
 
+#[cfg(feature = "jit")]
+#[test]
+fn compiled_generic_code_is_traced_again_only_for_another_answer() -> Outcome {
+    fn lookup<T: Float + RelativeEq + UlpsEq>(x: T) -> T {
+        assert!(x.is_normal() && !x.is_zero() && approx::relative_ne!(x, -x) && approx::ulps_ne!(x, -x));
+        T::from([10, 20, 30][x.to_usize().unwrap()]).unwrap() * T::from(x).unwrap()
+    }
+    let mut f = compile(|x| lookup(*x), &1.5_f64)?;
+    for (x, slope, traces) in [(1.5, 20.0, 1), (1.75, 20.0, 1), (2.5, 30.0, 2)] {
+        let mut gradient = [0.0];
+        assert_eq!([f.grad_into(&[x], &mut gradient)?, gradient[0]], [slope * x, slope]);
+        assert_eq!(f.stats().traces(), traces);
+    }
+    Ok(())
+}
+
 #[test]
 fn tensors_compare_approximately() {
     let a = Tensor::<Var>::constant(array![[0.1 + 0.2, 1e9]]);

@@ -82,6 +82,36 @@ fn second_derivatives_cross_the_members() -> Outcome {
 }
 
 #[test]
+fn sparse_derivatives_and_the_checker_take_tuples() -> Outcome {
+    let j = sparse_jacobian(product, &point())?;
+    assert!(
+        j.nnz() == 10
+            && j.triplets().all(|(row, column, entry)| entry == jacobian_of_product()[(row, column)])
+    );
+    let h = sparse_hessian(first, &point())?;
+    let non_zeros: Vec<_> = h.triplets().filter(|&(.., entry)| entry != 0.0).collect();
+    assert!(
+        non_zeros.len() == 12
+            && non_zeros.iter().all(|&(row, column, entry)| entry == hessian_of_first()[(row, column)])
+    );
+    assert!(gradcheck(product, &point())?.passed());
+    Ok(())
+}
+
+#[cfg(feature = "jit")]
+#[test]
+fn compiled_code_takes_the_members_in_one_slice() -> Outcome {
+    let (mut value, mut flat) = ([0.0; 2], [0.0; 14]);
+    compile(product, &direction())?.jacobian_into(
+        &[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0],
+        &mut value,
+        &mut flat,
+    )?;
+    assert_eq!((value, &flat[..]), ([119.0, 273.0], jacobian_of_product().as_slice().unwrap()));
+    Ok(())
+}
+
+#[test]
 fn members_may_be_borrowed_nested_empty_or_unused() -> Outcome {
     let (matrix, vector, _) = point();
     let x = (2.0, (&matrix.t(), &vector[..0]), [3.0, 4.0], &matrix);

@@ -105,7 +105,7 @@ pub trait Input: SealedInput {
     fn assemble(&self, parts: &mut impl Parts<Self::Number>) -> Result<Self::Gradient, Error>;
 }
 
-const EACH_MEMBER: &str = "there is a shape for each member";
+pub(super) const EACH_MEMBER: &str = "there is a shape for each member";
 
 impl<S: Number> SealedInput for S {}
 

@@ -2,10 +2,13 @@
 //!
 //! nalgebra stores columns, but every flat buffer and Jacobian of dualtape is row-major.
 
+use std::slice::Iter;
+
 use nalgebra_0_35::allocator::Allocator;
 use nalgebra_0_35::{DefaultAllocator, Dim, DimMin, Dyn, Matrix, OMatrix, RawStorage, U0, U1, U2};
 use ndarray::{Dimension, Ix1, Ix2};
 
+use super::input::EACH_MEMBER;
 use super::{Input, Lanes, Lift, Output, Parts, Returned, SLICE_LANES, SealedInput, SealedOutput};
 use crate::{Error, Number, Shape, limits};
 
@@ -48,6 +51,17 @@ fn row_major<T: Number, R: Dim, C: Dim, M: RawStorage<T, R, C>>(
     Ok(entries)
 }
 
+fn from_row_major<T: Number, R: Dim, C: Dim>(
+    shape: &[usize],
+    entries: impl Iterator<Item = T>,
+) -> OMatrix<T, R, C>
+where
+    DefaultAllocator: Allocator<R, C>,
+{
+    let columns = shape.get(1).copied().unwrap_or(1);
+    OMatrix::from_row_iterator_generic(R::from_usize(shape[0]), C::from_usize(columns), entries)
+}
+
 macro_rules! inputs {
     ($($X:ty),*) => {$(
         impl<S, R, C, M> SealedInput for $X {}
@@ -73,18 +87,22 @@ macro_rules! inputs {
 
             fn lift_with<L: Lift<S>>(&self, lift: &mut L) -> Result<OMatrix<L::Lifted, R, C>, Error> {
                 let lifted = lift.scalars(&row_major(self)?)?;
-                let (rows, columns) = self.shape_generic();
-                let entry = |row, column| lifted.get(row * columns.value() + column).copied();
-                let matrix = OMatrix::from_fn_generic(rows, columns, |row, column| {
-                    entry(row, column).unwrap_or_default()
-                });
+                let entries = lifted.iter().copied().chain(std::iter::repeat(Default::default()));
+                let matrix = from_row_major(&shape_of(self), entries.take(self.len()));
                 lift.recycle(lifted);
                 Ok(matrix)
             }
 
             fn assemble(&self, parts: &mut impl Parts<S>) -> Result<OMatrix<S, R, C>, Error> {
-                let (rows, columns) = self.shape_generic();
-                Ok(OMatrix::from_row_slice_generic(rows, columns, parts.scalars(self.len())))
+                Self::rebuild(&mut [shape_of(self)].iter(), parts)
+            }
+
+            fn rebuild<T: Number>(
+                shapes: &mut Iter<'_, Shape>,
+                parts: &mut impl Parts<T>,
+            ) -> Result<OMatrix<T, R, C>, Error> {
+                let shape = shapes.next().expect(EACH_MEMBER);
+                Ok(from_row_major(shape, parts.scalars(shape.iter().product()).iter().copied()))
             }
         }
     )*};
@@ -106,7 +124,6 @@ where
     }
 
     fn assemble<S: Number>(shape: &[usize], entries: impl Iterator<Item = S>) -> OMatrix<S, R, C> {
-        let columns = shape.get(1).copied().unwrap_or(1);
-        OMatrix::from_row_iterator_generic(R::from_usize(shape[0]), C::from_usize(columns), entries)
+        from_row_major(shape, entries)
     }
 }
