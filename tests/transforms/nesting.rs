@@ -138,6 +138,17 @@ fn a_tensor_is_lifted_into_an_inner_transform() -> Outcome {
 }
 
 #[test]
+fn recursion_at_second_order_fits_an_ordinary_stack() -> Outcome {
+    fn nested<S: Scalar>(x: &[S], depth: u32) -> S {
+        if depth == 0 { x[0] * x[0] } else { [nested(x, depth - 1) * x[1].powi(2) / x[1]].into_iter().sum() }
+    }
+    // It is x² y¹⁰⁰.
+    assert_eq!(hessian(|x| nested(x, 100), &[1.0, 1.0])?, array![[2.0, 200.0], [200.0, 9900.0]]);
+    assert_eq!(hvp(|x| nested(x, 100), &[1.0, 1.0], &[1.0, 0.0])?, [2.0, 200.0]);
+    Ok(())
+}
+
+#[test]
 fn stop_gradient_holds_at_every_level() -> Outcome {
     assert_eq!(hessian(|x| x[0] * x[0] * x[0].stop_gradient(), &[3.0_f64])?, array![[6.0]]);
     assert_eq!(hvp(|x| (x * x * x.stop_gradient()).sum(), &array![3.0_f64], &array![1.0])?, array![6.0]);

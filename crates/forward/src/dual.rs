@@ -92,7 +92,7 @@ impl<S: Number, const N: usize> Formula for Dual<S, N> {
         Self::lift(S::literal(value))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn apply_unary<Op: UnaryOp>(self, op: Op) -> Self {
         let value = op.of(self.value);
         if !S::PLAIN && self.tag == 0 {
@@ -101,7 +101,7 @@ impl<S: Number, const N: usize> Formula for Dual<S, N> {
         self.chain(value, op.slope(self.value, value))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn apply_binary<Op: BinaryOp>(self, op: Op, other: Self) -> Self {
         let (a, b) = (self.value, other.value);
         let value = op.of(a, b);
@@ -155,7 +155,7 @@ impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
         Self { value: self.value.fused(factor.value, addend.value), ..self * factor + addend }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn sum_of(terms: impl Iterator<Item = Self>) -> Self {
         // An iterator that is called from one place is inlined.
         let mut sum = Self::literal(-0.0);
@@ -170,7 +170,7 @@ impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
         Self { value: S::from_float(value), ..self }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn dot_of<A: Copy + Into<Self>>(a: &[Self], b: &[A]) -> Self {
         if const { S::PLAIN && N >= WIDE } {
             let (sum, is_sound) = vectorized(

@@ -235,11 +235,19 @@ pub trait Scalar<F = f64>:
     + for<'a> NumAssignOps<&'a F>
     + Implies<
         F,
-        It: NumOps<Self, Self> + for<'a> NumOps<&'a Self, Self> + NumOps<F, F> + PartialOrd<Self> + PartialOrd<F>,
+        It: NumOps<Self, Self>
+                + for<'a> NumOps<&'a Self, Self>
+                + NumOps<F, F>
+                + PartialOrd<Self>
+                + PartialOrd<F>,
     > + for<'a> Implies<&'a F, It: NumOps<Self, Self> + NumOps<&'a Self, Self> + NumOps<F, F>>
     + for<'a> Implies<
         &'a Self,
-        It: NumOps<Self, Self> + NumOps<&'a Self, Self> + NumOps<F, Self> + NumOps<&'a F, Self> + Neg<Output = Self>,
+        It: NumOps<Self, Self>
+                + NumOps<&'a Self, Self>
+                + NumOps<F, Self>
+                + NumOps<&'a F, Self>
+                + Neg<Output = Self>,
     >
 {
 }

@@ -17,6 +17,9 @@ pub use values::strong_mul;
 use crate::Float;
 
 /// What a derivative can be written in: a number, or a handle to a tensor.
+///
+/// Numbers force `apply_unary` and `apply_binary` inline in release builds only. Unoptimised code never
+/// reuses a stack slot, so nested levels would give a user's function a frame of hundreds of kilobytes.
 pub trait Formula:
     Copy
     + ops::Neg<Output = Self>

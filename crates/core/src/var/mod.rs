@@ -116,7 +116,7 @@ impl<S: Number> Formula for Var<S> {
         Self::lift(S::literal(value))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn apply_unary<Op: UnaryOp>(self, op: Op) -> Self {
         let value = op.of(self.value);
         // For a plain float the test costs more than it saves, and a constant's scale is never read.
@@ -126,7 +126,7 @@ impl<S: Number> Formula for Var<S> {
         self.chain(value, op.slope(self.value, value))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn apply_binary<Op: BinaryOp>(self, op: Op, other: Self) -> Self {
         let (a, b) = (self.value, other.value);
         let value = op.of(a, b);
@@ -181,12 +181,12 @@ impl<S: Number> Level<S::Float> for Var<S> {
         Self { value: self.value.fused(factor.value, addend.value), ..self * factor + addend }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn sum_of(terms: impl Iterator<Item = Self>) -> Self {
         sum::of_terms(terms)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn sum_of_products(pairs: impl Iterator<Item = (Self, Self)>) -> Self {
         sum::of_products(pairs)
     }

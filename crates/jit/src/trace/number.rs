@@ -87,7 +87,7 @@ impl<S: Number> Formula for Traced<S> {
         Self::taped(Var::literal(value))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn apply_unary<U: UnaryOp>(self, op: U) -> Self {
         let mut result = Self::taped(op.of(self.inner));
         if self.link.is_traced() {
@@ -96,7 +96,7 @@ impl<S: Number> Formula for Traced<S> {
         result
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn apply_binary<B: BinaryOp>(self, op: B, other: Self) -> Self {
         let mut result = Self::taped(op.of(self.inner, other.inner));
         if self.link.is_traced() | other.link.is_traced() {
