@@ -2,15 +2,11 @@
 
 use std::fmt;
 
-use dualtape_core::kernels::vectorized;
 use dualtape_core::plumbing::{Level, Operands};
-use dualtape_core::table::{BinaryOp, Formula, Slope, UnaryOp};
+use dualtape_core::table::{Binary, BinaryOp, Formula, Slope, UnaryOp};
 use dualtape_core::{Error, Number, Primitive, Tensor};
 
 use crate::tensor::DualTensor;
-
-/// From this many lanes, wider vector instructions repay the call that chooses them.
-const WIDE: usize = 12;
 
 /// A number with its derivatives in `N` directions. Transforms such as `derivative` and `jacfwd` make them.
 ///
@@ -53,36 +49,6 @@ impl<S: Number, const N: usize> Dual<S, N> {
             Slope::Zero => Self::lift(value),
             slope => Self { tangents: S::scale_lanes(slope, &self.tangents), value, tag: self.tag },
         }
-    }
-
-    /// A dot product that keeps its lanes in registers. False if a NaN came out, which a zero may have had to stop.
-    #[inline(always)]
-    fn hasty_dot<A: Copy + Into<Self>>(a: &[Self], b: &[A]) -> (Self, bool) {
-        let mut sum = Self::lift(-S::zero());
-        for (a, &b) in a.iter().zip(b) {
-            let b: Self = b.into();
-            sum.value += a.value * b.value;
-            sum.tag |= a.tag | b.tag;
-            for lane in 0..N {
-                sum.tangents[lane] += a.tangents[lane] * b.value;
-            }
-            if b.tag != 0 {
-                for lane in 0..N {
-                    sum.tangents[lane] += b.tangents[lane] * a.value;
-                }
-            }
-        }
-        let mut is_sound = !a.is_empty();
-        for lane in 0..N {
-            is_sound &= !sum.tangents[lane].is_nan();
-        }
-        (sum, is_sound)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn careful_dot<A: Copy + Into<Self>>(a: &[Self], b: &[A]) -> Self {
-        a.iter().zip(b).map(|(&a, &b)| a * b.into()).sum()
     }
 }
 
@@ -171,16 +137,18 @@ impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
+    fn assign<Op: BinaryOp>(&mut self, op: Op, other: &Self) {
+        if Self::IS_WIDE && op.id() == Binary::Add {
+            self.add_in_place(other);
+        } else {
+            *self = self.apply_binary(op, *other);
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn dot_of<A: Copy + Into<Self>>(a: &[Self], b: &[A]) -> Self {
-        if const { S::PLAIN && N >= WIDE } {
-            let (sum, is_sound) = vectorized(
-                #[inline(always)]
-                || Self::hasty_dot(a, b),
-            );
-            if is_sound {
-                return sum;
-            }
-            return Self::careful_dot(a, b);
+        if Self::IS_WIDE {
+            return Self::wide_dot(a, b);
         }
         Self::sum_of_products(a.iter().zip(b).map(|(&a, &b)| (a, b.into())))
     }

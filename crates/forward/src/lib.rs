@@ -5,6 +5,7 @@
 mod dual;
 mod seeding;
 mod tensor;
+mod wide;
 
 pub use dual::Dual;
 #[doc(hidden)]

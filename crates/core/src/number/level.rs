@@ -3,7 +3,7 @@
 use ndarray::ArrayViewD;
 
 use crate::primitive::Operands;
-use crate::table::{Formula, Slope, StrongMul};
+use crate::table::{BinaryOp, Formula, Slope, StrongMul};
 use crate::tape::{Rows, Sweeps};
 use crate::{Error, Float, Number, Primitive, Tensor};
 
@@ -36,6 +36,12 @@ pub trait Level<F: Float>: Formula + 'static {
 
     /// `self * factor + addend`, with the value rounded once.
     fn fused(self, factor: Self, addend: Self) -> Self;
+
+    /// Replaces `self` by `op(self, other)`.
+    #[inline(always)]
+    fn assign<Op: BinaryOp>(&mut self, op: Op, other: &Self) {
+        *self = self.apply_binary(op, *other);
+    }
 
     /// The sum, in order.
     #[inline(always)]

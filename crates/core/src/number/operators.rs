@@ -259,10 +259,12 @@ macro_rules! impl_number {
         $crate::impl_number!(@operand [$($G)*] $Op $op, &$T, |a| *a, $T);
         $crate::impl_number!(@left [$($G)*] $Op $op, f32, $T);
         $crate::impl_number!(@left [$($G)*] $Op $op, f64, $T);
-        $crate::impl_number!(@assign [S: Number, $($G)*] $Op $op $Assign $assign, $T, $T);
-        $crate::impl_number!(@assign [S: Number, $($G)*] $Op $op $Assign $assign, $T, &$T);
+        $crate::impl_number!(@assign [S: Number, $($G)*] $Assign $assign, $T, $T,
+            |a, b| Level::assign(a, table::$Op, &b));
+        $crate::impl_number!(@assign [S: Number, $($G)*] $Assign $assign, $T, &$T,
+            |a, b| Level::assign(a, table::$Op, b));
         $crate::impl_number!(@assign [R: AnyOperand + Operand<$T, Output = $T>, S: Number, $($G)*]
-            $Op $op $Assign $assign, $T, R);
+            $Assign $assign, $T, R, |a, b| *a = b.after(*a, table::$Op));
     };
 
     (@operand [$($G:tt)*] $Op:ident $op:ident, $A:ty, |$a:ident| $left:expr, $T:ty) => {
@@ -300,11 +302,12 @@ macro_rules! impl_number {
         }
     };
 
-    (@assign [$($G:tt)*] $Op:ident $op:ident $Assign:ident $assign:ident, $T:ty, $B:ty) => {
+    (@assign [$($G:tt)*] $Assign:ident $assign:ident, $T:ty, $B:ty, |$a:ident, $b:ident| $body:expr) => {
         impl<$($G)*> ops::$Assign<$B> for $T {
             #[inline(always)]
-            fn $assign(&mut self, other: $B) {
-                *self = <$T as ops::$Op<$B>>::$op(*self, other);
+            fn $assign(&mut self, $b: $B) {
+                let $a = self;
+                $body;
             }
         }
     };

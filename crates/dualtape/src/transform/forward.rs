@@ -26,7 +26,7 @@ pub fn derivative<S: Number, Y: Output<Dual<S>>>(
     f: impl FnOnce(Dual<S>) -> Y,
     x: S,
 ) -> Result<Y::Value<S>, Error> {
-    push("derivative", |x: &Dual<S>| f(*x), &x, Onehots::from(0), tangent_of::<S, Y>)
+    push("derivative", |x: &Dual<S>| f(*x), &x, || Onehots::from(0), tangent_of::<S, Y>)
 }
 
 /// The value of a function of one number, and its [`derivative`].
@@ -35,7 +35,7 @@ pub fn value_and_derivative<S: Number, Y: Output<Dual<S>>>(
     f: impl FnOnce(Dual<S>) -> Y,
     x: S,
 ) -> Result<(Y::Value<S>, Y::Value<S>), Error> {
-    push("value_and_derivative", |x: &Dual<S>| f(*x), &x, Onehots::from(0), both_of::<S, Y>)
+    push("value_and_derivative", |x: &Dual<S>| f(*x), &x, || Onehots::from(0), both_of::<S, Y>)
 }
 
 /// The value of `f` at `x`, and its Jacobian times `tangent`, by forward mode.
@@ -47,7 +47,7 @@ pub fn jvp<X: Input + ?Sized, Y: Output<Dual<X::Number>>, V: Input<Number = X::N
     tangent: &V,
 ) -> Result<(Y::Value<X::Number>, Y::Value<X::Number>), Error> {
     let direction = Flat::seed("jvp", "input", tangent, &x.member_shapes())?.for_input(x.scalar_count())?;
-    push("jvp", f, x, direction, both_of::<X::Number, Y>)
+    push("jvp", f, x, || direction, both_of::<X::Number, Y>)
 }
 
 /// The Jacobian of `f` at `x` from dual numbers, with no tape. It is the fastest way for a few inputs.
@@ -65,20 +65,26 @@ where
 {
     check_lanes::<N>("jacfwd")?;
     let input_shape = x.input_shape();
-    let columns: usize = input_shape.iter().product();
+    let columns = x.input_len();
     let (mut entries, mut output_shape) = (Vec::new(), Shape::new());
     let mut first = 0;
     loop {
-        push("jacfwd", &mut f, x, Onehots::from(first), |output| {
-            if first == 0 {
-                output_shape = Shape::from_slice(output.shape());
-                let len = jacobian_len("jacfwd", &output_shape, &input_shape)?;
-                entries = limits::zeros("jacfwd", len)?;
-            } else if output.shape() != &output_shape[..] {
-                return Err(changed_shape(&output_shape, output.shape()));
-            }
-            write_columns(output, &mut entries, first, columns)
-        })?;
+        push(
+            "jacfwd",
+            &mut f,
+            x,
+            || Onehots::from(if x.input_len() <= N { 0 } else { first }),
+            |output| {
+                if first == 0 {
+                    output_shape = Shape::from_slice(output.shape());
+                    let len = jacobian_len("jacfwd", &output_shape, &input_shape)?;
+                    entries = limits::zeros("jacfwd", len)?;
+                } else if output.shape() != &output_shape[..] {
+                    return Err(changed_shape(&output_shape, output.shape()));
+                }
+                write_columns(output, &mut entries, first, columns)
+            },
+        )?;
         first += N;
         if first >= columns {
             return Ok(into_array(&output_shape, &input_shape, entries));
@@ -126,13 +132,18 @@ fn gradient<X: Input<Lanes = Lanes<N>> + ?Sized, Y: Output<Dual<X::Number, N>>, 
     check_lanes::<N>(operation)?;
     let len = x.input_len();
     if len <= N {
-        let result = push(operation, f, x, Onehots::from(0), |output| only_entry(operation, output))?;
+        let result = push(operation, f, x, || Onehots::from(0), |output| only_entry(operation, output))?;
         return Ok((result.primal(), x.assemble(&mut Entries(result.tangents()))?));
     }
     let mut entries = limits::with_capacity(operation, len.next_multiple_of(N))?;
     loop {
-        let result =
-            push(operation, &mut f, x, Onehots::from(entries.len()), |output| only_entry(operation, output))?;
+        let result = push(
+            operation,
+            &mut f,
+            x,
+            || Onehots::from(entries.len()),
+            |output| only_entry(operation, output),
+        )?;
         entries.extend_from_slice(result.tangents());
         if entries.len() >= len {
             return Ok((result.primal(), x.assemble(&mut Entries(&entries))?));
@@ -210,18 +221,20 @@ fn write_columns<S: Number, const N: usize>(
 }
 
 /// Calls `f` once on duals, and shows its result to `read`.
+///
+/// The directions are made inside `catch`, where the compiler can fold fixed seeds into the closure.
 #[inline(always)]
-fn push<X: Input + ?Sized, Y: Output<Dual<X::Number, N>>, R, const N: usize>(
+fn push<X: Input + ?Sized, Y: Output<Dual<X::Number, N>>, D: Directions<X::Number, N>, R, const N: usize>(
     operation: &str,
     f: impl FnOnce(&X::Argument<Dual<X::Number, N>>) -> Y,
     x: &X,
-    directions: impl Directions<X::Number, N>,
+    directions: impl FnOnce() -> D,
     read: impl FnOnce(&Returned<'_, Dual<X::Number, N>>) -> Result<R, Error>,
 ) -> Result<R, Error> {
     catch(
         #[inline(always)]
         || {
-            let mut seeder = Seeder::new(operation, directions);
+            let mut seeder = Seeder::new(operation, directions());
             let output = x.call_lifted(&mut seeder, f)?;
             output.read(
                 #[inline(always)]
@@ -283,7 +296,7 @@ impl From<usize> for Onehots {
 }
 
 impl<S: Number, const N: usize> Directions<S, N> for Onehots {
-    #[inline]
+    #[inline(always)]
     fn scalar(&mut self, lanes: &mut [S; N]) -> bool {
         let hot = self.next.wrapping_sub(self.first);
         self.next += 1;
