@@ -13,7 +13,8 @@ usage: dualtape-gradbench [--threads N]    answer GradBench messages on stdin, o
 
 options of report and scaling, which read their inputs from the folder that DUALTAPE_DATA names:
   --only EVAL           just this eval; may be repeated
-  --seconds S           how long each timing repeats (default 0.3)
+  --seconds S           how long each timing repeats (default 0.2)
+  --rounds N            how often each timing is taken anew (default 3)
 options of report:
   --peer NAME=COMMAND   also time the GradBench tool that this shell command starts; may be repeated
   --chart FILE          draw the times as SVG";
@@ -49,8 +50,9 @@ fn main() -> Result<()> {
 }
 
 fn options(arguments: &mut Arguments) -> Result<Options> {
-    let seconds = arguments.opt_value_from_str("--seconds")?.unwrap_or(0.3);
-    Ok(Options { only: arguments.values_from_str("--only")?, seconds })
+    let seconds = arguments.opt_value_from_str("--seconds")?.unwrap_or(0.2);
+    let rounds = arguments.opt_value_from_str("--rounds")?.unwrap_or(3);
+    Ok(Options { only: arguments.values_from_str("--only")?, seconds, rounds })
 }
 
 fn finish(arguments: Arguments) -> Result<()> {

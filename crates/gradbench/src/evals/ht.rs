@@ -91,29 +91,29 @@ fn pose<S: Scalar>(theta: &[S], model: &Model) -> Vec<[[S; 4]; 3]> {
 fn residuals<S: Scalar>(x: &[S], Input { us, data, .. }: &Input) -> Vec<S> {
     let (shift, theta) = x.split_at(2);
     let bones = pose(theta, &data.model);
-    let skin = |(p, weights): (&[f64; 4], &[f64])| {
-        let mut vertex = [theta[3], theta[4], theta[5]];
+    let mut vertices = vec![[theta[3], theta[4], theta[5]]; data.model.base_positions.len()];
+    for ((vertex, position), weights) in
+        vertices.iter_mut().zip(&data.model.base_positions).zip(rows(&data.model.weights))
+    {
         for (bone, &weight) in bones.iter().zip(weights).filter(|(_, weight)| **weight != 0.0) {
-            let p = p.map(|coordinate| coordinate * weight);
-            for (j, sum) in vertex.iter_mut().enumerate() {
-                *sum += dot(&bone[j], &p);
-            }
+            let weighted = position.map(|coordinate| coordinate * weight);
+            (0..3).for_each(|j| vertex[j] += dot(&bone[j], &weighted));
         }
-        vertex
-    };
-    let vertices: Vec<_> =
-        data.model.base_positions.iter().zip(rows(&data.model.weights)).map(skin).collect();
-    let mut residuals = Vec::with_capacity(3 * data.points.len());
-    for (i, (point, &target)) in data.points.iter().zip(&data.correspondences).enumerate() {
-        if us.is_empty() {
-            residuals.extend((0..3).map(|j| point[j] - vertices[target][j]));
-        } else {
-            let (u, v) = (shift[0] + us[i][0], shift[1] + us[i][1]);
-            let (shares, [a, b, c]) = ([-u, -v, u + v - 1.0], data.model.triangles[target]);
-            for j in 0..3 {
-                residuals.push(dot(&[vertices[a][j], vertices[b][j], vertices[c][j]], &shares) + point[j]);
-            }
-        }
+    }
+    let pairs = data.points.iter().zip(&data.correspondences);
+    if us.is_empty() {
+        return pairs
+            .flat_map(|(point, &vertex)| [0, 1, 2].map(|j| point[j] - vertices[vertex][j]))
+            .collect();
+    }
+    // For each triangle, the x of its corners, their y and their z.
+    let coordinates = |&[a, b, c]: &[usize; 3]| from_fn(|j| [vertices[a][j], vertices[b][j], vertices[c][j]]);
+    let triangles: Vec<[[S; 3]; 3]> = data.model.triangles.iter().map(coordinates).collect();
+    let mut residuals = Vec::with_capacity(3 * us.len());
+    for ((point, &triangle), [u, v]) in pairs.zip(us) {
+        let (u, v) = (shift[0] + u, shift[1] + v);
+        let shares = [-u, -v, u + v - 1.0];
+        residuals.extend((0..3).map(|j| dot(&triangles[triangle][j], &shares) + point[j]));
     }
     residuals
 }

@@ -26,13 +26,14 @@ fn nearest(centroids: &Tensor<f64>, points: &Tensor<f64>) -> Vec<usize> {
     let origin = centroids.gather(0, &[0]);
     let (centroids, points) = (centroids - &origin, points - &origin);
     let norms = centroids.powi(2).sum_axis(1).reshape(&[centroids.shape()[0], 1]);
-    ((centroids * -2.0).matmul(points.t()) + norms).argmin_axis(0).into_iter().collect()
+    ((centroids * -2.0).matmul(points.t()) + norms).argmin_axis(0).into_raw_vec_and_offset().0
 }
 
 fn cost<S: Scalar>(centroids: &Tensor<S>, input: &Input) -> S {
     let fixed = Tensor::constant(&input.centroids);
     let block_cost = |points: ArrayView2<f64>| {
-        (centroids.gather(0, &nearest(&fixed, &Tensor::constant(points))) - points).powi(2).sum()
+        let points = Tensor::constant(points);
+        (centroids.gather(0, &nearest(&fixed, &points)) - Tensor::constant(&points)).powi(2).sum()
     };
     input.points.axis_chunks_iter(Axis(0), BLOCK).map(block_cost).sum()
 }

@@ -39,6 +39,8 @@ pub struct Options {
     pub only: Vec<String>,
     /// How long each timing repeats.
     pub seconds: f64,
+    /// How often each is taken anew.
+    pub rounds: u32,
 }
 
 /// Another GradBench tool, written `NAME=COMMAND`.
@@ -76,14 +78,48 @@ impl Options {
         self.measure(&mut Command::new(std::env::current_exe()?), case, function)
     }
 
-    /// `None`, with the reason on stderr, if the peer lacks the eval or disagrees with `own`.
-    fn time_peer(&self, peer: &Peer, case: &Case, own: &Measurement) -> Option<f64> {
-        let measured = self.measure(Command::new("sh").args(["-c", &peer.command]), case, &case.function);
-        let time = measured.and_then(|measured| {
-            compare(&measured.output, &own.output, PEER_TOLERANCE).map(|()| measured.milliseconds)
-        });
-        time.inspect_err(|error| eprintln!("{} on {}: {error:#}", peer.name, case.module)).ok()
+    /// Fails if the peer lacks the eval or disagrees with `own`.
+    fn time_peer(&self, peer: &Peer, case: &Case, own: &Measurement) -> Result<f64> {
+        let measured = self.measure(Command::new("sh").args(["-c", &peer.command]), case, &case.function)?;
+        compare(&measured.output, &own.output, PEER_TOLERANCE)?;
+        Ok(measured.milliseconds)
     }
+
+    /// The least of each figure over the rounds. Taking turns spreads the machine's slow spells evenly.
+    fn least(&self, mut round: impl FnMut() -> Result<Vec<Option<f64>>>) -> Result<Vec<Option<f64>>> {
+        let mut least = round()?;
+        for _ in 1..self.rounds {
+            for (least, next) in least.iter_mut().zip(round()?) {
+                *least = least.zip(next).map(|(least, next)| least.min(next));
+            }
+        }
+        Ok(least)
+    }
+
+    /// The plain function's time, then the derivative's time, megabytes and compile time, then each peer's time.
+    fn figures(&self, case: &Case, plain: Option<&str>, peers: &[Peer]) -> Result<Vec<Option<f64>>> {
+        let plain = plain.map(|plain| self.measure_own(case, plain)).transpose()?;
+        let own = self.measure_own(case, &case.function)?;
+        if !case.output.is_null() {
+            compare(&own.output, &case.output, 1e-7).with_context(|| format!("{} is wrong", case.module))?;
+        }
+        let megabytes = own.peak_bytes.map(|bytes| bytes as f64 / 1e6);
+        let mut figures = vec![
+            plain.map(|plain| plain.milliseconds),
+            Some(own.milliseconds),
+            megabytes,
+            own.compile_milliseconds,
+        ];
+        for peer in peers {
+            let explain = |error: &_| eprintln!("{} on {}: {error:#}", peer.name, case.module);
+            figures.push(self.time_peer(peer, case, &own).inspect_err(explain).ok());
+        }
+        Ok(figures)
+    }
+}
+
+fn ratio(over: Option<f64>, under: Option<f64>) -> Option<f64> {
+    Some(over? / under?)
 }
 
 /// Three significant digits, or nothing.
@@ -108,26 +144,18 @@ pub fn times(options: &Options, peers: &[Peer], chart: Option<&Path>) -> Result<
     let names: Vec<&str> = peers.iter().map(|peer| &*peer.name).collect();
     let lead: &[&str] = if peers.is_empty() { &[] } else { &["best peer / dualtape"] };
     print_header(&[&["eval", "plain", "dualtape", "ratio", "peak MB", "compile"], &names[..], lead].concat());
-    let (mut bars, mut log_leads) = (Vec::new(), Vec::new());
+    let (mut lines, mut log_leads) = (Vec::new(), Vec::new());
     for (module, plain) in evals {
         let case = Case::timed(module)?;
-        let plain =
-            plain.map(|plain| options.measure_own(&case, plain)).transpose()?.map(|plain| plain.milliseconds);
-        let own = options.measure_own(&case, &case.function)?;
-        if !case.output.is_null() {
-            compare(&own.output, &case.output, 1e-7).with_context(|| format!("{module} is wrong"))?;
-        }
-        let others: Vec<Option<f64>> =
-            peers.iter().map(|peer| options.time_peer(peer, &case, &own)).collect();
-        let time = own.milliseconds;
-        let lead = others.iter().flatten().copied().reduce(f64::min).map(|best| best / time);
-        let megabytes = own.peak_bytes.map(|bytes| bytes as f64 / 1e6);
-        let figures =
-            [plain, Some(time), plain.map(|plain| time / plain), megabytes, own.compile_milliseconds];
-        let figures = figures.iter().chain(&others).chain((!peers.is_empty()).then_some(&lead));
-        print_row([module.to_owned()].into_iter().chain(figures.copied().map(figure)));
+        let figures = options.least(|| options.figures(&case, plain, peers))?;
+        let (&[plain, time, megabytes, compile], others) =
+            figures.split_first_chunk().expect("four are its own");
+        let lead = ratio(others.iter().flatten().copied().reduce(f64::min), time);
+        let own = [plain, time, ratio(time, plain), megabytes, compile];
+        let cells = own.iter().chain(others).chain((!peers.is_empty()).then_some(&lead));
+        print_row([module.to_owned()].into_iter().chain(cells.copied().map(figure)));
         log_leads.extend(lead.map(f64::ln));
-        bars.push((module, [&[Some(time)], &others[..]].concat()));
+        lines.push((module, [&[time], others].concat()));
     }
     println!("\nTimes are in milliseconds.");
     if !log_leads.is_empty() {
@@ -135,7 +163,7 @@ pub fn times(options: &Options, peers: &[Peer], chart: Option<&Path>) -> Result<
         println!("In geometric mean, the best peer takes {} times as long as dualtape.", figure(mean));
     }
     let Some(path) = chart else { return Ok(()) };
-    let svg = chart::draw(&[&["dualtape"], &names[..]].concat(), &bars);
+    let svg = chart::draw(&[&["dualtape"], &names[..]].concat(), &lines);
     std::fs::write(path, svg).with_context(|| path.display().to_string())
 }
 
@@ -144,18 +172,16 @@ pub fn scaling(options: &Options) -> Result<()> {
     let evals = options.evals()?;
     print_header(&["eval", "plain time", "time", "memory"]);
     let mut too_steep = Vec::new();
-    for (module, plain) in evals {
-        let Some(plain) = plain else { continue };
-        let costs = |case: &Case| -> Result<[f64; 3]> {
-            let (plain, own) =
-                (options.measure_own(case, plain)?, options.measure_own(case, &case.function)?);
-            Ok([plain.milliseconds, own.milliseconds, own.peak_bytes.context("no peak memory")? as f64])
-        };
+    for (module, plain) in evals.into_iter().filter(|(_, plain)| plain.is_some()) {
         let case = Case::timed(module)?;
-        let (small, large) = (costs(&case)?, costs(&case.tenfold()?)?);
-        let growth: [f64; 3] = std::array::from_fn(|kind| large[kind] / small[kind]);
+        let larger = case.tenfold()?;
+        let both =
+            || Ok([options.figures(&case, plain, &[])?, options.figures(&larger, plain, &[])?].concat());
+        let figures = options.least(both)?;
+        let (small, large) = figures.split_at(figures.len() / 2);
+        let growth = [0, 1, 2].map(|kind| ratio(large[kind], small[kind]));
         print_row([module.to_owned()].into_iter().chain(growth.map(figure)));
-        if growth[1].max(growth[2]) > 10.0 * GROWTH_ALLOWED {
+        if growth[1..].iter().flatten().any(|&growth| growth > 10.0 * GROWTH_ALLOWED) {
             too_steep.push(module);
         }
     }
