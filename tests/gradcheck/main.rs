@@ -2,4 +2,5 @@
 
 mod nan;
 mod planted;
+mod sweeps;
 mod verdicts;

@@ -21,7 +21,7 @@ fn expect(verdict: Verdict, result: Result<CheckReport, Error>) {
 }
 
 /// The same value, with a derivative that is off by the given fraction.
-fn skewed<S: Number>(y: S, fraction: f64) -> S {
+pub fn skewed<S: Number>(y: S, fraction: f64) -> S {
     y + (y - y.stop_gradient()) * S::from_f64(fraction)
 }
 

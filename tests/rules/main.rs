@@ -2,6 +2,7 @@
 //!
 //! `DUALTAPE_RULE=cumprod cargo test --test rules` runs only the cases whose source holds that text.
 
+mod checker;
 mod checks;
 mod layout;
 mod product;

@@ -58,7 +58,7 @@ pub enum FindingKind {
     Kink,
     /// The function fails, or is not finite, however close to the point.
     DomainEdge,
-    /// The input or the output is itself not finite.
+    /// The input or the output is not finite, or the derivative overflows.
     NotFinite,
     /// The differences settle on no one value, because of a jump, noise or rounding.
     Unsettled,
@@ -81,7 +81,7 @@ impl fmt::Display for FindingKind {
             Self::Structure => write!(formatter, "outside the declared structure"),
             Self::Kink => write!(formatter, "inconclusive: a kink"),
             Self::DomainEdge => write!(formatter, "inconclusive: the edge of the domain"),
-            Self::NotFinite => write!(formatter, "inconclusive: the input or the value is not finite"),
+            Self::NotFinite => write!(formatter, "inconclusive: not finite"),
             Self::Unsettled => write!(formatter, "inconclusive: a jump, noise or rounding"),
         }
     }

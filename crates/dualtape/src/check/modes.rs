@@ -48,7 +48,7 @@ impl<F: Float> Instances<'_, F> {
             return Ok((outcome, shape));
         }
         let mut backward = Weighted::new(options, shape.iter().product(), |finding, output| {
-            finding.second_input = std::mem::replace(&mut finding.output, Some(output));
+            finding.second_input = finding.output.replace(output);
         });
         outcome.merge(
             backward.run(&[CheckMode::ForwardOverReverse, CheckMode::ReverseOverReverse], &|weights| {

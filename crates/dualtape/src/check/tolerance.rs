@@ -61,8 +61,8 @@ pub(super) struct Judge<'a> {
     pub(super) output: f64,
     /// How much the output changes when all the inputs move by their own size.
     pub(super) reach: f64,
-    /// The unit of this line.
-    pub(super) unit: f64,
+    /// The size of the input that moves, or 1 for a zero and along a direction.
+    pub(super) input: f64,
     /// The relative error that a derivative may have.
     pub(super) relative: f64,
 }
@@ -70,19 +70,26 @@ pub(super) struct Judge<'a> {
 impl Judge<'_> {
     /// A slope that matters for this output. The 1 serves an output that is all cancellation, and has no scale.
     fn typical_slope(&self) -> f64 {
-        (self.reach.max(1.0) / self.unit).max(self.estimate.swing)
+        (self.reach.max(1.0) / self.input.max(1.0)).max(self.estimate.swing)
     }
 
     /// What a derivative may be off by when terms cancel in it, and leave nothing to measure it against.
     fn cancellation(&self) -> f64 {
         let vanishes = self.estimate.value.abs() <= SAFETY * self.estimate.error;
-        if vanishes { 4.0 * self.precision.fine() * self.typical_slope() } else { 0.0 }
+        let epsilon = self.precision.epsilon;
+        let of_small_input = self.precision.by_width(1.0, 128.0) * epsilon / self.input.max(epsilon.sqrt());
+        if vanishes {
+            SAFETY * (self.precision.fine() * self.typical_slope()).max(of_small_input)
+        } else {
+            0.0
+        }
     }
 
     /// The gap allowed between a derivative and the estimate.
     pub(super) fn tolerance(&self) -> f64 {
         SAFETY * self.estimate.error
             + self.relative * self.estimate.value.abs()
+            + self.precision.smallest
             + self.cancellation()
             + self.options.absolute_tolerance
     }
@@ -93,7 +100,7 @@ impl Judge<'_> {
         // The error of the differences measures the cancellation inside the function.
         let inner = (SAFETY * self.estimate.error).min(self.precision.relative() * size);
         self.options.tolerance.unwrap_or(self.precision.rounding()) * derivative.abs()
-            + self.precision.rounding() * self.reach / self.unit
+            + self.precision.rounding() * self.reach / self.input.max(1.0)
             + inner
             + self.cancellation()
             + self.options.absolute_tolerance
@@ -101,9 +108,10 @@ impl Judge<'_> {
 
     /// Why the differences can neither confirm nor refute any derivative.
     pub(super) fn doubt(&self) -> Option<FindingKind> {
-        let Estimate { error, step, smooth, doubt, .. } = self.estimate;
+        let Estimate { value, error, step, smooth, doubt, .. } = self.estimate;
+        let overflows = smooth && !(self.precision.round)(value).is_finite();
         let rough = !smooth && error * step > self.precision.relative() * self.output.abs().max(1.0);
-        doubt.or(rough.then_some(FindingKind::Unsettled))
+        doubt.or(overflows.then_some(FindingKind::NotFinite)).or(rough.then_some(FindingKind::Unsettled))
     }
 
     /// What is wrong with a derivative, if anything.

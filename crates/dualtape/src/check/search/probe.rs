@@ -14,6 +14,8 @@ use crate::check::tolerance::Judge;
 const FIRST_STEP: f64 = 0.125;
 /// The smallest step, in roundings of an input.
 const LAST_STEP: f64 = 32.0;
+/// Sharpens the tolerance along a direction, where other inputs dilute a fault. Narrowing clears a false alarm.
+const DIRECTION_SHARE: f64 = 0.01;
 
 /// What sets the scale of an input.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +32,8 @@ pub(super) struct Probe {
     pub(super) estimates: Vec<Estimate>,
     /// From each mode that pushes.
     pub(super) claims: Vec<Vec<f64>>,
-    pub(super) unit: f64,
+    /// The size of the input that moves, or 1.
+    pub(super) input: f64,
     pub(super) relative: f64,
 }
 
@@ -41,7 +44,7 @@ impl Search<'_> {
             precision: self.subject.precision,
             estimate: probe.estimates[output],
             reach: self.reach[output],
-            unit: probe.unit,
+            input: probe.input,
             relative: probe.relative,
             output: self.center[output],
         }
@@ -96,13 +99,13 @@ impl Search<'_> {
     }
 
     /// A probe that still lacks its estimates.
-    fn pushed(&self, direction: Vec<f64>, unit: f64, share: f64) -> Result<Probe, Error> {
+    fn pushed(&self, direction: Vec<f64>, input: f64, share: f64) -> Result<Probe, Error> {
         let seed: Vec<f64> = direction.iter().map(|entry| entry * HOT).collect();
         let mut claims = Vec::new();
         for linear in &self.subject.pushes {
             claims.push((linear.apply)(&seed)?.iter().map(|claim| claim / HOT + 0.0).collect());
         }
-        Ok(Probe { direction, estimates: Vec::new(), claims, unit, relative: self.relative(share) })
+        Ok(Probe { direction, estimates: Vec::new(), claims, input, relative: self.relative(share) })
     }
 
     /// The derivatives that the differences may stop at.
@@ -121,7 +124,7 @@ impl Search<'_> {
             let point: Vec<f64> = self.subject.point.iter().zip(&probe.direction).map(moved).collect();
             (self.subject.value)(&point).ok().filter(|outputs| outputs.len() == self.center.len())
         };
-        let Probe { unit, relative, .. } = *probe;
+        let (unit, relative) = (probe.input.max(1.0), probe.relative);
         Line {
             sample: &sample,
             center: &self.center,
@@ -145,7 +148,7 @@ impl Search<'_> {
     pub(super) fn probe_direction(&self, direction: &[f64], part: Range<usize>) -> Result<Probe, Error> {
         let mut restricted = vec![0.0; direction.len()];
         restricted[part.clone()].copy_from_slice(&direction[part.clone()]);
-        let mut probe = self.pushed(restricted, 1.0, (part.len() as f64).sqrt().recip())?;
+        let mut probe = self.pushed(restricted, 1.0, DIRECTION_SHARE / (part.len() as f64).sqrt())?;
         probe.estimates = self.estimates(&probe, &self.guide(&probe), self.steps(1.0, 1.0));
         Ok(probe)
     }
@@ -155,7 +158,7 @@ impl Search<'_> {
         let (entry, precision) = (self.subject.point[input], self.subject.precision);
         let mut direction = vec![0.0; self.subject.point.len()];
         direction[input] = 1.0;
-        let mut probe = self.pushed(direction, entry.abs().max(1.0), 1.0)?;
+        let mut probe = self.pushed(direction, if entry == 0.0 { 1.0 } else { entry.abs() }, 1.0)?;
         if !entry.is_finite() {
             probe.estimates = vec![Estimate::none(FindingKind::NotFinite); self.center.len()];
             return Ok(probe);
