@@ -23,6 +23,7 @@ fn a_tridiagonal_jacobian_takes_three_colors() -> Outcome {
 }
 
 #[test]
+#[allow(clippy::reversed_empty_ranges)] // In a slice, a negative end counts from the back.
 fn a_five_point_stencil_takes_at_most_seven_colors() -> Outcome {
     let laplacian = |u: &Tensor<Var<f32>>| {
         let halo = u.padded(&[(1, 1), (1, 1)], 0.0);

@@ -44,6 +44,7 @@ where
 }
 
 /// The same rates from array operations.
+#[allow(clippy::reversed_empty_ranges)] // In a slice, a negative end counts from the back.
 pub fn with_tensors<S: Scalar>(x: &Tensor<S>) -> Tensor<S> {
     let halo = x.padded_mode(&[(0, 0), (1, 1), (1, 1)], PadMode::Wrap);
     let around = halo.slice(s![.., ..-2, 1..-1])

@@ -9,6 +9,7 @@ use ndarray::{Array1, Array2, s};
 const SIDE: usize = 49;
 const LAMBDA: f64 = 6.0;
 
+#[allow(clippy::reversed_empty_ranges)] // In a slice, a negative end counts from the back.
 fn residual<S: Scalar>(u: &Tensor<S>) -> Tensor<S> {
     let spacing = 1.0 / (SIDE + 1) as f64;
     let halo = u.padded(&[(1, 1), (1, 1)], 0.0);
