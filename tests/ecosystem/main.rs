@@ -1,6 +1,7 @@
-//! Code written for other crates' traits, and structured inputs, under every transform.
+//! Code written for other crates' traits, structured inputs, and small whole programs.
 
 mod generic;
 mod tuples;
+mod whole_programs;
 
 type Outcome = Result<(), dualtape::Error>;

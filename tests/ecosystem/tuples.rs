@@ -18,7 +18,7 @@ fn direction() -> Parameters {
 
 /// `c * A b`.
 fn product<S: Scalar>((a, b, c): &(Tensor<S>, Vec<S>, S)) -> Tensor<S> {
-    (a * Tensor::from_scalars(&[2], b)).sum_axis(1) * *c
+    (a * Tensor::from_scalars(&[2], b)).sum_axis(1) * c
 }
 
 /// Its first entry, `c (a00 b0 + a01 b1)`.

@@ -11,6 +11,8 @@ macro_rules! pages {
 pages! {
     readme "README.md";
     custom_rules "docs/custom-rules.md";
+    ecosystem "docs/ecosystem.md";
+    from_jax "docs/from-jax.md";
     jacobians "docs/jacobians.md";
     nesting "docs/nesting.md";
     primitives "docs/primitives.md";

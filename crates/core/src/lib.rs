@@ -48,5 +48,7 @@ pub mod plumbing {
     pub use crate::number::level::Level;
     pub use crate::number::operators::{AnyOperand, Operand};
     pub use crate::primitive::{Operands, arity, checked_output, stacked_shape};
-    pub use crate::tensor::{Strides, inline_copy, overwrite, row_major_strides, same_shape, same_type, shaped};
+    pub use crate::tensor::{
+        SealedOperand, Strides, inline_copy, overwrite, row_major_strides, same_shape, same_type, shaped,
+    };
 }

@@ -21,6 +21,7 @@ use self::functions::{binary_functions, unary_functions};
 use self::level::Level;
 use self::operators::Implies;
 pub use self::plain::Float;
+use crate::IntoTensor;
 use crate::error::{Error, ErrorKind, raise};
 use crate::table::{self, BinaryOp, UnaryOp};
 
@@ -247,7 +248,8 @@ pub trait Scalar<F = f64>:
                 + NumOps<&'a Self, Self>
                 + NumOps<F, Self>
                 + NumOps<&'a F, Self>
-                + Neg<Output = Self>,
+                + Neg<Output = Self>
+                + IntoTensor<Self>,
     >
 {
 }

@@ -141,6 +141,9 @@ macro_rules! impl_number {
 
             impl<S: Number, $($G)*> ndarray::ScalarOperand for $T {}
 
+            impl<S: Number, $($G)*> $crate::plumbing::SealedOperand for &$T {}
+            $crate::impl_borrowed_operand!([S: Number, $($G)*] $T, $T);
+
             impl<S: Number, $($G)*> fmt::Display for $T {
                 fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
                     fmt::Display::fmt(&self.peek(), formatter)

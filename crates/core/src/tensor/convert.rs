@@ -3,6 +3,7 @@
 use ndarray::{ArcArray, Array, ArrayBase, ArrayRef, ArrayView, CowArray, Data, Dimension};
 
 use super::{Tensor, same_type};
+use crate::error::OrRaise;
 use crate::{Error, Number, limits};
 
 /// An operand of a tensor operation: a tensor, a number, or an ndarray of floats or of `S`. Sealed.
@@ -19,12 +20,15 @@ pub trait IntoTensor<S: Number>: sealed::Sealed {
     fn into_tensor(self) -> Result<Tensor<S>, Error>;
 }
 
-mod sealed {
+pub(crate) mod sealed {
     use super::{ArrayBase, ArrayRef, Data, Number, Tensor};
 
+    /// Keeps `IntoTensor` closed.
     pub trait Sealed {}
 
     impl<R: Number> Sealed for R {}
+    impl Sealed for &f32 {}
+    impl Sealed for &f64 {}
     impl<S: Number> Sealed for Tensor<S> {}
     impl<S: Number> Sealed for &Tensor<S> {}
     impl<A: Data, D> Sealed for ArrayBase<A, D> {}
@@ -50,6 +54,39 @@ impl<S: Number, R: Number + Into<S>> IntoTensor<S> for R {
     #[inline]
     fn into_tensor(self) -> Result<Tensor<S>, Error> {
         S::pack(&[], &[self.into()]).map(Tensor::from_storage)
+    }
+}
+
+/// Makes `&$R` an operand of a tensor of `$S`, as a number in a tuple input arrives by reference.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! impl_borrowed_operand {
+    ([$($G:tt)*] $R:ty, $S:ty) => {
+        impl<$($G)*> $crate::IntoTensor<$S> for &$R {
+            #[inline]
+            fn into_tensor(self) -> Result<$crate::Tensor<$S>, $crate::Error> {
+                <$R as $crate::IntoTensor<$S>>::into_tensor(*self)
+            }
+        }
+    };
+}
+
+impl_borrowed_operand!([S: Number<Float = f32>] f32, S);
+impl_borrowed_operand!([S: Number<Float = f64>] f64, S);
+
+/// The entries keep their derivatives, as for the result of a nested transform.
+impl<S: Number, D: Dimension + 'static> From<Array<S, D>> for Tensor<S> {
+    #[track_caller]
+    fn from(entries: Array<S, D>) -> Self {
+        entries.into_tensor().or_raise()
+    }
+}
+
+/// A tensor with one axis. The entries keep their derivatives.
+impl<S: Number> FromIterator<S> for Tensor<S> {
+    #[track_caller]
+    fn from_iter<I: IntoIterator<Item = S>>(entries: I) -> Self {
+        Array::from_iter(entries).into()
     }
 }
 

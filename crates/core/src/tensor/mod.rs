@@ -17,6 +17,7 @@ use smallvec::SmallVec;
 
 pub use self::buffer::{LocalPool, Pool};
 pub use self::convert::IntoTensor;
+pub use self::convert::sealed::Sealed as SealedOperand;
 pub use self::dense::{row_major_strides, shaped};
 pub use self::node::{Dense, Strides, overwrite};
 pub use self::select::{Select, select};
@@ -88,6 +89,12 @@ impl<S: Number> Tensor<S> {
     #[track_caller]
     pub fn zeros(shape: &[usize]) -> Self {
         Self::full(shape, S::zero())
+    }
+
+    /// A tensor of ones.
+    #[track_caller]
+    pub fn ones(shape: &[usize]) -> Self {
+        Self::full(shape, S::one())
     }
 
     /// The length of each axis.

@@ -2,7 +2,7 @@
 
 use std::ops;
 
-use ndarray::{Array, Dimension};
+use ndarray::{Array, ArrayView, Dimension};
 
 use super::{IntoTensor, Shape, Tensor, same_type};
 use crate::builtin::{broadcast_into, broadcast_shape};
@@ -74,6 +74,8 @@ macro_rules! operator {
         impl_tensor_on_right!([S: Number<Float = f64>] $Op $op, f64, S);
         impl_tensor_on_right!([S: Number, A: Number + Into<S>, D: Dimension + 'static] $Op $op, Array<A, D>, S);
         impl_tensor_on_right!([S: Number, A: Number + Into<S>, D: Dimension] $Op $op, &Array<A, D>, S);
+        impl_tensor_on_right!([S: Number, A: Number + Into<S>, D: Dimension] $Op $op, ArrayView<'_, A, D>, S);
+        impl_tensor_on_right!([S: Number, A: Number + Into<S>, D: Dimension] $Op $op, &ArrayView<'_, A, D>, S);
 
         impl<S: Number, R: IntoTensor<S>> ops::$Assign<R> for Tensor<S> {
             #[track_caller]
