@@ -7,8 +7,10 @@ use std::path::{Path, PathBuf};
 use dualtape::Tensor;
 use dualtape_ops::table::{Erased, Function, Row, sections};
 
+type Outcome = Result<Tensor<f64>, dualtape::Error>;
+
 /// An expression on plain floats.
-struct Plain(fn(&[Tensor<f64>]) -> Result<Tensor<f64>, dualtape::Error>);
+struct Plain(fn(&[Tensor<f64>]) -> Outcome);
 
 impl Erased for Plain {
     fn of<E: Function>() -> Self {
