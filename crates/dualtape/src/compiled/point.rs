@@ -246,7 +246,7 @@ impl<F: Float> Compiled<'_, F> {
         (Engine::get().at_point)(
             (&mut self.source, cache, &mut self.workspace),
             call,
-            Request { frame, matrix: None },
+            Request { frame: &mut frame.reborrow(), matrix: None },
             tried,
         )
     }

@@ -78,9 +78,10 @@ impl Builder {
                 let sum = self.binary(Binary::Add, square, one);
                 self.unary(Unary::Recip, sum)
             }
-            // A root is never below zero, so this needs no test.
+            // A root is never below zero, so this needs no test. Adding zero clears the sign of -0.
             (Unary::RecipPositive, Op::Unary(Unary::Sqrt, _)) => {
-                let size = self.unary(Unary::Abs, a);
+                let zero = self.constant(0.0);
+                let size = self.binary(Binary::Add, a, zero);
                 self.unary(Unary::Recip, size)
             }
             _ => self.intern(Op::Unary(op, a)),

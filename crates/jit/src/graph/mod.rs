@@ -8,15 +8,17 @@ mod fuse;
 mod relax;
 mod schedule;
 mod vectorize;
+mod watch;
 
 use dualtape_core::table::{Binary, Unary};
 use smallvec::{SmallVec, smallvec};
 
 pub(crate) use builder::Builder;
 pub(crate) use fuse::fuse;
-pub(crate) use relax::{relax, watch};
+pub(crate) use relax::relax;
 pub(crate) use schedule::schedule;
-pub(crate) use vectorize::vectorize;
+pub(crate) use vectorize::{pair_sines, vectorize};
+pub(crate) use watch::watch;
 
 /// The position of an operation in its graph.
 pub(crate) type Id = u32;
@@ -121,6 +123,8 @@ pub(crate) enum Op {
     MulAdd(Negated, [Id; 3]),
     /// `a * b + c`, rounded once.
     Fused([Id; 3]),
+    /// The sine, which leaves the cosine at this index of the scratch buffer, as a [`Result`](Self::Result).
+    SinCos(Id, u32),
     Store(Place, Id),
     /// The program is stale unless the test gives this answer.
     Guard(Test, bool, Id, Id),
@@ -178,6 +182,7 @@ impl Op {
             Self::Binary(op, a, b) => Self::Binary(op, f(a), f(b)),
             Self::MulAdd(negated, operands) => Self::MulAdd(negated, operands.map(f)),
             Self::Fused(operands) => Self::Fused(operands.map(f)),
+            Self::SinCos(a, index) => Self::SinCos(f(a), index),
             Self::Store(place, a) => Self::Store(place, f(a)),
             Self::Guard(test, answer, a, b) => Self::Guard(test, answer, f(a), f(b)),
             Self::Watch(a) => Self::Watch(f(a)),
@@ -234,7 +239,9 @@ impl Graph {
     pub(crate) fn operands(&self, id: Id) -> SmallVec<[Id; 4]> {
         match self.op(id) {
             Op::Constant(_) | Op::Load(_) => SmallVec::new(),
-            Op::Unary(_, a) | Op::Store(_, a) | Op::Watch(a) | Op::Result(a, _) => smallvec![a],
+            Op::Unary(_, a) | Op::Store(_, a) | Op::Watch(a) | Op::Result(a, _) | Op::SinCos(a, _) => {
+                smallvec![a]
+            }
             Op::Binary(_, a, b) | Op::Guard(_, _, a, b) => smallvec![a, b],
             Op::MulAdd(_, operands) | Op::Fused(operands) => SmallVec::from_slice(&operands),
             Op::Kernel(index) => SmallVec::from_slice(&self.kernels[index as usize].after),

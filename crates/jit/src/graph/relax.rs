@@ -7,7 +7,7 @@
 use dualtape_core::table::{Binary, Unary};
 use rustc_hash::FxHashMap;
 
-use super::{Buffer, Builder, Graph, Id, Op};
+use super::{Builder, Graph, Id, Op};
 
 /// A value times a constant that has not been applied yet.
 #[derive(Clone, Copy)]
@@ -173,26 +173,5 @@ impl Relaxer<'_> {
             Scaled::plain(self.built.binary(Binary::Add, total, group))
         });
         total.unwrap_or_else(|| Scaled::plain(self.built.constant(0.0)))
-    }
-}
-
-/// Makes a relaxed graph report a derivative that is not finite.
-pub(crate) fn watch(graph: &mut Graph) {
-    /// Independent sums keep the latency of addition out of the way.
-    const CHAINS: usize = 2;
-    let exact = graph.exact(&graph.uses());
-    let derivative = |&op: &Op| match op {
-        Op::Store(place, id) if place.buffer != Buffer::Scratch && !exact[id as usize] => Some(id),
-        _ => None,
-    };
-    let mut watched: Vec<Id> = graph.ops.iter().filter_map(derivative).collect();
-    watched.sort_unstable();
-    watched.dedup();
-    let chains = if watched.len() > 16 { CHAINS } else { 1 };
-    for chain in 0..chains {
-        let terms = watched.iter().copied().skip(chain).step_by(chains);
-        if let Some(sum) = terms.reduce(|sum, term| graph.push(Op::Binary(Binary::Add, sum, term))) {
-            graph.push(Op::Watch(sum));
-        }
     }
 }

@@ -90,3 +90,36 @@ fn regroup(graph: &Graph, groups: &[Vec<Id>], uses: &[u32]) -> Graph {
     }
     out
 }
+
+/// Joins the sine and the cosine of one number into one call.
+pub(crate) fn pair_sines(graph: Graph) -> Graph {
+    let uses = graph.uses();
+    let angle = |id: Id| match graph.op(id) {
+        Op::Unary(Unary::Sin | Unary::Cos, angle) if uses[id as usize] > 0 => Some(angle),
+        _ => None,
+    };
+    let mut calls = vec![0_u8; graph.ops.len()];
+    graph
+        .ids()
+        .filter_map(angle)
+        .for_each(|angle| calls[angle as usize] = calls[angle as usize].saturating_add(1));
+    if calls.iter().all(|&calls| calls < 2) {
+        return graph;
+    }
+    let (mut out, mut names, mut pairs) = (graph.emptied(), Vec::new(), FxHashMap::default());
+    for id in graph.ids() {
+        names.push(match angle(id).filter(|&angle| calls[angle as usize] > 1) {
+            Some(angle) => {
+                let (sine, cosine) = *pairs.entry(angle).or_insert_with(|| {
+                    let index = out.staged as u32;
+                    out.staged += 1;
+                    let sine = out.push(Op::SinCos(names[angle as usize], index));
+                    (sine, out.push(Op::Result(sine, index)))
+                });
+                if matches!(graph.op(id), Op::Unary(Unary::Sin, _)) { sine } else { cosine }
+            }
+            None => out.copy(&graph, id, |operand| names[operand as usize]),
+        });
+    }
+    out
+}

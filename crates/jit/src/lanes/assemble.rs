@@ -4,11 +4,14 @@
 //! number that all rows share, so a chain of operations costs one load each and a single store.
 
 use dualtape_core::table::{Binary, Unary};
+use rustc_hash::FxHashMap;
 
+use super::table::TILE;
 use crate::graph::{Buffer, Graph, Id, Negated, Op, Place, Test};
 
 /// An index into the slots.
 pub(super) type Slot = u32;
+pub(super) const NO_SLOT: Slot = Slot::MAX;
 /// An index into the hoisted values, which the constants follow.
 pub(super) type Uniform = u32;
 
@@ -37,7 +40,6 @@ pub(super) enum Instruction {
     Neg,
     Square,
     Sqrt,
-    Store(Slot),
     /// Adds the accumulator's rows to a total.
     Total(u32),
     /// Notes whether the accumulator is finite.
@@ -49,8 +51,9 @@ pub(super) enum Instruction {
 /// Work on whole slots in memory.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Step {
-    Read(Place, Slot),
-    Write(Place, Slot),
+    /// Moves a number of neighbouring columns, from a place on.
+    Read(Place, [Slot; TILE], u8),
+    Write(Place, [Slot; TILE], u8),
     Unary(Unary, [Slot; 2]),
     Binary(Binary, [Slot; 3]),
     Fused([Slot; 4]),
@@ -59,7 +62,8 @@ pub(super) enum Step {
 
 #[derive(Default)]
 pub(super) struct Assembly {
-    pub(super) instructions: Vec<Instruction>,
+    /// Each with the slot that the accumulator is then stored in, or [`NO_SLOT`].
+    pub(super) instructions: Vec<(Instruction, Slot)>,
     pub(super) steps: Vec<Step>,
     pub(super) constants: Vec<f64>,
     pub(super) slots: usize,
@@ -80,11 +84,15 @@ struct Assembler<'a> {
     homes: Vec<Option<Operand>>,
     accumulator: Option<Id>,
     free: Vec<Slot>,
+    /// The value of each input, and of each output that has been computed.
+    values: FxHashMap<Place, Id>,
 }
 
-pub(super) fn assemble(program: &Graph, hoisted: usize, sums_values: bool) -> Assembly {
+/// `lens` gives the length of each buffer.
+pub(super) fn assemble(program: &Graph, lens: [usize; 7], hoisted: usize, sums_values: bool) -> Assembly {
     let remaining = program.uses();
-    let exact = program.exact(&remaining);
+    let mut watched = program.watched();
+    let load = |id| if let Op::Load(place) = program.op(id) { Some((place, id)) } else { None };
     let homes = vec![None; program.ops.len()];
     let mut a = Assembler {
         program,
@@ -93,6 +101,7 @@ pub(super) fn assemble(program: &Graph, hoisted: usize, sums_values: bool) -> As
         homes,
         accumulator: None,
         free: Vec::new(),
+        values: program.ids().filter_map(load).collect(),
     };
     for id in program.ids() {
         match program.op(id) {
@@ -111,11 +120,11 @@ pub(super) fn assemble(program: &Graph, hoisted: usize, sums_values: bool) -> As
                 a.inspect(value, Instruction::Total(place.index));
             }
             Op::Store(place, value) => {
-                if !exact[value as usize] {
+                if std::mem::take(&mut watched[value as usize]) {
                     a.remaining[value as usize] += 1;
                     a.inspect(value, Instruction::Watch);
                 }
-                a.step(&[value], None, |slots| Step::Write(place, slots[0]));
+                a.write(place, value, lens[place.buffer as usize]);
             }
             Op::Guard(test, answer, x, y) => {
                 a.step(&[x, y], None, |s| Step::Guard(test, answer, [s[0], s[1]]))
@@ -129,7 +138,7 @@ pub(super) fn assemble(program: &Graph, hoisted: usize, sums_values: bool) -> As
             Op::Binary(op, x, y) => a.step(&[x, y], Some(id), |s| Step::Binary(op, [s[0], s[1], s[2]])),
             Op::MulAdd(negated, operands) => a.mul_add(id, negated, operands),
             Op::Fused(operands) => a.step(&operands, Some(id), |s| Step::Fused([s[0], s[1], s[2], s[3]])),
-            op @ (Op::Watch(_) | Op::Kernel(_) | Op::Result(..)) => {
+            op @ (Op::Watch(_) | Op::Kernel(_) | Op::Result(..) | Op::SinCos(..)) => {
                 unreachable!("{op:?} in the body of a batch")
             }
         }
@@ -137,9 +146,14 @@ pub(super) fn assemble(program: &Graph, hoisted: usize, sums_values: bool) -> As
     a.out
 }
 
+/// The places that move together with `place`, if its buffer has them all.
+fn tile(place: Place) -> [Place; TILE] {
+    std::array::from_fn(|offset| place.buffer.at(place.index as usize / TILE * TILE + offset))
+}
+
 impl Assembler<'_> {
     fn emit(&mut self, instruction: Instruction) {
-        self.out.instructions.push(instruction);
+        self.out.instructions.push((instruction, NO_SLOT));
     }
 
     fn emit_step(&mut self, step: Step) {
@@ -159,7 +173,10 @@ impl Assembler<'_> {
 
     fn store_accumulator(&mut self) -> Slot {
         let slot = self.new_slot();
-        self.emit(Instruction::Store(slot));
+        match self.out.instructions.last_mut().expect("something filled the accumulator") {
+            (_, target) if *target == NO_SLOT => *target = slot,
+            &mut (_, stored) => self.out.instructions.push((Instruction::Load(stored), slot)),
+        }
         slot
     }
 
@@ -177,10 +194,31 @@ impl Assembler<'_> {
     fn read_inputs(&mut self, operands: &[Id]) {
         for &id in operands {
             if let (Op::Load(place), None) = (self.program.op(id), self.homes[id as usize]) {
-                let slot = self.new_slot();
-                self.emit_step(Step::Read(place, slot));
-                self.homes[id as usize] = Some(Operand::Slot(slot));
+                let (first, ids) = self.whole_tile(place).unwrap_or((place, vec![id]));
+                let mut slots = [0; TILE];
+                for (slot, &id) in slots.iter_mut().zip(&ids) {
+                    *slot = self.new_slot();
+                    self.homes[id as usize] = Some(Operand::Slot(*slot));
+                }
+                self.emit_step(Step::Read(first, slots, ids.len() as u8));
             }
+        }
+    }
+
+    /// The first place and the values of the tile around `place`, if all of them are known.
+    fn whole_tile(&self, place: Place) -> Option<(Place, Vec<Id>)> {
+        let places = tile(place);
+        Some((places[0], places.iter().map(|place| self.values.get(place).copied()).collect::<Option<_>>()?))
+    }
+
+    /// An output of a buffer of `len` entries waits for the rest of its tile.
+    fn write(&mut self, place: Place, value: Id, len: usize) {
+        self.values.insert(place, value);
+        let is_alone = tile(place)[TILE - 1].index as usize >= len;
+        if let Some((first, ids)) = if is_alone { Some((place, vec![value])) } else { self.whole_tile(place) }
+        {
+            let padded = |slots: &[Slot]| std::array::from_fn(|index| slots[index % slots.len()]);
+            self.step(&ids, None, |slots| Step::Write(first, padded(slots), ids.len() as u8));
         }
     }
 

@@ -6,13 +6,12 @@ use ndarray::{ArrayView2, ArrayViewMut3};
 use pulp::{Simd, WithSimd};
 
 use super::assemble::{Assembly, Instruction, Slot, Step};
-use super::table::{self, Block};
+use super::table::{self, Block, CACHE_LINE, TILE};
 use super::vector::Lane;
 use crate::graph::Buffer;
 
 /// The bytes of slots that stay in the first-level cache beside the caller's rows.
 const CACHE: usize = 40 << 10;
-const CACHE_LINE: usize = 64;
 
 /// One program on some rows of a table.
 pub(super) struct Job<'a, 'b, F> {
@@ -86,7 +85,7 @@ impl<F: Float + Lane> Job<'_, '_, F> {
                     F::splat(simd, uniforms[$index as usize])
                 };
             }
-            for &instruction in &assembly.instructions {
+            for &(instruction, target) in &assembly.instructions {
                 let slot = |index: Slot| &slots[index as usize];
                 use Instruction as I;
                 match instruction {
@@ -121,7 +120,6 @@ impl<F: Float + Lane> Job<'_, '_, F> {
                     I::Neg => each!(|a, i| F::negated(simd, a)),
                     I::Square => each!(|a, i| F::times(simd, a, a)),
                     I::Sqrt => each!(|a, i| F::root(simd, a)),
-                    I::Store(s) => slots[s as usize] = acc,
                     I::Total(index) => {
                         let mut terms = acc;
                         if is_partial {
@@ -136,15 +134,14 @@ impl<F: Float + Lane> Job<'_, '_, F> {
                         watched = F::plus(simd, watched, F::times(simd, pairwise::<F, S, N>(simd, acc), zero))
                     }
                     I::Step(index) => {
-                        self.step(
-                            assembly.steps[index as usize],
-                            block,
-                            cast_slice_mut(slots.as_flattened_mut()),
-                            lanes,
-                        );
+                        self.step::<S, N>(simd, assembly.steps[index as usize], block, slots);
                         // Setting the accumulator spares saving it around the call.
                         acc = [zero; N];
                     }
+                }
+                // No slot has the index that stands for none.
+                if let Some(slot) = slots.get_mut(target as usize) {
+                    *slot = acc;
                 }
             }
         }
@@ -156,16 +153,50 @@ impl<F: Float + Lane> Job<'_, '_, F> {
     }
 
     #[inline(always)]
-    fn step(&mut self, step: Step, block: Block, slots: &mut [F], lanes: usize) {
+    fn step<S: Simd, const N: usize>(
+        &mut self,
+        simd: S,
+        step: Step,
+        block: Block,
+        vectors: &mut [[F::Vector<S>; N]],
+    ) {
+        let lanes = N * size_of::<F::Vector<S>>() / size_of::<F>();
         let range = |slot: Slot| slot as usize * lanes..(slot as usize + 1) * lanes;
-        match step {
-            Step::Read(place, slot) => {
-                let table = &self.inputs[(place.buffer as usize).saturating_sub(1)];
-                table::read(table, place.index as usize, block, &mut slots[range(slot)]);
+        let slots: &mut [F] = cast_slice_mut(vectors.as_flattened_mut());
+        // The entries of a whole block in a row-major table of some length.
+        let entries = |len: usize| match block {
+            Block::Span { start, len: rows } if rows == lanes => {
+                let width = len / self.stale.len();
+                Some(start * width..(start + lanes) * width)
             }
-            Step::Write(place, slot) => {
-                let table = &mut self.outputs[usize::from(place.buffer == Buffer::First)];
-                table::write(table, place.index as usize, block, &slots[range(slot)]);
+            _ => None,
+        };
+        match step {
+            Step::Read(place, chosen, count) => {
+                let (table, column) =
+                    (&self.inputs[(place.buffer as usize).saturating_sub(1)], place.index as usize);
+                if usize::from(count) == TILE
+                    && let Some(all) = table.as_slice()
+                    && let Some(entries) = entries(all.len())
+                {
+                    return table::read_tile::<F, S, N>(simd, &all[entries], column, vectors, chosen);
+                }
+                for (column, &slot) in (column..).zip(&chosen[..count.into()]) {
+                    table::read(table, column, block, &mut slots[range(slot)]);
+                }
+            }
+            Step::Write(place, chosen, count) => {
+                let (table, column) =
+                    (&mut self.outputs[usize::from(place.buffer == Buffer::First)], place.index as usize);
+                if usize::from(count) == TILE
+                    && let Some(all) = table.as_slice_mut()
+                    && let Some(entries) = entries(all.len())
+                {
+                    return table::write_tile::<F, S, N>(simd, &mut all[entries], column, vectors, chosen);
+                }
+                for (column, &slot) in (column..).zip(&chosen[..count.into()]) {
+                    table::write(table, column, block, &slots[range(slot)]);
+                }
             }
             Step::Unary(op, [x, result]) => {
                 let ([x], result) = apart(slots, lanes, [x], result);

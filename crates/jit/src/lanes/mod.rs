@@ -163,7 +163,7 @@ impl<F: Float + Lane> Pass<F> {
         Ok(Some(Self {
             operations: body.operations(),
             before: Executable::of_graph(before, steps.clone(), [0, shared, 0, 0, hoisted, 0, 0])?,
-            body: assemble(&fuse(&body, false), hoisted, sums_values),
+            body: assemble(&fuse(&body, false), lens, hoisted, sums_values),
             after: Executable::of_graph(
                 after,
                 steps.clone(),

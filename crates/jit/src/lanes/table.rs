@@ -1,6 +1,15 @@
-//! Moves one column of the caller's rows into a slot, and back.
+//! Moves columns of the caller's rows into slots, and back.
 
+use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
+use dualtape_core::Float;
 use ndarray::{ArrayView2, ArrayViewMut3, Axis};
+use pulp::Simd;
+
+use super::vector::Lane;
+
+/// The neighbouring columns that move together, transposed in registers.
+pub(super) const TILE: usize = 4;
+pub(super) const CACHE_LINE: usize = 64;
 
 /// Some rows of a table, in increasing order.
 #[derive(Clone, Copy)]
@@ -24,6 +33,22 @@ impl<'a> Block<'a> {
     }
 }
 
+/// Asks for the share of the next block that corresponds to `columns` columns from `column` on, whose first
+/// entry in this block is `first`. Memory then arrives during the arithmetic, and not in bursts after it.
+#[inline(always)]
+fn prefetch<F>(first: *const F, row_stride: isize, len: usize, column: usize, columns: usize) {
+    let next = first.wrapping_offset(row_stride * len as isize);
+    let share = if row_stride == 1 { next } else { next.wrapping_add(column * (len - 1)) };
+    for offset in (0..columns * len * size_of::<F>()).step_by(CACHE_LINE) {
+        let _address = share.cast::<i8>().wrapping_add(offset);
+        // SAFETY: a prefetch reads nothing and accepts any address.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address);
+        }
+    }
+}
+
 /// Fills `slot` from a column. Spare lanes repeat the first row, so they raise no false alarm.
 #[inline(always)]
 pub(super) fn read<F: Copy>(table: &ArrayView2<F>, column: usize, block: Block, slot: &mut [F]) {
@@ -33,6 +58,7 @@ pub(super) fn read<F: Copy>(table: &ArrayView2<F>, column: usize, block: Block, 
             assert!(start + len <= table.nrows());
             let (first, stride) =
                 (table.get_ptr([start, column]).expect("a column of the table"), table.strides()[0]);
+            prefetch(first, stride, len, column, 1);
             // SAFETY: the column exists, and so do `len` rows from `start`.
             unsafe { copy_strided(first, stride, used.as_mut_ptr(), 1, len) }
         }
@@ -54,6 +80,7 @@ pub(super) fn write<F: Copy>(table: &mut ArrayViewMut3<F>, entry: usize, block: 
             assert!(start + len <= table.len_of(Axis(0)));
             let stride = table.strides()[0];
             let first = table.get_mut_ptr([start, i, j]).expect("an entry of the table");
+            prefetch(first, stride, len, entry, 1);
             // SAFETY: the entry exists, and so do `len` rows from `start`.
             unsafe { copy_strided(used.as_ptr(), 1, first, stride, len) }
         }
@@ -80,6 +107,64 @@ unsafe fn copy_strided<F: Copy>(
         }
         for lane in 0..len as isize {
             *to.offset(lane * to_stride) = *from.offset(lane * from_stride);
+        }
+    }
+}
+
+/// Interleaving may shuffle the lanes. This gives the lane that each group of [`TILE`] entries belongs to.
+#[inline(always)]
+fn lane_order<F: Float + Lane, S: Simd>(simd: S) -> [usize; 16] {
+    let mut counting = F::Vector::<S>::zeroed();
+    for (lane, entry) in cast_slice_mut::<_, F>(std::slice::from_mut(&mut counting)).iter_mut().enumerate() {
+        *entry = F::literal(lane as f64);
+    }
+    let (groups, mut order) = (F::interleaved(simd, [counting; TILE]), [0; 16]);
+    for (lane, group) in order.iter_mut().zip(cast_slice::<_, [F; TILE]>(&groups)) {
+        *lane = group[0].into() as usize;
+    }
+    order
+}
+
+/// Fills [`TILE`] slots from the columns from `column` on, given the whole block's `rows` one after another.
+#[inline(always)]
+pub(super) fn read_tile<F: Float + Lane, S: Simd, const N: usize>(
+    simd: S,
+    rows: &[F],
+    column: usize,
+    slots: &mut [[F::Vector<S>; N]],
+    chosen: [u32; TILE],
+) {
+    let (lanes, order) = (size_of::<F::Vector<S>>() / size_of::<F>(), lane_order::<F, S>(simd));
+    let width = rows.len() / (N * lanes);
+    prefetch(&raw const rows[column], width as isize, N * lanes, column, TILE);
+    for (vector, rows) in rows.chunks_exact(lanes * width).enumerate().take(N) {
+        let mut groups = [F::Vector::<S>::zeroed(); TILE];
+        for (group, lane) in cast_slice_mut::<_, [F; TILE]>(&mut groups).iter_mut().zip(order) {
+            group.copy_from_slice(&rows[lane * width + column..][..TILE]);
+        }
+        for (slot, entries) in chosen.into_iter().zip(F::deinterleaved(simd, groups)) {
+            slots[slot as usize][vector] = entries;
+        }
+    }
+}
+
+/// The inverse of [`read_tile`].
+#[inline(always)]
+pub(super) fn write_tile<F: Float + Lane, S: Simd, const N: usize>(
+    simd: S,
+    rows: &mut [F],
+    column: usize,
+    slots: &[[F::Vector<S>; N]],
+    [a, b, c, d]: [u32; TILE],
+) {
+    let (lanes, order) = (size_of::<F::Vector<S>>() / size_of::<F>(), lane_order::<F, S>(simd));
+    let width = rows.len() / (N * lanes);
+    let [a, b, c, d] = [&slots[a as usize], &slots[b as usize], &slots[c as usize], &slots[d as usize]];
+    prefetch(&raw const rows[column], width as isize, N * lanes, column, TILE);
+    for (vector, rows) in rows.chunks_exact_mut(lanes * width).enumerate().take(N) {
+        let groups = F::interleaved(simd, [a[vector], b[vector], c[vector], d[vector]]);
+        for (group, lane) in cast_slice::<_, [F; TILE]>(&groups).iter().zip(order) {
+            rows[lane * width + column..][..TILE].copy_from_slice(group);
         }
     }
 }

@@ -11,7 +11,7 @@ pub(super) enum Move {
     /// Saves a value that is in a register.
     Spill(Id, Place),
     /// Runs an operation whose operands are in registers.
-    Run(Id),
+    Run(Id, Op),
     /// Ends a piece of machine code; no value is in a register.
     Cut,
     /// Runs a kernel between two pieces.
@@ -88,7 +88,13 @@ pub(super) fn allocate(program: &Graph, registers: usize, calls: impl Fn(Op) -> 
         allocator.release_dead(&operands, program.staged);
         let defines = allocator.next_use[id as usize] != NEVER;
         allocator.shrink_to(if calls(op) { 0 } else { registers - usize::from(defines) }, &[]);
-        allocator.out.moves.push(Move::Run(id));
+        let is_free = |id: Id| !allocator.held.contains(&id);
+        let op = match op {
+            // The instruction overwrites its first factor, which would have to be copied if it stays.
+            Op::MulAdd(negated, [a, b, c]) if is_free(b) && !is_free(a) => Op::MulAdd(negated, [b, a, c]),
+            op => op,
+        };
+        allocator.out.moves.push(Move::Run(id, op));
         allocator.held.extend(defines.then_some(id));
         match op {
             Op::Store(place, value) if place.buffer != Buffer::Scratch => {

@@ -36,6 +36,7 @@ pub(super) fn is_call(op: Op) -> bool {
                 | Step
                 | Above
         ),
+        Op::SinCos(..) => true,
         _ => false,
     }
 }
@@ -46,7 +47,12 @@ pub(super) struct Callouts(Box<[Op]>);
 impl Callouts {
     pub(super) fn of(program: &Graph) -> Self {
         let mut distinct = Vec::new();
-        for op in program.ops.iter().filter(|&&op| is_call(op)).map(|op| op.map(|_| 0)) {
+        for op in program
+            .ops
+            .iter()
+            .filter(|&&op| is_call(op) && !matches!(op, Op::SinCos(..)))
+            .map(|op| op.map(|_| 0))
+        {
             if !distinct.contains(&op) {
                 distinct.push(op);
             }
@@ -65,6 +71,12 @@ extern "C" fn callout<F: Float>(op: &Op, a: F, b: F) -> F {
         Op::Binary(op, ..) => op.value(a, b),
         _ => unreachable!("only functions are called"),
     }
+}
+
+extern "C" fn sin_cos<F: Float>(cosine: &mut F, angle: F, _: F) -> F {
+    let sine;
+    (sine, *cosine) = angle.sin_cos();
+    sine
 }
 
 const BUFFERS: usize = Buffer::Constants as usize + 1;
@@ -123,7 +135,7 @@ impl<'a> Emitter<'a> {
                     self.values[id as usize] = Some(value);
                 }
                 Move::Spill(id, place) => self.store(place, id),
-                Move::Run(id) => self.values[id as usize] = self.run(self.program.op(id)),
+                Move::Run(id, op) => self.values[id as usize] = self.run(op),
                 Move::Cut | Move::Kernel(_) => unreachable!("these come between pieces"),
             }
         }
@@ -162,7 +174,7 @@ impl<'a> Emitter<'a> {
 
     fn run(&mut self, op: Op) -> Option<Value> {
         match op {
-            Op::Unary(_, a) if is_call(op) => return Some(self.call(op, a, a)),
+            Op::Unary(_, a) | Op::SinCos(a, _) if is_call(op) => return Some(self.call(op, a, a)),
             Op::Binary(_, a, b) if is_call(op) => return Some(self.call(op, a, b)),
             Op::Unary(op, a) => return Some(self.unary(op, self.value(a))),
             Op::Binary(op, a, b) => return Some(self.binary(op, self.value(a), self.value(b))),
@@ -179,7 +191,7 @@ impl<'a> Emitter<'a> {
                 let failed = self.cursor.ins().fcmp(FloatCC::Unordered, zero_if_finite, zero_if_finite);
                 self.not_finite = self.either(self.not_finite, failed);
             }
-            Op::Constant(_) | Op::Load(_) | Op::Result(..) | Op::Kernel(_) => {
+            Op::Constant(_) | Op::Load(_) | Op::Result(..) | Op::Kernel(_) | Op::SinCos(..) => {
                 unreachable!("{op:?} is not run")
             }
         }
@@ -211,13 +223,21 @@ impl<'a> Emitter<'a> {
         signature.returns.push(AbiParam::new(self.float));
         let known = self.cursor.func.dfg.signatures.keys().next();
         let signature = known.unwrap_or_else(|| self.cursor.func.import_signature(signature));
-        let function = match self.program.width {
-            Width::Single => callout::<f32> as *const (),
-            Width::Double => callout::<f64> as *const (),
+        let function = match (op, self.program.width) {
+            (Op::SinCos(..), Width::Single) => sin_cos::<f32> as *const (),
+            (Op::SinCos(..), Width::Double) => sin_cos::<f64> as *const (),
+            (_, Width::Single) => callout::<f32> as *const (),
+            (_, Width::Double) => callout::<f64> as *const (),
         };
-        let [function, op] = [function, self.callouts.address(op).cast()]
-            .map(|address| self.cursor.ins().iconst(self.pointer, address.expose_provenance() as i64));
-        let arguments = [op, self.value(a), self.value(b)];
+        let first = if let Op::SinCos(_, index) = op {
+            let (base, offset) = self.address(Buffer::Scratch.at(index as usize));
+            let offset = self.cursor.ins().iconst(self.pointer, i64::from(offset));
+            self.cursor.ins().iadd(base, offset)
+        } else {
+            self.cursor.ins().iconst(self.pointer, self.callouts.address(op).expose_provenance() as i64)
+        };
+        let function = self.cursor.ins().iconst(self.pointer, function.expose_provenance() as i64);
+        let arguments = [first, self.value(a), self.value(b)];
         let call = self.cursor.ins().call_indirect(signature, function, &arguments);
         self.cursor.func.dfg.first_result(call)
     }

@@ -6,11 +6,13 @@ mod emit;
 
 use cranelift_module::Module;
 use dualtape_core::Error;
+use dualtape_core::table::{Binary, Unary};
 
 use self::allocate::{Move, allocate};
-use self::code::{Code, HOST, Piece};
+pub(crate) use self::code::Piece;
+use self::code::{Code, HOST};
 use self::emit::{Callouts, Emitter};
-use crate::graph::{Graph, fuse};
+use crate::graph::{Graph, Id, Op, fuse};
 
 /// A bit of the alarms that a program returns: a guard failed.
 pub(crate) const STALE: u8 = 1;
@@ -35,10 +37,28 @@ pub(crate) struct Native {
     _code: Code,
 }
 
+/// Cranelift builds the mask of each negation anew, in two instructions. A product needs none, but it keeps the
+/// sign of a NaN, so exact values stay as they are.
+fn negations_as_products(program: &Graph) -> Graph {
+    let exact = program.exact(&program.uses());
+    let mut out = program.emptied();
+    let minus_one = out.push(Op::Constant((-1.0_f64).to_bits()));
+    for id in program.ids() {
+        match program.op(id) {
+            Op::Unary(Unary::Neg, a) if !exact[id as usize] => {
+                out.push(Op::Binary(Binary::Mul, a + 1, minus_one))
+            }
+            _ => out.copy(program, id, |operand: Id| operand + 1),
+        };
+    }
+    out
+}
+
 /// `None` on a processor that Cranelift does not know. Kernels keep their indices.
 pub(crate) fn compile(program: &Graph) -> Result<Option<Native>, Error> {
     let Some(host) = HOST.as_ref() else { return Ok(None) };
     let program = &if host.has_fma { fuse(program, true) } else { program.clone() };
+    let program = &negations_as_products(program);
     let allocation = allocate(program, host.registers, emit::is_call);
     let (mut code, callouts) = (Code::new(host), Callouts::of(program));
     let mut context = code.module().make_context();

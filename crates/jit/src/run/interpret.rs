@@ -26,6 +26,10 @@ pub(super) fn run<F: Float>(
             Op::Binary(Binary::Mul, a, b) => value(a) * value(b),
             Op::Binary(op, a, b) => op.value(value(a), value(b)),
             Op::Unary(op, a) => op.value(value(a)),
+            Op::SinCos(a, index) => {
+                memory.scratch[index as usize] = value(a).cos();
+                value(a).sin()
+            }
             Op::Fused([a, b, c]) => value(a).mul_add(value(b), value(c)),
             Op::Store(place, a) => {
                 memory.write(place.buffer)[place.index as usize] = value(a);

@@ -34,6 +34,13 @@ impl<F> Frame<'_, F> {
         let ([a, b, c, d], [e, f, g]) = (&self.inputs, &self.outputs);
         [a.len(), b.len(), c.len(), d.len(), e.len(), f.len(), g.len()]
     }
+
+    /// A copy to pass out of line, so that the original can stay in registers.
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> Frame<'_, F> {
+        let [value, first, second] = &mut self.outputs;
+        Frame { inputs: self.inputs, outputs: [value, first, second] }
+    }
 }
 
 /// The memory that a call works in. It grows on first use and is then reused.
@@ -91,7 +98,7 @@ impl<F: Float> Executable<F> {
     }
 
     /// Fills the outputs, unless a buffer has another length, a guard fails or a kernel does.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, frame: &mut Frame<F>, workspace: &mut Workspace<F>) -> bool {
         let differences =
             frame.lens().into_iter().zip(self.lens).fold(0, |any, (got, want)| any | got ^ want);
@@ -102,7 +109,7 @@ impl<F: Float> Executable<F> {
         match unsafe { self.fast.run(&self.steps, frame, workspace) } {
             0 => true,
             // SAFETY: as above.
-            NOT_FINITE => unsafe { self.run_carefully(frame, workspace) },
+            NOT_FINITE => unsafe { self.run_carefully(&mut frame.reborrow(), workspace) },
             _ => false,
         }
     }

@@ -3,8 +3,8 @@
 use dualtape_core::{Error, Float, kernels};
 
 use super::{Frame, Memory, TensorStep, Workspace, interpret, tensors};
-use crate::graph::{Buffer, Graph, Op, Work, schedule, vectorize};
-use crate::native::{self, Native, STALE, Stage};
+use crate::graph::{Buffer, Graph, Op, Work, pair_sines, schedule, vectorize};
+use crate::native::{self, Native, Piece, STALE, Stage};
 
 /// Compiling more operations than this would take about a second, so they are interpreted.
 const NATIVE_LIMIT: usize = 200_000;
@@ -18,6 +18,8 @@ enum Engine {
 
 pub(super) struct Program<F: Float> {
     engine: Engine,
+    /// The machine code, if calling it is all there is to do.
+    only_piece: Option<Piece>,
     /// For each kernel, its work and the tensors that nothing reads after it.
     kernels: Vec<(Work, Vec<u32>)>,
     constants: Vec<F>,
@@ -48,13 +50,13 @@ fn drop_zeros(graph: &mut Graph) -> Vec<usize> {
 impl<F: Float> Program<F> {
     pub(super) fn new(mut graph: Graph, steps: &[TensorStep<F>], lens: [usize; 7]) -> Result<Self, Error> {
         let cleared = drop_zeros(&mut graph);
-        let program = schedule(&vectorize(graph));
+        let program = schedule(&pair_sines(vectorize(graph)));
         // Machine code checks no bounds, so this is what makes running it safe.
         assert!(program.ops.iter().all(|&op| match op {
             Op::Load(place) | Op::Store(place, _) => {
                 (place.index as usize) < lens.get(place.buffer as usize).copied().unwrap_or(program.staged)
             }
-            Op::Result(_, index) => (index as usize) < program.staged,
+            Op::Result(_, index) | Op::SinCos(_, index) => (index as usize) < program.staged,
             _ => true,
         }));
         let works: Vec<Work> = program.kernels.iter().map(|kernel| kernel.work).collect();
@@ -69,7 +71,16 @@ impl<F: Float> Program<F> {
             ),
             None => (Vec::new(), program.staged + program.ops.len(), Engine::Interpreted(program)),
         };
-        Ok(Self { engine, kernels, constants, scratch, cleared, operations })
+        let only_piece = match &engine {
+            Engine::Native(Native { stages, .. })
+                if let [Stage::Piece(piece)] = stages[..]
+                    && cleared.is_empty() =>
+            {
+                Some(piece)
+            }
+            _ => None,
+        };
+        Ok(Self { engine, only_piece, kernels, constants, scratch, cleared, operations })
     }
 
     pub(super) fn is_interpreted(&self) -> bool {
@@ -87,6 +98,38 @@ impl<F: Float> Program<F> {
         frame: &mut Frame<F>,
         workspace: &mut Workspace<F>,
     ) -> u8 {
+        if let Some(piece) = self.only_piece
+            && workspace.scratch.len() >= self.scratch
+        {
+            // SAFETY: as the caller promises, and the scratch buffer is long enough.
+            return unsafe { self.call(piece, frame, workspace) };
+        }
+        // SAFETY: as the caller promises.
+        unsafe { self.run_stages(steps, &mut frame.reborrow(), workspace) }
+    }
+
+    /// # Safety
+    /// `piece` is this program's, and the buffers, the scratch one included, have the lengths that it needs.
+    #[inline(always)]
+    unsafe fn call(&self, piece: Piece, frame: &mut Frame<F>, workspace: &mut Workspace<F>) -> u8 {
+        let [a, b, c, d] = frame.inputs.map(|input| input.as_ptr().cast_mut());
+        let [e, f, g] = frame.outputs.each_mut().map(|output| output.as_mut_ptr());
+        let buffers =
+            [a, b, c, d, e, f, g, workspace.scratch.as_mut_ptr(), self.constants.as_ptr().cast_mut()];
+        // SAFETY: the code lives as long as `self`. It writes only the outputs and the scratch buffer, and
+        // stays within the lengths that `new` checked and the caller promises.
+        unsafe { piece(buffers.as_ptr().cast()) }
+    }
+
+    /// # Safety
+    /// As for [`run`](Self::run).
+    #[inline(never)]
+    unsafe fn run_stages(
+        &self,
+        steps: &[TensorStep<F>],
+        frame: &mut Frame<F>,
+        workspace: &mut Workspace<F>,
+    ) -> u8 {
         if workspace.scratch.len() < self.scratch {
             workspace.scratch.resize(self.scratch, F::zero());
         }
@@ -98,24 +141,8 @@ impl<F: Float> Program<F> {
         let mut alarms = 0;
         for &stage in &native.stages {
             alarms |= match stage {
-                Stage::Piece(piece) => {
-                    let [a, b, c, d] = frame.inputs.map(|input| input.as_ptr().cast_mut());
-                    let [e, f, g] = frame.outputs.each_mut().map(|output| output.as_mut_ptr());
-                    let buffers = [
-                        a,
-                        b,
-                        c,
-                        d,
-                        e,
-                        f,
-                        g,
-                        workspace.scratch.as_mut_ptr(),
-                        self.constants.as_ptr().cast_mut(),
-                    ];
-                    // SAFETY: the code lives as long as `native`. It writes only the outputs and the scratch
-                    // buffer, and stays within the lengths that `new` checked and the caller promises.
-                    unsafe { piece(buffers.as_ptr().cast()) }
-                }
+                // SAFETY: as the caller promises, and the scratch buffer has just been made long enough.
+                Stage::Piece(piece) => unsafe { self.call(piece, frame, workspace) },
                 Stage::Kernel(index) => {
                     let mut memory = Memory { frame, scratch: &mut workspace.scratch };
                     self.kernel(index, steps, &mut memory, &mut workspace.tensors)

@@ -1,0 +1,74 @@
+//! Finds out whether a relaxed graph has met infinity or NaN, so that the careful one must run.
+
+use dualtape_core::table::{Binary, Unary};
+
+use super::{Buffer, Graph, Id, Op, Place};
+
+impl Graph {
+    /// Marks enough stored values to show whether any result suffered from being relaxed.
+    pub(crate) fn watched(&self) -> Vec<bool> {
+        let exact = self.exact(&self.uses());
+        // Sums of multiples of exact values came through unharmed. Hoisted values may themselves be relaxed.
+        let is_given = |id: Id| match self.op(id) {
+            Op::Load(place) if place.buffer != Buffer::Shared => true,
+            Op::Constant(_) => true,
+            _ => exact[id as usize],
+        };
+        let mut unharmed = Vec::with_capacity(self.ops.len());
+        for id in self.ids() {
+            unharmed.push(match self.op(id) {
+                _ if is_given(id) => true,
+                Op::Unary(Unary::Neg, a) => unharmed[a as usize],
+                Op::Binary(Binary::Add | Binary::Sub, a, b) => unharmed[a as usize] && unharmed[b as usize],
+                Op::Binary(Binary::Mul, a, b) => {
+                    let is_quotient = matches!(
+                        self.op(a),
+                        Op::Binary(Binary::Div, ..) | Op::Load(Place { buffer: Buffer::Shared, .. })
+                    );
+                    is_given(a) && !is_quotient && self.op(b).constant().is_some_and(f64::is_normal)
+                }
+                _ => false,
+            });
+        }
+        // Arithmetic passes infinity and NaN on, so a value that leads to a watched one needs no watch itself.
+        let (mut watched, mut covered) = (vec![false; self.ops.len()], vec![false; self.ops.len()]);
+        for id in self.ids().rev() {
+            match self.op(id) {
+                Op::Store(place, value) if matches!(place.buffer, Buffer::First | Buffer::Second) => {
+                    watched[value as usize] = !unharmed[value as usize];
+                }
+                op if watched[id as usize] || covered[id as usize] => {
+                    watched[id as usize] &= !covered[id as usize];
+                    let passes_on = match op {
+                        Op::Binary(Binary::Div, ..) => 1,
+                        Op::Binary(Binary::Add | Binary::Sub | Binary::Mul, ..)
+                        | Op::Unary(Unary::Neg, _)
+                        | Op::MulAdd(..) => 3,
+                        _ => 0,
+                    };
+                    self.operands(id)
+                        .into_iter()
+                        .take(passes_on)
+                        .for_each(|operand| covered[operand as usize] = true);
+                }
+                _ => {}
+            }
+        }
+        watched
+    }
+}
+
+/// Makes a relaxed graph report a derivative that is not finite.
+pub(crate) fn watch(graph: &mut Graph) {
+    /// Independent sums keep the latency of addition out of the way.
+    const CHAINS: usize = 2;
+    let watched: Vec<Id> =
+        graph.ids().zip(graph.watched()).filter(|&(_, watched)| watched).map(|(id, _)| id).collect();
+    let chains = if watched.len() > 16 { CHAINS } else { 1 };
+    for chain in 0..chains {
+        let terms = watched.iter().copied().skip(chain).step_by(chains);
+        if let Some(sum) = terms.reduce(|sum, term| graph.push(Op::Binary(Binary::Add, sum, term))) {
+            graph.push(Op::Watch(sum));
+        }
+    }
+}
