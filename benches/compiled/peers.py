@@ -9,7 +9,7 @@ import sys
 import time
 from pathlib import Path
 
-os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
 import casadi
 import jax
@@ -19,8 +19,9 @@ import numpy as np
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
-C_FLAGS = ["-O3", "-march=native", "-fno-math-errno", "-shared", "-fPIC"]
-C_SECONDS = 120
+C_FLAGS = ["-march=native", "-fno-math-errno", "-fno-semantic-interposition", "-shared", "-fPIC"]
+# The C compiler takes minutes on longer functions, even at -O1.
+MOST_INSTRUCTIONS = 20_000
 ARITHMETIC = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv}
 
 
@@ -139,12 +140,14 @@ def time_interpreted(job, function):
 
 def build_c(function, stem):
     source, library = stem.with_suffix(".c"), stem.with_suffix(".so")
-    if not source.exists():
+    if function.n_instructions() > MOST_INSTRUCTIONS:
+        return None
+    if not library.exists():
         generator = casadi.CodeGenerator(stem.name)
         generator.add(function)
         source.write_text(generator.dump())
-        subprocess.run(["timeout", str(C_SECONDS), "gcc", *C_FLAGS, source, "-o", library, "-lm"], check=False)
-    return str(library) if library.exists() else None
+        subprocess.run(["gcc", "-O3", *C_FLAGS, source, "-o", library, "-lm"], check=True)
+    return str(library)
 
 
 def main():

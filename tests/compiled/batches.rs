@@ -15,7 +15,6 @@ pub(super) type Reference<'a> =
     &'a dyn Fn(&[Dual<f64, 8>], &[Dual<f64, 8>], &[Dual<f64, 8>]) -> Vec<Dual<f64, 8>>;
 
 /// Compares every call of `batch` with forward mode on each row.
-#[track_caller]
 pub(super) fn assert_like_each_row(
     batch: &mut Batch<'_>,
     reference: Reference<'_>,
@@ -167,6 +166,13 @@ fn an_exact_zero_wins_in_a_row_and_in_a_sum() -> Outcome {
     assert_eq!([batch.sum_grad_into(&rows, &mut gradient)?, gradient[0]], [5.0, 2.5]);
     batch.jacobians_into(&rows, &mut Array2::zeros((3, 1)), &mut jacobians)?;
     assert_eq!(jacobians, array![[[1.0]], [[0.0]], [[1.5]]]);
+
+    // Here the product is hoisted out of the rows.
+    let rows = rows.shared(&[0.0, 0.0]);
+    let (mut batch, mut jacobians) =
+        (compile_batch(|_, w, _| w[0].sqrt() * w[1], &rows)?, Array3::ones((3, 1, 2)));
+    batch.jacobians_into(&rows, &mut Array2::zeros((3, 1)), &mut jacobians)?;
+    assert_eq!(jacobians, Array3::<f64>::zeros((3, 1, 2)));
     Ok(())
 }
 

@@ -1,9 +1,11 @@
 //! `compile` and `compile_batch`, always at other inputs than the traced one.
 
 mod batches;
+mod edges;
 mod guards;
 mod large;
 mod modes;
+mod programs;
 mod scans;
 mod tensors;
 

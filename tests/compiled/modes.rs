@@ -108,6 +108,37 @@ fn transforms_nest_inside() -> Outcome {
 }
 
 #[test]
+fn long_functions_are_right_on_every_path() -> Outcome {
+    // Machine code in many pieces; then a gradient that is left to the tape, and an interpreted product.
+    for (len, taped_calls) in [(600, 0), (16_000, 1)] {
+        let (mut f, x) = (compile(workloads::rosenbrock, &vec![0.0; len])?, vec![2.0; len]);
+        let (mut gradient, mut product) = (vec![0.0; len], vec![0.0; len]);
+        assert_eq!(f.grad_into(&x, &mut gradient)?, 401.0 * (len - 1) as f64);
+        assert_eq!(gradient, [&[1602.0], &vec![1202.0; len - 2][..], &[-400.0]].concat());
+        f.hvp_into(&x, &vec![1.0; len], &mut gradient, &mut product)?;
+        assert_eq!(product, [&[3202.0], &vec![2602.0; len - 2][..], &[-600.0]].concat());
+        assert_eq!(f.stats().taped_calls(), taped_calls);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_jacobian_that_outgrows_the_trace_comes_from_the_tape() -> Outcome {
+    const LEN: usize = 1400;
+    let scaled = |x: &[dualtape::Traced]| {
+        let product: dualtape::Traced = x.iter().product();
+        x.iter().map(|entry| entry * product).collect::<Vec<_>>()
+    };
+    let (mut f, mut jacobian) = (compile(scaled, &[0.5; LEN])?, vec![0.0; LEN * LEN]);
+    f.jacobian_into(&[1.0; LEN], &mut [0.0; LEN], &mut jacobian)?;
+    assert!(
+        jacobian.iter().enumerate().all(|(at, &entry)| entry == if at % (LEN + 1) == 0 { 2.0 } else { 1.0 })
+    );
+    assert_eq!((f.stats().compilations(), f.stats().taped_calls()), (0, 1));
+    Ok(())
+}
+
+#[test]
 fn a_buffer_of_the_wrong_length_is_an_error() -> Outcome {
     let mut f = compile_with(|x, _| [x[0] * x[1], x[1]], &[1.0, 2.0], &[0.0])?;
     // Once before and once after the code exists.

@@ -10,6 +10,8 @@ macro_rules! pages {
 
 pages! {
     readme "README.md";
+    #[cfg(feature = "jit")]
+    compiling "docs/compiling.md";
     custom_rules "docs/custom-rules.md";
     ecosystem "docs/ecosystem.md";
     from_jax "docs/from-jax.md";

@@ -81,12 +81,14 @@ fn cases(samples: &[(f64, f64)]) -> Vec<Case<'_>> {
     let (joints, species, h) = (spread(18, -1.5, 1.5), spread(20, 0.01, 0.3), spread(128, 1.0, 1.8));
     let mut cases = vec![
         case!("Rosenbrock, n = 10", spread(10, -1.0, 2.0), |x| [rosenbrock(x)]),
+        case!("Rosenbrock, n = 3,000", spread(3_000, -1.0, 2.0), |x| [rosenbrock(x)]),
         case!("Rosenbrock, n = 10,000", spread(10_000, -1.0, 2.0), |x| [rosenbrock(x)]),
         case!("Lennard-Jones, 13 atoms", lattice::<3>(13), |x| [lennard_jones(x)]),
+        case!("Lennard-Jones, 50 atoms", lattice::<3>(50), |x| [lennard_jones(x)]),
         case!("Lennard-Jones, 64 atoms", lattice::<3>(64), |x| [lennard_jones(x)]),
         case!("Camera projection, squared", CAMERA, |x| squared(&projection(x))),
         case!("Chandrasekhar H, squared", h, |x| squared(&chandrasekhar(x))),
-        case!("All-pairs force, squared", lattice::<2>(80), |x| squared(&forces(x))),
+        case!("All-pairs force, 45 bodies, squared", lattice::<2>(45), |x| squared(&forces(x))),
         case!("Robot arm, squared", joints, |x| squared(&arm(x))),
         case!("Smog, squared", species, |x| squared(&smog(x))),
         case!("Camera projection, 2 x 15", CAMERA, |x| projection(x)),

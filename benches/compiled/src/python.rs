@@ -24,7 +24,7 @@ pub struct Job<'a> {
 pub struct Found {
     pub interpreted: f64,
     pub jax: f64,
-    /// CasADi's C as a shared library, unless the C compiler ran out of time.
+    /// CasADi's C as a shared library, unless it is too long to compile.
     library: Option<PathBuf>,
 }
 

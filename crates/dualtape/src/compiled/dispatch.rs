@@ -87,6 +87,8 @@ fn at_point<F: Float>(
             let derived = source.derive(call, request.frame.inputs, lens, false)?;
             if let Some(Derived { recording, layout }) = derived
                 && let Some(executable) = Executable::new(&recording)?
+                // The interpreter is slower than one sweep of the tape, and quicker than finding more anew.
+                && (!executable.is_interpreted() || layout.is_some() || call.mode.is_second_order())
             {
                 source.stats.count_compilation(executable.operations());
                 let index = cache.insert(Variant { executable, layout }, CAPACITY - 1);

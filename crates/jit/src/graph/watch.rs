@@ -2,7 +2,7 @@
 
 use dualtape_core::table::{Binary, Unary};
 
-use super::{Buffer, Graph, Id, Op, Place};
+use super::{Buffer, Graph, Id, Op};
 
 impl Graph {
     /// Marks enough stored values to show whether any result suffered from being relaxed.
@@ -10,8 +10,7 @@ impl Graph {
         let exact = self.exact(&self.uses());
         // Sums of multiples of exact values came through unharmed. Hoisted values may themselves be relaxed.
         let is_given = |id: Id| match self.op(id) {
-            Op::Load(place) if place.buffer != Buffer::Shared => true,
-            Op::Constant(_) => true,
+            Op::Load(place) => place.buffer != Buffer::Shared,
             _ => exact[id as usize],
         };
         let mut unharmed = Vec::with_capacity(self.ops.len());
@@ -21,10 +20,7 @@ impl Graph {
                 Op::Unary(Unary::Neg, a) => unharmed[a as usize],
                 Op::Binary(Binary::Add | Binary::Sub, a, b) => unharmed[a as usize] && unharmed[b as usize],
                 Op::Binary(Binary::Mul, a, b) => {
-                    let is_quotient = matches!(
-                        self.op(a),
-                        Op::Binary(Binary::Div, ..) | Op::Load(Place { buffer: Buffer::Shared, .. })
-                    );
+                    let is_quotient = matches!(self.op(a), Op::Binary(Binary::Div, ..));
                     is_given(a) && !is_quotient && self.op(b).constant().is_some_and(f64::is_normal)
                 }
                 _ => false,

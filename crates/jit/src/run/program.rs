@@ -7,7 +7,7 @@ use crate::graph::{Buffer, Graph, Op, Work, pair_sines, schedule, vectorize};
 use crate::native::{self, Native, Piece, STALE, Stage};
 
 /// Compiling more operations than this would take about a second, so they are interpreted.
-const NATIVE_LIMIT: usize = 200_000;
+const NATIVE_LIMIT: usize = 250_000;
 /// From this many zeros in an output, clearing it all is quicker than storing them one by one.
 const MANY_ZEROS: usize = 32;
 

@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 use std::fmt;
+use std::hint::cold_path;
 
 use dualtape_core::plumbing::{Level, Operands};
 use dualtape_core::table::{BinaryOp, Formula, UnaryOp};
@@ -25,6 +26,7 @@ pub struct Traced<S: Number = f64> {
 }
 
 /// A variable stays one even when it is multiplied by zero.
+#[inline(always)]
 pub(super) fn is_constant<S: Number>(variable: Var<S>) -> bool {
     variable.strong_mul(Var::default()).is_constant_zero()
 }
@@ -57,7 +59,7 @@ impl<S: Number> Traced<S> {
         record(|recorder| recorder.node(self.operand())).node
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn operand(self) -> Operand {
         match self.link {
             link if link.is_traced() => Operand::Linked(link),
@@ -66,21 +68,18 @@ impl<S: Number> Traced<S> {
         }
     }
 
-    #[inline(never)]
-    fn link_binary(op: dualtape_core::table::Binary, a: Self, b: Self) -> Link {
-        recorder::binary(op, a.operand(), b.operand())
-    }
-
     #[inline(always)]
     fn test(&self, test: Test, other: &Self) -> bool {
         let answer = test.holds(self.inner.peek().into(), other.inner.peek().into());
         if self.link.is_traced() | other.link.is_traced() {
+            cold_path();
             recorder::guard(test, answer, self.operand(), other.operand());
         }
         answer
     }
 }
 
+// A trace runs once and the tape on every call, so recording is the cold path.
 impl<S: Number> Formula for Traced<S> {
     #[inline(always)]
     fn literal(value: f64) -> Self {
@@ -91,6 +90,7 @@ impl<S: Number> Formula for Traced<S> {
     fn apply_unary<U: UnaryOp>(self, op: U) -> Self {
         let mut result = Self::taped(op.of(self.inner));
         if self.link.is_traced() {
+            cold_path();
             result.link = recorder::operation(Op::Unary(op.id(), 0), &[Operand::Linked(self.link)]);
         }
         result
@@ -100,7 +100,8 @@ impl<S: Number> Formula for Traced<S> {
     fn apply_binary<B: BinaryOp>(self, op: B, other: Self) -> Self {
         let mut result = Self::taped(op.of(self.inner, other.inner));
         if self.link.is_traced() | other.link.is_traced() {
-            result.link = Self::link_binary(op.id(), self, other);
+            cold_path();
+            result.link = recorder::binary(op.id(), self.operand(), other.operand());
         }
         result
     }
