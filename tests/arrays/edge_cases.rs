@@ -111,3 +111,14 @@ fn eigenvectors_of_a_repeated_eigenvalue_have_no_derivative() -> Outcome {
     both_modes!(|a| Ok(a.eigh()?.0.powi(2).sum()), a, [4., 0., 0., 4., 4., 0., 4., 4., 4.]);
     Ok(())
 }
+
+#[test]
+fn equal_eigenvalues_share_the_derivative_of_their_sum() -> Outcome {
+    // The sum of the two eigenvalues 1 moves by the trace of (I − v vᵀ) dA, where v is the third eigenvector.
+    let a = array![[2.0_f64, 1.0, 1.0], [1.0, 2.0, 1.0], [1.0, 1.0, 2.0]];
+    let want = [1.0, 0.0, 0.0, -1.0, 1.0, 0.0, -1.0, -1.0, 1.0].map(|slope| slope / 3.0);
+    both_modes!(|a| Ok(a.eigh()?.0.at(&[0])), a, want);
+    both_modes!(|a| Ok(a.eigh()?.0.at(&[1])), a, want);
+    assert!(hessian(|a| Ok(a.eigh()?.0.powi(2).sum()), &a)?.iter().any(|entry| entry.is_nan()));
+    Ok(())
+}

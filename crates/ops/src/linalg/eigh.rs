@@ -4,6 +4,7 @@ use super::algebra::{expanded, folded, mirrored, product, transposed};
 use super::inverse_gaps::InverseGaps;
 use super::kernel::eigen::decompose;
 use super::stack::{Stack, from_blocks, split_square, stacked, unfit, with_scratch};
+use super::ties::Ties;
 use crate::kernel::compiled;
 use crate::real::Real;
 use crate::reduce::times;
@@ -59,6 +60,12 @@ fn operands<S: Number>(at: &Point<S>) -> [Tensor<S>; 2] {
 #[derive(Clone, Copy, Debug)]
 struct Eigenvalues;
 
+/// `seeds` of the eigenvalues as rows, averaged over the eigenvalues that are equal.
+fn shared_at_ties<S: Number>(at: &Point<S>, seeds: Tensor<S>) -> Result<Tensor<S>, Error> {
+    let rows = seeds.ndim() - 1;
+    product(expanded(seeds, &[rows])?, Ties.apply([at.output().clone()])?)
+}
+
 impl<F: Float> Primitive<F> for Eigenvalues {
     fn name(&self) -> &str {
         "eigh"
@@ -77,7 +84,8 @@ impl<F: Float> Primitive<F> for Eigenvalues {
     fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
         let vectors = Eigenvectors.apply(operands(at))?;
         let terms = times(product(mirrored(tangents.get_or_zeros(0, at)?)?, vectors.clone())?, vectors)?;
-        Sum::over([terms.ndim() - 2]).apply([terms])
+        let slopes = Sum::over([terms.ndim() - 2]).apply([terms])?;
+        Reshape::to(&stacked_shape(tangents.seeds(), at.output_shape()), shared_at_ties(at, slopes)?)
     }
 
     fn vjp<S: Number<Float = F>>(
@@ -86,8 +94,8 @@ impl<F: Float> Primitive<F> for Eigenvalues {
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        let (vectors, rows) = (Eigenvectors.apply(operands(at))?, cotangent.ndim() - 1);
-        let stretched = times(expanded(cotangent, &[rows])?, vectors.clone())?;
+        let vectors = Eigenvectors.apply(operands(at))?;
+        let stretched = times(shared_at_ties(at, cotangent)?, vectors.clone())?;
         inputs.add(0, folded(product(stretched, transposed(vectors)?)?)?)
     }
 

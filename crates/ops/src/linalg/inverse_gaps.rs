@@ -57,9 +57,14 @@ impl<F: Float> Primitive<F> for InverseGaps {
     }
 }
 
-fn fill<F: Real>(values: &[F], out: &mut [F]) {
+/// The gap up to which two of these eigenvalues count as equal.
+pub fn noise<F: Real>(values: &[F]) -> F {
     let largest = values.iter().fold(F::zero(), |largest, value| largest.max(value.abs()));
-    let noise = largest * F::rounding() * F::of(2.0 * (values.len() as f64).sqrt());
+    largest * F::rounding() * F::of(2.0 * (values.len() as f64).sqrt())
+}
+
+fn fill<F: Real>(values: &[F], out: &mut [F]) {
+    let noise = noise(values);
     for (i, row) in out.chunks_exact_mut(values.len()).enumerate() {
         for (entry, &value) in row.iter_mut().zip(values) {
             let gap = value - values[i];

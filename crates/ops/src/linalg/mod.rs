@@ -12,6 +12,7 @@ mod lu;
 mod matmul;
 mod solve;
 mod stack;
+mod ties;
 
 use dualtape_core::builtin::{Reshape, Sum};
 use dualtape_core::error::OrRaise;
@@ -145,8 +146,7 @@ pub trait LinalgOps<S: Number>: IsTensor<S> {
     /// 0.9 times the largest size is positive.
     ///
     /// At a repeated eigenvalue the derivative of its eigenvectors is NaN, unless an exact zero cancels it.
-    /// That of the eigenvalue is taken along the returned vector, so it is right for any function that treats
-    /// the equal eigenvalues alike.
+    /// The equal eigenvalues share the derivative of their sum equally, as entries do at a tie in `max`.
     ///
     /// # Errors
     /// If an entry is not finite.
