@@ -78,3 +78,15 @@ fn loops<F: Float>(a: Operand<'_, F>, b: Operand<'_, F>, out: &mut [F], op: impl
         (Output, Output) => unreachable!("an operand that is overwritten is not shared"),
     }
 }
+
+/// `sums[i] += a[i] * b[i]`, where an exact zero wins.
+pub(super) fn add_products<F: Float>(a: &[F], b: &[F], sums: &mut [F]) {
+    vectorized(
+        #[inline(always)]
+        || {
+            for ((sum, &a), &b) in sums.iter_mut().zip(a).zip(b) {
+                *sum += masked_product(a, b);
+            }
+        },
+    );
+}

@@ -62,6 +62,7 @@ pub trait Kernels: Sized {
         Self: Float;
     fn unary_slices(op: Unary, x: &[Self], out: &mut [Self]);
     fn binary_slices(op: Binary, a: &[Self], b: &[Self], out: &mut [Self]);
+    fn add_products(a: &[Self], b: &[Self], sums: &mut [Self]);
     fn sum_slice(entries: &[Self]) -> Self;
     fn unary_tensor(op: Unary, x: &mut Tensor<Self>) -> Result<Tensor<Self>, Error>
     where
@@ -102,6 +103,10 @@ macro_rules! kernels {
 
             fn binary_slices(op: Binary, a: &[Self], b: &[Self], out: &mut [Self]) {
                 slices::binary(op, a, b, out);
+            }
+
+            fn add_products(a: &[Self], b: &[Self], sums: &mut [Self]) {
+                arithmetic::add_products(a, b, sums);
             }
 
             fn sum_slice(entries: &[Self]) -> Self {

@@ -1,8 +1,11 @@
 //! The stacked tangents that a JVP reads, and the cotangents that a VJP adds to.
 
+use std::any::Any;
+
 use smallvec::SmallVec;
 
 use super::{Point, checked_output};
+use crate::kernels::{Kernels, is_parallel};
 use crate::table::Binary;
 use crate::{Error, Number, Shape, Tensor};
 
@@ -92,6 +95,23 @@ impl<'a, S: Number> Cotangents<'a, S> {
         let shape = self.at.input_shape(input);
         let cotangent = checked_output(self.operation, "vjp", cotangent, Some(self.seeds), shape)?;
         accumulate(&mut self.sums[place as usize], cotangent)
+    }
+
+    /// Adds `seeds` times `factor` to what an input has gathered, in one pass and with no temporary, if all
+    /// three are plain runs of one length. Returns whether it did. The sum rounds as [`add`](Self::add)'s does.
+    #[inline]
+    pub(crate) fn add_product(&mut self, input: usize, seeds: &Tensor<S>, factor: &Tensor<S>) -> bool {
+        fn run<S: Number>(tensor: &Tensor<S>) -> Option<&[S::Float]> {
+            (tensor as &dyn Any).downcast_ref::<Tensor<S::Float>>()?.as_slice()
+        }
+        let sums = self.places[input]
+            .and_then(|place| self.sums[place as usize].as_mut()?.as_plain_mut()?.as_slice_mut());
+        let (Some(sums), Some(seeds), Some(factor)) = (sums, run(seeds), run(factor)) else { return false };
+        let fits = seeds.len() == sums.len() && factor.len() == sums.len() && !is_parallel(sums.len());
+        if fits {
+            S::Float::add_products(seeds, factor, sums);
+        }
+        fits
     }
 
     /// Removes what an input has gathered so far, for a rule that adds to a few of its entries in place

@@ -16,15 +16,15 @@ struct Input {
 }
 
 fn solve<S: Scalar>(x: &Tensor<S>, steps: u32) -> Tensor<S> {
-    // Each stage is h/2 times a slope, so the step size is multiplied in once.
-    let rates = x / f64::from(steps);
-    let stage = |y: &Tensor<S>| y.padded(&[(1, -1)], 1.0) * &rates;
+    // The step size is multiplied into the rates once: k3 is h times a slope, and the others are h/2 times one.
+    let (half, whole) = (x / f64::from(steps), x * (2.0 / f64::from(steps)));
+    let stage = |y: Tensor<S>, rates: &Tensor<S>| y.padded(&[(1, -1)], 1.0) * rates;
     (0..steps).fold(Tensor::zeros(x.shape()), |y, _| {
-        let k1 = stage(&y);
-        let k2 = stage(&(&y + &k1));
-        let k3 = stage(&(&y + &k2)) * 2.0;
-        let k4 = stage(&(&y + &k3));
-        (k2 * 2.0 + k1 + k3 + k4) * (1.0 / 3.0) + y
+        let k1 = stage(y.clone(), &half);
+        let k2 = stage(&y + &k1, &half);
+        let k3 = stage(&y + &k2, &whole);
+        let sum = k2 * 2.0 + k1 + &k3;
+        (sum + stage(k3 + &y, &half)) * (1.0 / 3.0) + y
     })
 }
 
