@@ -114,6 +114,13 @@ impl<'a, S: Number> Cotangents<'a, S> {
         fits
     }
 
+    /// Whether anything has been added to an input so far.
+    #[doc(hidden)]
+    #[inline]
+    pub fn has_gathered(&self, input: usize) -> bool {
+        self.places[input].is_some_and(|place| self.sums[place as usize].is_some())
+    }
+
     /// Removes what an input has gathered so far, for a rule that adds to a few of its entries in place
     /// and then gives it back with [`add`](Self::add).
     #[doc(hidden)]

@@ -41,6 +41,13 @@ impl Padded {
         Self { widths: Widths::from_slice(widths), seed_axes: 0 }
     }
 
+    /// Whether cropping leaves something of every axis.
+    fn keeps_some(&self, shape: &[usize]) -> bool {
+        let cropped = |width: isize| width.min(0).unsigned_abs();
+        let mut axes = shape[self.seed_axes..].iter().zip(&self.widths);
+        axes.all(|(&len, &(before, after))| cropped(before).saturating_add(cropped(after)) < len)
+    }
+
     fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
         let (x, fill) = (&inputs[0], &inputs[1]);
         let maps = padding_maps(NAME, x.shape(), self.seed_axes, &self.widths, None)?;
@@ -99,6 +106,11 @@ impl<F: Float> Primitive<F> for Padded {
             Ok(())
         } else if self.widths.iter().all(|&(before, after)| before >= 0 && after >= 0) {
             inputs.add(0, Pull::new(NAME, interior).apply([cotangent])?)
+        } else if !inputs.has_gathered(0) && self.keeps_some(at.input_shape(0)) {
+            // The opposite widths write each entry once, where adding to zeros would pass twice.
+            let widths = self.widths.iter().map(|&(before, after)| (-before, -after)).collect();
+            let zeros = Tensor::try_full(&full[..first], S::zero())?;
+            inputs.add(0, Self { widths, seed_axes: first }.apply([cotangent, zeros])?)
         } else {
             let maps = padding_maps(NAME, at.input_shape(0), self.seed_axes, &self.widths, None)?;
             add_back(NAME, maps, at, cotangent, inputs)
