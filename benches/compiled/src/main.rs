@@ -205,8 +205,11 @@ fn main() {
             })
         };
         let ratios: Vec<String> = [Some(compiled), Some(tape)].iter().chain(&peers).map(ratio).collect();
-        let pays =
-            if tape > compiled { format!("{:.0}", seconds / (tape - compiled)) } else { "never".to_owned() };
+        let pays = if tape > compiled {
+            format!("{:.0}", (seconds / (tape - compiled)).ceil())
+        } else {
+            "never".to_owned()
+        };
         print!("| {} | {operations} | {:.3} | {} ", case.name, plain * 1e6, ratios.join(" | "));
         println!("| {:.1} | {:.1} | {pays} |", seconds * 1e3, seconds * 1e6 / operations as f64);
     }

@@ -6,7 +6,7 @@ use crate::{Error, ErrorKind, Float};
 
 /// The inputs of a [`Batch`](crate::Batch): the three arguments of its closure, for every row.
 ///
-/// A part that is left out is empty. The tables may have any strides, and column-major ones are read fastest.
+/// A part that is left out is empty. The tables may have any strides.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rows<'a, F: Float = f64> {
     points: Option<&'a ArrayRef2<F>>,

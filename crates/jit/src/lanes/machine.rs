@@ -6,7 +6,7 @@ use ndarray::{ArrayView2, ArrayViewMut3};
 use pulp::{Simd, WithSimd};
 
 use super::assemble::{Assembly, Instruction, Slot, Step};
-use super::table::{self, Block, CACHE_LINE, TILE};
+use super::table::{self, Block, CACHE_LINE, Lookahead, TILE};
 use super::vector::Lane;
 use crate::graph::Buffer;
 
@@ -62,6 +62,8 @@ impl<F: Float + Lane> Job<'_, '_, F> {
         let zero = F::Vector::<S>::zeroed();
         totals.fill(zero);
         let mut watched = zero;
+        let widest_input = usize::from(self.inputs[1].len() > self.inputs[0].len());
+        let widest_output = usize::from(self.outputs[1].len() > self.outputs[0].len());
 
         for rows in self.rows.chunks(lanes) {
             let (block, is_partial) = (Block::new(rows), rows.len() < lanes);
@@ -70,6 +72,12 @@ impl<F: Float + Lane> Job<'_, '_, F> {
                 used.fill(!0);
                 spare.fill(0);
             }
+            let after = rows[rows.len() - 1] as usize + 1;
+            let ahead = |entries| {
+                Lookahead::new(entries, self.stale.len(), after..after + lanes, assembly.instructions.len())
+            };
+            let (mut input_ahead, mut output_ahead) =
+                (ahead(self.inputs[widest_input].as_slice()), ahead(self.outputs[widest_output].as_slice()));
             let mut acc = [zero; N];
             // Sets each vector `$i` of the accumulator, which the body calls `$a`.
             macro_rules! each {
@@ -86,6 +94,8 @@ impl<F: Float + Lane> Job<'_, '_, F> {
                 };
             }
             for &(instruction, target) in &assembly.instructions {
+                input_ahead.advance();
+                output_ahead.advance();
                 let slot = |index: Slot| &slots[index as usize];
                 use Instruction as I;
                 match instruction {

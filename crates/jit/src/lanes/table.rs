@@ -1,5 +1,7 @@
 //! Moves columns of the caller's rows into slots, and back.
 
+use std::ops::Range;
+
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use dualtape_core::Float;
 use ndarray::{ArrayView2, ArrayViewMut3, Axis};
@@ -33,19 +35,56 @@ impl<'a> Block<'a> {
     }
 }
 
-/// Asks for the share of the next block that corresponds to `columns` columns from `column` on, whose first
-/// entry in this block is `first`. Memory then arrives during the arithmetic, and not in bursts after it.
 #[inline(always)]
-fn prefetch<F>(first: *const F, row_stride: isize, len: usize, column: usize, columns: usize) {
-    let next = first.wrapping_offset(row_stride * len as isize);
-    let share = if row_stride == 1 { next } else { next.wrapping_add(column * (len - 1)) };
-    for offset in (0..columns * len * size_of::<F>()).step_by(CACHE_LINE) {
-        let _address = share.cast::<i8>().wrapping_add(offset);
-        // SAFETY: a prefetch reads nothing and accepts any address.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address);
+fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and accepts any address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
+    }
+}
+
+/// Asks for the next block of a column-major table's column, given its `len` entries in this one.
+#[inline(always)]
+fn prefetch_column<F>(first: *const F, stride: isize, len: usize) {
+    if stride == 1 {
+        let next = first.wrapping_add(len).cast::<u8>();
+        (0..len * size_of::<F>()).step_by(CACHE_LINE).for_each(|offset| prefetch(next.wrapping_add(offset)));
+    }
+}
+
+/// Walks over the next block of a row-major table, a little for each instruction of this block. Its memory then
+/// arrives during the arithmetic; asking for it in bursts stalls as long as not asking.
+#[derive(Clone, Copy)]
+pub(super) struct Lookahead {
+    address: *const u8,
+    step: usize,
+}
+
+impl Lookahead {
+    /// For a table of these `entries`, if they are in row-major order, and so many `rows`.
+    #[inline(always)]
+    pub(super) fn new<F>(
+        entries: Option<&[F]>,
+        rows: usize,
+        next_block: Range<usize>,
+        instructions: usize,
+    ) -> Self {
+        match entries.filter(|entries| !entries.is_empty()) {
+            Some(entries) => {
+                let row_bytes = size_of_val(entries) / rows;
+                let address = entries.as_ptr().cast::<u8>().wrapping_add(next_block.start * row_bytes);
+                Self { address, step: (next_block.len() * row_bytes).div_ceil(instructions.max(1)) }
+            }
+            // An address that is mapped, since a miss in the page tables is slow.
+            None => Self { address: &0, step: 0 },
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn advance(&mut self) {
+        prefetch(self.address);
+        self.address = self.address.wrapping_add(self.step);
     }
 }
 
@@ -58,7 +97,7 @@ pub(super) fn read<F: Copy>(table: &ArrayView2<F>, column: usize, block: Block, 
             assert!(start + len <= table.nrows());
             let (first, stride) =
                 (table.get_ptr([start, column]).expect("a column of the table"), table.strides()[0]);
-            prefetch(first, stride, len, column, 1);
+            prefetch_column(first, stride, len);
             // SAFETY: the column exists, and so do `len` rows from `start`.
             unsafe { copy_strided(first, stride, used.as_mut_ptr(), 1, len) }
         }
@@ -80,7 +119,7 @@ pub(super) fn write<F: Copy>(table: &mut ArrayViewMut3<F>, entry: usize, block: 
             assert!(start + len <= table.len_of(Axis(0)));
             let stride = table.strides()[0];
             let first = table.get_mut_ptr([start, i, j]).expect("an entry of the table");
-            prefetch(first, stride, len, entry, 1);
+            prefetch_column(first, stride, len);
             // SAFETY: the entry exists, and so do `len` rows from `start`.
             unsafe { copy_strided(used.as_ptr(), 1, first, stride, len) }
         }
@@ -136,7 +175,6 @@ pub(super) fn read_tile<F: Float + Lane, S: Simd, const N: usize>(
 ) {
     let (lanes, order) = (size_of::<F::Vector<S>>() / size_of::<F>(), lane_order::<F, S>(simd));
     let width = rows.len() / (N * lanes);
-    prefetch(&raw const rows[column], width as isize, N * lanes, column, TILE);
     for (vector, rows) in rows.chunks_exact(lanes * width).enumerate().take(N) {
         let mut groups = [F::Vector::<S>::zeroed(); TILE];
         for (group, lane) in cast_slice_mut::<_, [F; TILE]>(&mut groups).iter_mut().zip(order) {
@@ -160,7 +198,6 @@ pub(super) fn write_tile<F: Float + Lane, S: Simd, const N: usize>(
     let (lanes, order) = (size_of::<F::Vector<S>>() / size_of::<F>(), lane_order::<F, S>(simd));
     let width = rows.len() / (N * lanes);
     let [a, b, c, d] = [&slots[a as usize], &slots[b as usize], &slots[c as usize], &slots[d as usize]];
-    prefetch(&raw const rows[column], width as isize, N * lanes, column, TILE);
     for (vector, rows) in rows.chunks_exact_mut(lanes * width).enumerate().take(N) {
         let groups = F::interleaved(simd, [a[vector], b[vector], c[vector], d[vector]]);
         for (group, lane) in cast_slice::<_, [F; TILE]>(&groups).iter().zip(order) {
