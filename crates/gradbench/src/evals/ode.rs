@@ -2,12 +2,15 @@
 
 use anyhow::{Result, ensure};
 use dualtape::prelude::*;
-use ndarray::Array1;
+use ndarray::{Array1, s};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::input::parse;
+use crate::input::{check_size, parse};
 use crate::timer::Timer;
+
+/// Blocks of this many unknowns keep a step's vectors in the first-level cache.
+const BLOCK: usize = 2048;
 
 #[derive(Deserialize)]
 struct Input {
@@ -15,17 +18,30 @@ struct Input {
     s: u32,
 }
 
-fn solve<S: Scalar>(x: &Tensor<S>, steps: u32) -> Tensor<S> {
+/// Takes a block of unknowns through every step. `edges` holds the unknown before the block, at each stage of
+/// each step, and is left holding the block's last.
+fn solve_block<S: Scalar>(x: &Tensor<S>, edges: &mut [[S; 4]]) -> Tensor<S> {
     // The step size is multiplied into the rates once: k3 is h times a slope, and the others are h/2 times one.
-    let (half, whole) = (x / f64::from(steps), x * (2.0 / f64::from(steps)));
-    let stage = |y: Tensor<S>, rates: &Tensor<S>| y.padded(&[(1, -1)], 1.0) * rates;
-    (0..steps).fold(Tensor::zeros(x.shape()), |y, _| {
-        let k1 = stage(y.clone(), &half);
-        let k2 = stage(&y + &k1, &half);
-        let k3 = stage(&y + &k2, &whole);
+    let (half, whole) = (x / edges.len() as f64, x * (2.0 / edges.len() as f64));
+    let stage = |y: Tensor<S>, rates: &Tensor<S>, edge: &mut S| {
+        y.padded(&[(1, -1)], std::mem::replace(edge, y.at(&[y.len() - 1]))) * rates
+    };
+    edges.iter_mut().fold(Tensor::zeros(x.shape()), |y, edges| {
+        let k1 = stage(y.clone(), &half, &mut edges[0]);
+        let k2 = stage(&y + &k1, &half, &mut edges[1]);
+        let k3 = stage(&y + &k2, &whole, &mut edges[2]);
         let sum = k2 * 2.0 + k1 + &k3;
-        (sum + stage(k3 + &y, &half)) * (1.0 / 3.0) + y
+        (sum + stage(k3 + &y, &half, &mut edges[3])) * (1.0 / 3.0) + y
     })
+}
+
+fn last_unknown<S: Scalar>(x: &Tensor<S>, steps: u32) -> S {
+    let (mut edges, mut last) = (vec![[S::from(1.0); 4]; steps as usize], S::from(0.0));
+    for start in (0..x.len()).step_by(BLOCK) {
+        let y = solve_block(&x.slice(s![start..x.len().min(start + BLOCK)]), &mut edges);
+        last = y.at(&[y.len() - 1]);
+    }
+    last
 }
 
 fn plain(x: &[f64], steps: u32) -> Vec<f64> {
@@ -52,12 +68,13 @@ fn plain(x: &[f64], steps: u32) -> Vec<f64> {
 
 pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Value> {
     let Input { x, s } = parse(input)?;
-    ensure!(!x.is_empty() && s > 0, "`x` must not be empty, and `s` must be positive");
+    ensure!(!x.is_empty(), "`x` is empty");
+    check_size("s", s as usize, 1, 512)?;
     match function {
         "primal" => timer.output(|| Ok(plain(&x, s))),
         "gradient" => {
             let x = Array1::from(x);
-            Ok(timer.repeat(|| Ok(grad(|x| solve(x, s).at(&[x.len() - 1]), &x)?))?.to_vec().into())
+            Ok(timer.repeat(|| Ok(grad(|x| last_unknown(x, s), &x)?))?.to_vec().into())
         }
         _ => Err(super::unknown(function)),
     }
