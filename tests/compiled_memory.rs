@@ -74,7 +74,8 @@ fn repeated_calls_allocate_nothing() -> Result<(), Error> {
 fn code_bytes() -> usize {
     let size = |line: &str| {
         let fields: Vec<&str> = line.split_whitespace().collect();
-        let [start, end] = <[&str; 2]>::from(fields[0].split_once('-')?).map(|end| usize::from_str_radix(end, 16));
+        let [start, end] =
+            <[&str; 2]>::from(fields[0].split_once('-')?).map(|end| usize::from_str_radix(end, 16));
         (fields[1].contains('x') && fields[4] == "0").then_some(end.ok()? - start.ok()?)
     };
     std::fs::read_to_string("/proc/self/maps").unwrap().lines().filter_map(size).sum()

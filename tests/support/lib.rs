@@ -3,9 +3,9 @@
 pub mod brusselator;
 pub mod elementary;
 pub mod nist;
-pub mod programs;
 #[cfg(doctest)]
 mod pages;
+pub mod programs;
 pub mod workloads;
 
 use std::path::PathBuf;

@@ -10,12 +10,16 @@ macro_rules! pages {
 
 pages! {
     readme "README.md";
+    arrays "docs/arrays.md";
     #[cfg(feature = "jit")]
     compiling "docs/compiling.md";
+    conventions "docs/conventions.md";
     custom_rules "docs/custom-rules.md";
     ecosystem "docs/ecosystem.md";
     from_jax "docs/from-jax.md";
+    gradient_checking "docs/gradient-checking.md";
     jacobians "docs/jacobians.md";
+    large_problems "docs/large-problems.md";
     nesting "docs/nesting.md";
     primitives "docs/primitives.md";
     transforms "docs/transforms.md";

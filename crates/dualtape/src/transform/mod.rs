@@ -48,7 +48,9 @@ pub(crate) fn primals<S: Number>(output: &Returned<'_, Var<S>>) -> Result<Vec<S>
 
 /// The result at the enclosing level, in the closure's own form.
 #[inline]
-pub(crate) fn value_of<S: Number, Y: Output<Var<S>>>(output: &Returned<'_, Var<S>>) -> Result<Y::Value<S>, Error> {
+pub(crate) fn value_of<S: Number, Y: Output<Var<S>>>(
+    output: &Returned<'_, Var<S>>,
+) -> Result<Y::Value<S>, Error> {
     Ok(Y::assemble(output.shape(), primals(output)?.into_iter()))
 }
 
