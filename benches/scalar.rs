@@ -28,16 +28,16 @@ fn call<R>(function: impl Fn(&[f64]) -> R, x: &[f64]) -> R {
 
 fn workloads(criterion: &mut Criterion) {
     let samples = samples(10_000);
-    pool(1).install(|| {
-        compare!(criterion, "rosenbrock 10", spread(10, -1.0, 2.0), rosenbrock);
-        compare!(criterion, "rosenbrock 10000", spread(10_000, -1.0, 2.0), rosenbrock);
-        compare!(criterion, "lennard-jones 13", lattice::<3>(13), lennard_jones);
-        compare!(criterion, "lennard-jones 64", lattice::<3>(64), lennard_jones);
-        compare!(criterion, "projection", CAMERA, projection);
-        compare!(criterion, "chandrasekhar 128", spread(128, 1.0, 1.5), chandrasekhar);
-        compare!(criterion, "forces 160", lattice::<2>(80), forces);
-        compare!(criterion, "curve fit", PEAKS, |b| curve_fit(b, &samples));
-    });
+    // The global pool has this one thread.
+    ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().expect("it is the first");
+    compare!(criterion, "rosenbrock 10", spread(10, -1.0, 2.0), rosenbrock);
+    compare!(criterion, "rosenbrock 10000", spread(10_000, -1.0, 2.0), rosenbrock);
+    compare!(criterion, "lennard-jones 13", lattice::<3>(13), lennard_jones);
+    compare!(criterion, "lennard-jones 64", lattice::<3>(64), lennard_jones);
+    compare!(criterion, "projection", CAMERA, projection);
+    compare!(criterion, "chandrasekhar 128", spread(128, 1.0, 1.5), chandrasekhar);
+    compare!(criterion, "forces 160", lattice::<2>(80), forces);
+    compare!(criterion, "curve fit", PEAKS, |b| curve_fit(b, &samples));
 }
 
 /// Steps of a nonlinear diffusion on a ring, enough of them that every output depends on every input.

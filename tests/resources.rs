@@ -69,7 +69,7 @@ fn the_budget_stops_tapes_and_results_of_every_kind() {
     let outcomes = [
         grad(|x| chain(x, usize::MAX), &[1.0, 1.0]).err(),
         grad(swallowed, &[1.0, 1.0]).err(),
-        grad(|x| x.iter().cycle().sum::<Var>(), &[1.0, 1.0]).err(),
+        grad(|x| x.iter().cycle().take(usize::MAX).sum::<Var>(), &[1.0, 1.0]).err(),
         grad(|x| (0..usize::MAX).fold(x.clone(), |x, _| x.sin()).sum(), &x).err(),
         hessian(|x| (0..usize::MAX).fold(x[0], |y, _| y * x[1]), &[1.0_f64, 1.0]).err(),
         jacobian(|x| x.sin(), &x).err(),

@@ -9,11 +9,11 @@ use super::*;
 /// Enough independent calls to be gathered for a vector kernel.
 const COPIES: usize = 4;
 
-/// The results of each kind of call on a function of `x`, each with its name and its order.
-fn each_call<F: Float>(
-    f: &mut Compiled<'_, F>,
-    x: &[F],
-) -> Result<Vec<(&'static str, usize, Vec<F>)>, Error> {
+/// A call's name, its order and its result.
+type Call<F> = (&'static str, usize, Vec<F>);
+
+/// Each kind of call on a function of `x`.
+fn each_call<F: Float>(f: &mut Compiled<'_, F>, x: &[F]) -> Result<Vec<Call<F>>, Error> {
     let (n, zeros) = (x.len(), |len| vec![F::from_f64(0.0); len]);
     let (mut gradient, mut pulled, mut pushed) = (zeros(n), zeros(n), zeros(n));
     let (mut hessian, mut products) = (zeros(n * n), zeros(n * n));

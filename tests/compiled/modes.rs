@@ -162,8 +162,8 @@ fn a_buffer_of_the_wrong_length_is_an_error() -> Outcome {
 
 #[test]
 fn clones_run_on_other_threads_and_outlive_the_original() -> Outcome {
-    let offset = vec![1.0];
-    let mut f = compile(|x| if x[0] > 0.0 { x[0] * x[0] + offset[0] } else { -x[0] }, &[1.0])?;
+    let offset = Box::new(1.0);
+    let mut f = compile(|x| if x[0] > 0.0 { x[0] * x[0] + *offset } else { -x[0] }, &[1.0])?;
     f.grad_into(&[1.0], &mut [0.0])?;
     let clones = [(f.clone(), 3.0, [10.0, 6.0]), (f, -3.0, [3.0, -1.0])];
     std::thread::scope(|scope| {

@@ -115,7 +115,8 @@ fn compiled_code_takes_the_members_in_one_slice() -> Outcome {
 fn members_may_be_borrowed_nested_empty_or_unused() -> Outcome {
     let (matrix, vector, _) = point();
     let x = (2.0, (&matrix.t(), &vector[..0]), [3.0, 4.0], &matrix);
-    let f = |(c, (transposed, _), pair, _): &(Var, (Tensor<Var>, Vec<Var>), Vec<Var>, Tensor<Var>)| {
+    type Inner = (Tensor<Var>, Vec<Var>);
+    let f = |(c, (transposed, _), pair, _): &(Var, Inner, Vec<Var>, Tensor<Var>)| {
         c * transposed.at(&[0, 1]) + pair[1]
     };
     let want = (3.0, (array![[0.0, 2.0], [0.0, 0.0]], vec![]), [0.0, 1.0], Array2::zeros((2, 2)));

@@ -88,7 +88,7 @@ impl<F: Float> Primitive<F> for Layer {
         let of_vector = tangents.get_or_zeros(1, at)?.reshape(&[tangents.seeds(), 1, at.input(1).len()]);
         let mut terms = of_vector * matrix(self.jvp, at);
         for _ in 0..matrix_terms(self.jvp, tangents.get(1).is_some()) {
-            terms = terms + tangents.get_or_zeros(0, at)? * at.input(1);
+            terms += tangents.get_or_zeros(0, at)? * at.input(1);
         }
         chain(self.jvp, at, terms.sum_axis(2))
     }

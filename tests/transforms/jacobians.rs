@@ -27,7 +27,7 @@ fn deep_tapes_of_every_proportion() -> Outcome {
         assert_close(&jacrev(|x| running_squares(x, rows), &x)?, &want, 1e-13);
         assert_close(&jacfwd(|x| running_squares(x, rows), &x)?, &want, 1e-13);
         let linear = linearize(|x| running_squares(x, rows), &x)?;
-        assert_close(&linear.jvp_stacked(&basis(&[columns]).stacked()?)?, &want.t(), 1e-13);
+        assert_close(&linear.jvp_stacked(&basis(&[columns]).stacked()?)?, want.t(), 1e-13);
         assert_close(&linear.vjp_stacked(&basis(&[rows]).stacked()?)?, &want, 1e-13);
     }
     Ok(())
@@ -89,7 +89,7 @@ fn scalars_and_tensors_interleave_under_many_seeds() -> Outcome {
     });
     assert_close(&jacobian(mixed, &x)?, &want, 1e-14);
     assert_close(&jacfwd(mixed, &x)?, &want, 1e-14);
-    assert_close(&linearize(mixed, &x)?.jvp_stacked(&basis(&[70]).stacked()?)?, &want.t(), 1e-14);
+    assert_close(&linearize(mixed, &x)?.jvp_stacked(&basis(&[70]).stacked()?)?, want.t(), 1e-14);
     Ok(())
 }
 

@@ -272,7 +272,7 @@ macro_rules! tensors {
             }
 
             fn assemble(&self, parts: &mut impl Parts<S>) -> Result<$Gradient, Error> {
-                $collect(parts.tensor(self.shape())?)
+                parts.tensor(self.shape()).and_then($collect)
             }
         }
     )*};

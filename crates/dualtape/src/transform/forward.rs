@@ -31,6 +31,7 @@ pub fn derivative<S: Number, Y: Output<Dual<S>>>(
 
 /// The value of a function of one number, and its [`derivative`].
 #[inline]
+#[expect(clippy::type_complexity, reason = "an alias would hide the pair from readers")]
 pub fn value_and_derivative<S: Number, Y: Output<Dual<S>>>(
     f: impl FnOnce(Dual<S>) -> Y,
     x: S,
@@ -41,6 +42,7 @@ pub fn value_and_derivative<S: Number, Y: Output<Dual<S>>>(
 /// The value of `f` at `x`, and its Jacobian times `tangent`, by forward mode.
 ///
 /// `tangent` has the shape of `x`.
+#[expect(clippy::type_complexity, reason = "an alias would hide the pair from readers")]
 pub fn jvp<X: Input + ?Sized, Y: Output<Dual<X::Number>>, V: Input<Number = X::Number> + ?Sized>(
     f: impl FnOnce(&X::Argument<Dual<X::Number>>) -> Y,
     x: &X,
@@ -260,6 +262,7 @@ fn tangent_of<S: Number, Y: Output<Dual<S>>>(output: &Returned<'_, Dual<S>>) -> 
 }
 
 #[inline]
+#[expect(clippy::type_complexity, reason = "an alias would hide the pair from readers")]
 fn both_of<S: Number, Y: Output<Dual<S>>>(
     output: &Returned<'_, Dual<S>>,
 ) -> Result<(Y::Value<S>, Y::Value<S>), Error> {

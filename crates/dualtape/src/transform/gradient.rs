@@ -78,6 +78,7 @@ pub(super) fn write_flat<S: Number>(
 /// The value of `f` at `x`, and `cotangent` times its Jacobian, shaped like `x`.
 ///
 /// `cotangent` has the shape of the output.
+#[expect(clippy::type_complexity, reason = "an alias would hide the pair from readers")]
 pub fn vjp<X: Input + ?Sized, Y: Output<Var<X::Number>>, W: Input<Number = X::Number> + ?Sized>(
     f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
     x: &X,

@@ -284,7 +284,8 @@ impl Assembler<'_> {
     /// Combines the accumulator with a value in memory, which comes first if `reversed`.
     fn combine(&mut self, op: Binary, reversed: bool, other: Id) {
         use Instruction as I;
-        let (with_slot, with_uniform): (fn(Slot) -> I, fn(Uniform) -> I) = match (op, reversed) {
+        type With<Operand> = fn(Operand) -> I;
+        let (with_slot, with_uniform): (With<Slot>, With<Uniform>) = match (op, reversed) {
             (Binary::Add, _) => (I::Add, I::AddUniform),
             (Binary::Mul, _) => (I::Mul, I::MulUniform),
             (Binary::Sub, false) => (I::Sub, I::SubUniform),

@@ -13,7 +13,7 @@ const MANY_ZEROS: usize = 32;
 
 enum Engine {
     Native(Native),
-    Interpreted(Graph),
+    Interpreted(Box<Graph>),
 }
 
 pub(super) struct Program<F: Float> {
@@ -69,7 +69,7 @@ impl<F: Float> Program<F> {
                 native.scratch,
                 Engine::Native(native),
             ),
-            None => (Vec::new(), program.staged + program.ops.len(), Engine::Interpreted(program)),
+            None => (Vec::new(), program.staged + program.ops.len(), Engine::Interpreted(Box::new(program))),
         };
         let only_piece = match &engine {
             Engine::Native(Native { stages, .. })

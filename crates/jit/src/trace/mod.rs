@@ -49,17 +49,20 @@ pub(crate) const INPUTS: [Buffer; 4] = [Buffer::Input, Buffer::Shared, Buffer::D
 /// The buffers that it writes.
 pub(crate) const OUTPUTS: [Buffer; 3] = [Buffer::Value, Buffer::First, Buffer::Second];
 
+/// A function from the buffers that compiled code reads to those that it writes.
+type Body<'a, F> = dyn FnMut([&[Traced<F>]; 4]) -> Result<[Vec<Traced<F>>; 3], Error> + 'a;
+
 /// Records `body` at `inputs`. `None` if it takes more than `limit` operations.
 pub fn trace<F: Float>(
     inputs: [&[F]; 4],
     limit: usize,
-    body: &mut dyn FnMut([&[Traced<F>]; 4]) -> Result<[Vec<Traced<F>>; 3], Error>,
+    body: &mut Body<'_, F>,
 ) -> Result<Option<Recording<F>>, Error> {
     let input_lens = inputs.map(<[F]>::len);
     if input_lens.iter().any(|&len| len > limit.min(recorder::MAX_NODES / 4)) {
         return Ok(None);
     }
-    let session = recorder::Session::begin(limit);
+    let tracing = recorder::Tracing::begin(limit);
     let traced: [Vec<Traced<F>>; 4] = std::array::from_fn(|which| {
         inputs[which]
             .iter()
@@ -69,7 +72,7 @@ pub fn trace<F: Float>(
     });
     let outputs = dualtape_core::error::catch(|| body(traced.each_ref().map(Vec::as_slice)));
     let outputs = outputs.map(|outputs| outputs.map(|values| values.into_iter().map(Traced::node).collect()));
-    let recorder = session.end()?;
+    let recorder = tracing.end()?;
     // An error after the limit is that of an abandoned sweep, or one that the tape will meet again.
     if recorder.overflowed {
         return Ok(None);

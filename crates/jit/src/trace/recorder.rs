@@ -71,12 +71,12 @@ pub(crate) fn foreign_value() -> Error {
 }
 
 /// Makes a new trace the active one, until it is dropped.
-pub(super) struct Session {
+pub(super) struct Tracing {
     id: u32,
     outer: Recorder,
 }
 
-impl Session {
+impl Tracing {
     pub(super) fn begin(limit: usize) -> Self {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         let id = NEXT.fetch_add(1, Ordering::Relaxed) % (u32::MAX - 1) + 1;
@@ -91,7 +91,7 @@ impl Session {
     }
 }
 
-impl Drop for Session {
+impl Drop for Tracing {
     fn drop(&mut self) {
         live().retain(|&(id, _)| id != self.id);
         drop(ACTIVE.replace(std::mem::take(&mut self.outer)));
