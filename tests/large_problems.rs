@@ -348,8 +348,9 @@ mod roots {
             assert_close(&at(&root, 2.0 + 1e-10)?, &[1.0 / 6.0, 0.0, 0.0, 0.25], 1e-9);
             assert_fails(at(&root, 2.0001), ErrorKind::Numerical, "moves x[1]");
             assert_fails(at(&root, f64::NAN), ErrorKind::Numerical, "not a root");
-            assert!(at(&root.clone().tolerance(1e-3, 0.0), 2.0001).is_ok());
-            assert_fails(at(&root.tolerance(f64::NAN, 0.0), 2.0), ErrorKind::InvalidArgument, "tolerance");
+            assert!(at(&root.clone().tolerance(1e-3), 2.0001).is_ok());
+            assert!(at(&root.clone().absolute_tolerance(1e-3), 2.0001).is_ok());
+            assert_fails(at(&root.tolerance(f64::NAN), 2.0), ErrorKind::InvalidArgument, "tolerance");
         }
         Ok(())
     }

@@ -218,7 +218,7 @@ fn the_stale_pattern_cases() -> Outcome {
     type Function<'a> = &'a dyn Fn(&Var) -> Var;
     let functions: [(&str, f64, Function); 3] = [
         ("0 if x < 0 else x", -1.3, &|&x| if x < 0.0 { 0.0.into() } else { x }),
-        ("custom rule", std::f64::consts::FRAC_PI_6, &|&x| wave.call(&[x])),
+        ("custom rule", std::f64::consts::FRAC_PI_6, &|&x| wave.eval(&[x])),
         ("x if x > 10 else 0", 1.0, &|&x| if x > 10.0 { x } else { 0.0.into() }),
     ];
     let cases = reference("data/hard-derivatives.json");

@@ -171,7 +171,7 @@ fn the_stale_tape_cases() -> Outcome {
                 (-1.3, compile(|&x| if x < 0.0 { 0.0.into() } else { x }, &-1.3)?)
             }
             text if text.contains("custom rule") => {
-                (std::f64::consts::FRAC_PI_6, compile(|&x| rule.call(&[x]), &0.5)?)
+                (std::f64::consts::FRAC_PI_6, compile(|&x| rule.eval(&[x]), &0.5)?)
             }
             text if text.contains("x if x > 10 else 0") => {
                 (1.0, compile(|&x| if x > 10.0 { x } else { 0.0.into() }, &1.0)?)

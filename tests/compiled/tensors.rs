@@ -64,7 +64,7 @@ fn a_custom_rule_is_called_at_each_point() -> Outcome {
         |x: &[f64]| x[0] * x[0] * x[1],
         |x, g| g.copy_from_slice(&[2.0 * x[0] * x[1], x[0] * x[0]]),
     );
-    let mut f = compile(|x| rule.call(x) + x[1], &[1.0, 1.0])?;
+    let mut f = compile(|x| rule.eval(x) + x[1], &[1.0, 1.0])?;
     assert_first_order(&mut f, &[3.0, 2.0], &[20.0], &[12.0, 10.0], 1e-15);
     assert_eq!(f.stats().taped_calls(), 0);
     assert_eq!(
@@ -74,13 +74,13 @@ fn a_custom_rule_is_called_at_each_point() -> Outcome {
 
     let rule =
         rule.clone().with_hessian(|x, h| h.copy_from_slice(&[2.0 * x[1], 2.0 * x[0], 2.0 * x[0], 0.0]));
-    let mut f = compile(|x| rule.call(x) + x[1], &[1.0, 1.0])?;
+    let mut f = compile(|x| rule.eval(x) + x[1], &[1.0, 1.0])?;
     assert_second_order(&mut f, &[3.0, 2.0], (20.0, &[12.0, 10.0], &[4.0, 6.0, 6.0, 0.0]), 1e-15);
     assert_eq!(f.stats().taped_calls(), 0);
 
     let points = array![[3.0, 2.0], [1.0, 5.0]];
     let (rows, mut sum, mut jacobian) = (Rows::new().points(&points), [0.0], [0.0; 2]);
-    compile_batch(|x, _, _| rule.call(x), &rows)?.sum_jacobian_into(&rows, &mut sum, &mut jacobian)?;
+    compile_batch(|x, _, _| rule.eval(x), &rows)?.sum_jacobian_into(&rows, &mut sum, &mut jacobian)?;
     assert_eq!((sum, jacobian), ([23.0], [22.0, 10.0]));
     Ok(())
 }

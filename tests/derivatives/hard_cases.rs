@@ -61,7 +61,7 @@ fn restated<S: Scalar>(description: &str, x: &[S], branch: bool) -> Option<Resul
             |x: &[f64]| x[0].sin() + x[0].cos(),
             |x, slope| slope[0] = x[0].cos() - x[0].sin(),
         )
-        .call(x)
+        .eval(x)
     } else if is("derivative of (x if x > 10") {
         above(branch, x[0], 10.0, x[0], zero)
     } else {

@@ -97,7 +97,7 @@ fn a_users_own_rule_is_named() {
     assert!(at(2.0).is_none());
     assert_eq!(at(0.0).unwrap().operation(), "careless");
     let rule = CustomRule::new("table", |x: &[f64]| x[0], |_, slope| slope[0] = f64::NAN);
-    assert_eq!(found(find_nan(|x| rule.call(x), &[2.0])), "the derivative of table([2]) is not finite");
+    assert_eq!(found(find_nan(|x| rule.eval(x), &[2.0])), "the derivative of table([2]) is not finite");
 }
 
 #[test]

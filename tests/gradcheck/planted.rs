@@ -294,7 +294,7 @@ fn scalar_rule(first: [f64; 2], second: [f64; 4]) -> CustomRule {
 #[test]
 fn faults_of_a_scalar_rule_are_caught() {
     let asserts = |rule: CustomRule| {
-        let run = std::panic::AssertUnwindSafe(|| assert_gradcheck!(|x| rule.call(x).sin(), &[0.7, -1.3]));
+        let run = std::panic::AssertUnwindSafe(|| assert_gradcheck!(|x| rule.eval(x).sin(), &[0.7, -1.3]));
         std::panic::catch_unwind(run).map_err(|panic| *panic.downcast::<String>().unwrap())
     };
     assert_eq!(asserts(scalar_rule([1.0; 2], [1.0; 4])), Ok(()));
@@ -303,7 +303,7 @@ fn faults_of_a_scalar_rule_are_caught() {
     }
     for second in [[1.0001, 1.0, 1.0, 1.0], [1.0, 1.0, 0.0, 1.0], [0.0; 4]] {
         let rule = scalar_rule([1.0; 2], second);
-        assert!(gradcheck(|x| rule.call(x), &[0.7, -1.3]).unwrap().passed());
+        assert!(gradcheck(|x| rule.eval(x), &[0.7, -1.3]).unwrap().passed());
         assert!(asserts(rule).unwrap_err().contains("FAILED"));
     }
     let first_order = CustomRule::new("double", |x| 2.0 * x[0], |_, out| out[0] = 2.0);

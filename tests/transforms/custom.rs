@@ -23,10 +23,10 @@ fn second_order_rule() -> CustomRule {
 #[test]
 fn a_scalar_rule_serves_both_directions() -> Outcome {
     let (rule, x) = (rule(0.5), [2.0, 3.0]);
-    assert_eq!(rule.call(&x), 6.0);
-    assert_eq!(value_and_grad(|x| rule.call(&[x[0] * x[1], x[1]]), &x)?, (54.0, [54.0, 54.0]));
-    assert_eq!(jacfwd(|x| rule.call(&[x[0] * x[1], x[1]]), &x)?, array![54.0, 54.0]);
-    assert_eq!(derivative(|x| rule.call(&[x, 3.0.into()]), 2.0)?, 6.0);
+    assert_eq!(rule.eval(&x), 6.0);
+    assert_eq!(value_and_grad(|x| rule.eval(&[x[0] * x[1], x[1]]), &x)?, (54.0, [54.0, 54.0]));
+    assert_eq!(jacfwd(|x| rule.eval(&[x[0] * x[1], x[1]]), &x)?, array![54.0, 54.0]);
+    assert_eq!(derivative(|x| rule.eval(&[x, 3.0.into()]), 2.0)?, 6.0);
     Ok(())
 }
 
@@ -35,7 +35,7 @@ fn a_scalar_rule_takes_any_number_of_inputs() -> Outcome {
     let count =
         CustomRule::new("count", |x: &[f32]| x.iter().sum::<f32>() + 1.0, |_, gradient| gradient.fill(1.0));
     for len in [0, 1, 300] {
-        assert_eq!(value_and_grad(|x| count.call(x), &vec![1.0; len])?, (len as f32 + 1.0, vec![1.0; len]));
+        assert_eq!(value_and_grad(|x| count.eval(x), &vec![1.0; len])?, (len as f32 + 1.0, vec![1.0; len]));
     }
     Ok(())
 }
@@ -44,8 +44,8 @@ fn a_scalar_rule_takes_any_number_of_inputs() -> Outcome {
 fn an_infinite_partial_of_a_rule_stays_in_its_place() -> Outcome {
     let steep =
         CustomRule::new("steep", |x: &[f64]| x[1], |_, slopes| slopes.copy_from_slice(&[f64::INFINITY, 1.0]));
-    assert_eq!(value_and_grad(|x| steep.call(x), &[0.0, 2.0])?, (2.0, [f64::INFINITY, 1.0]));
-    assert_eq!(jacfwd(|x| steep.call(x), &[0.0, 2.0])?, array![f64::INFINITY, 1.0]);
+    assert_eq!(value_and_grad(|x| steep.eval(x), &[0.0, 2.0])?, (2.0, [f64::INFINITY, 1.0]));
+    assert_eq!(jacfwd(|x| steep.eval(x), &[0.0, 2.0])?, array![f64::INFINITY, 1.0]);
     Ok(())
 }
 
@@ -53,14 +53,14 @@ fn an_infinite_partial_of_a_rule_stays_in_its_place() -> Outcome {
 fn a_scalar_rule_gives_the_orders_it_has_and_refuses_the_next() -> Outcome {
     let (first, second, x) = (rule(1.0), second_order_rule(), [2.0, 3.0]);
     let want = array![[6.0, 4.0], [4.0, 0.0]];
-    assert_eq!(hessian(|x| second.call(x), &x)?, want);
-    assert_eq!(jacfwd(|x| jacfwd(|x| second.call(x), x), &x)?, want);
-    assert_eq!(hvp(|x| second.call(x), &x, &[1.0, 0.0])?, [6.0, 4.0]);
+    assert_eq!(hessian(|x| second.eval(x), &x)?, want);
+    assert_eq!(jacfwd(|x| jacfwd(|x| second.eval(x), x), &x)?, want);
+    assert_eq!(hvp(|x| second.eval(x), &x, &[1.0, 0.0])?, [6.0, 4.0]);
     let words = ["boxed", "order 2", "with_hessian"];
-    assert_refused(hessian(|x| first.call(x), &x), MissingRule, &words);
-    assert_refused(hvp(|x| first.call(x), &x, &x), MissingRule, &words);
-    assert_refused(derivative(|x| derivative(|x| first.call(&[x, x]), x), 1.0), MissingRule, &words);
-    assert_refused(jacobian(|x| hessian(|x| second.call(x), x), &x), MissingRule, &["order 3"]);
+    assert_refused(hessian(|x| first.eval(x), &x), MissingRule, &words);
+    assert_refused(hvp(|x| first.eval(x), &x, &x), MissingRule, &words);
+    assert_refused(derivative(|x| derivative(|x| first.eval(&[x, x]), x), 1.0), MissingRule, &words);
+    assert_refused(jacobian(|x| hessian(|x| second.eval(x), x), &x), MissingRule, &["order 3"]);
     Ok(())
 }
 

@@ -158,3 +158,14 @@ fn the_user_s_own_error_comes_back() {
     let error = error.downcast::<fmt::Error>().expect_err("it has another type");
     assert_eq!(error.downcast().ok(), "two".parse::<f64>().err());
 }
+
+#[test]
+fn a_variable_carried_from_entry_to_entry_of_a_map() {
+    let sum = std::sync::Mutex::new(Var::from(0.0));
+    let running = |entry: Var| {
+        let mut sum = sum.lock().unwrap();
+        *sum += entry;
+        *sum
+    };
+    assert_foreign(grad(|x| x.map(running).sum(), &array![1.0, 2.0, 3.0]));
+}

@@ -26,8 +26,8 @@ type Partials<F> = Arc<dyn Fn(&[F], &mut [F]) + Send + Sync>;
 ///     move |x: &[f64]| gain * x[0] * x[1],
 ///     move |x, gradient| gradient.copy_from_slice(&[gain * x[1], gain * x[0]]),
 /// );
-/// assert_eq!(grad(|x| power.call(x), &[2.0, 5.0])?, [15.0, 6.0]);
-/// assert!(hessian(|x| power.call(x), &[2.0, 5.0]).is_err());
+/// assert_eq!(grad(|x| power.eval(x), &[2.0, 5.0])?, [15.0, 6.0]);
+/// assert!(hessian(|x| power.eval(x), &[2.0, 5.0]).is_err());
 /// # Ok::<(), dualtape::Error>(())
 /// ```
 #[derive(Clone)]
@@ -59,7 +59,7 @@ impl<F: Float> CustomRule<F> {
 
     /// Applies the function, in whatever mode `S` stands for.
     #[track_caller]
-    pub fn call<S: Number<Float = F>>(&self, inputs: &[S]) -> S {
+    pub fn eval<S: Number<Float = F>>(&self, inputs: &[S]) -> S {
         if S::PLAIN || S::FIRST_ORDER {
             return self.first_order(inputs);
         }

@@ -107,8 +107,8 @@ impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
     }
 
     #[inline]
-    fn peek(self) -> S::Float {
-        self.value.peek()
+    fn unguarded_float(self) -> S::Float {
+        self.value.unguarded_float()
     }
 
     #[inline(always)]
@@ -117,8 +117,8 @@ impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
     }
 
     #[inline(always)]
-    fn fused(self, factor: Self, addend: Self) -> Self {
-        Self { value: self.value.fused(factor.value, addend.value), ..self * factor + addend }
+    fn fused_product(self, factor: Self, addend: Self) -> Self {
+        Self { value: self.value.fused_product(factor.value, addend.value), ..self * factor + addend }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -137,7 +137,7 @@ impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn assign<Op: BinaryOp>(&mut self, op: Op, other: &Self) {
+    fn assign_binary<Op: BinaryOp>(&mut self, op: Op, other: &Self) {
         if Self::IS_WIDE && op.id() == Binary::Add {
             self.add_in_place(other);
         } else {
@@ -174,15 +174,15 @@ impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
         storage.primal.values()
     }
 
-    fn pack(shape: &[usize], scalars: &[Self]) -> Result<DualTensor<S, N>, Error> {
+    fn pack_tensor(shape: &[usize], scalars: &[Self]) -> Result<DualTensor<S, N>, Error> {
         DualTensor::pack(shape, scalars)
     }
 
-    fn unpack(storage: &DualTensor<S, N>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
+    fn unpack_tensor(storage: &DualTensor<S, N>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
         storage.unpack(start, scalars)
     }
 
-    fn apply<P: Primitive<S::Float>>(
+    fn apply_primitive<P: Primitive<S::Float>>(
         op: &P,
         inputs: Operands<Self>,
         shape: &[usize],

@@ -44,7 +44,7 @@ impl<S: Number, const N: usize> DualTensor<S, N> {
             primals.push(primal);
         }
         if tags == 0 {
-            return S::apply(op, primals, shape).map(Self::constant);
+            return S::apply_primitive(op, primals, shape).map(Self::constant);
         }
         let active: SmallVec<[bool; 8]> = stacks.iter().map(Option::is_some).collect();
         let (primal, at) = Point::evaluate(op, primals, &active, shape)?;

@@ -27,7 +27,7 @@ pub trait Level<F: Float>: Formula + 'static {
 
     /// The plain value, for printing: nothing may be computed from it.
     #[inline]
-    fn peek(self) -> F {
+    fn unguarded_float(self) -> F {
         self.to_float()
     }
 
@@ -35,11 +35,11 @@ pub trait Level<F: Float>: Formula + 'static {
     fn is_constant_zero(&self) -> bool;
 
     /// `self * factor + addend`, with the value rounded once.
-    fn fused(self, factor: Self, addend: Self) -> Self;
+    fn fused_product(self, factor: Self, addend: Self) -> Self;
 
     /// Replaces `self` by `op(self, other)`.
     #[inline(always)]
-    fn assign<Op: BinaryOp>(&mut self, op: Op, other: &Self) {
+    fn assign_binary<Op: BinaryOp>(&mut self, op: Op, other: &Self) {
         *self = self.apply_binary(op, *other);
     }
 
@@ -113,12 +113,16 @@ pub trait Level<F: Float>: Formula + 'static {
     /// The plain values of a tensor.
     fn tensor_values(storage: &Self::Storage) -> Tensor<F>;
     /// A tensor of the scalars, which are as many as `shape` holds, in row-major order.
-    fn pack(shape: &[usize], scalars: &[Self]) -> Result<Self::Storage, Error>;
+    fn pack_tensor(shape: &[usize], scalars: &[Self]) -> Result<Self::Storage, Error>;
     /// Overwrites `scalars` with as many row-major entries from `start` on, which all exist.
-    fn unpack(storage: &Self::Storage, start: usize, scalars: &mut [Self]) -> Result<(), Error>;
+    fn unpack_tensor(storage: &Self::Storage, start: usize, scalars: &mut [Self]) -> Result<(), Error>;
 
     /// Applies a primitive whose shape rule accepted the inputs and gave `shape`.
-    fn apply<P: Primitive<F>>(op: &P, inputs: Operands<Self>, shape: &[usize]) -> Result<Tensor<Self>, Error>
+    fn apply_primitive<P: Primitive<F>>(
+        op: &P,
+        inputs: Operands<Self>,
+        shape: &[usize],
+    ) -> Result<Tensor<Self>, Error>
     where
         Self: Number<Float = F>;
 

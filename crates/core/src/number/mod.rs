@@ -129,7 +129,7 @@ pub trait Number:
     /// `self * factor + addend`, rounded once.
     #[inline(always)]
     fn mul_add(self, factor: impl Into<Self>, addend: impl Into<Self>) -> Self {
-        self.fused(factor.into(), addend.into())
+        self.fused_product(factor.into(), addend.into())
     }
 
     /// Radians as degrees.
@@ -228,7 +228,8 @@ pub trait Number:
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a `Scalar` over `{F}`",
-    note = "`S: Scalar` means 64 bits: pass `f64` inputs, or write `S: Scalar<F>` for both widths"
+    note = "`S: Scalar` means 64 bits: pass `f64` inputs, or write `S: Scalar<F>` for both widths",
+    note = "a function that is generic in `F` and calls a transform also needs `where {Self}: Scalar<{F}>`"
 )]
 pub trait Scalar<F = f64>:
     Number<Float = F>

@@ -146,13 +146,13 @@ macro_rules! impl_number {
 
             impl<S: Number, $($G)*> fmt::Display for $T {
                 fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                    fmt::Display::fmt(&self.peek(), formatter)
+                    fmt::Display::fmt(&self.unguarded_float(), formatter)
                 }
             }
 
             impl<S: Number, $($G)*> fmt::LowerExp for $T {
                 fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                    fmt::LowerExp::fmt(&self.peek(), formatter)
+                    fmt::LowerExp::fmt(&self.unguarded_float(), formatter)
                 }
             }
 
@@ -263,9 +263,9 @@ macro_rules! impl_number {
         $crate::impl_number!(@left [$($G)*] $Op $op, f32, $T);
         $crate::impl_number!(@left [$($G)*] $Op $op, f64, $T);
         $crate::impl_number!(@assign [S: Number, $($G)*] $Assign $assign, $T, $T,
-            |a, b| Level::assign(a, table::$Op, &b));
+            |a, b| Level::assign_binary(a, table::$Op, &b));
         $crate::impl_number!(@assign [S: Number, $($G)*] $Assign $assign, $T, &$T,
-            |a, b| Level::assign(a, table::$Op, b));
+            |a, b| Level::assign_binary(a, table::$Op, b));
         $crate::impl_number!(@assign [R: AnyOperand + Operand<$T, Output = $T>, S: Number, $($G)*]
             $Assign $assign, $T, R, |a, b| *a = b.after(*a, table::$Op));
     };

@@ -94,7 +94,7 @@ macro_rules! plain {
             }
 
             #[inline(always)]
-            fn fused(self, factor: Self, addend: Self) -> Self {
+            fn fused_product(self, factor: Self, addend: Self) -> Self {
                 $F::mul_add(self, factor, addend)
             }
 
@@ -138,18 +138,18 @@ macro_rules! plain {
                 Tensor::from_storage(storage.clone())
             }
 
-            fn pack(shape: &[usize], scalars: &[Self]) -> Result<Dense<$F>, Error> {
+            fn pack_tensor(shape: &[usize], scalars: &[Self]) -> Result<Dense<$F>, Error> {
                 Tensor::build("from_scalars", shape, |out| out.copy_from_slice(scalars))
                     .map(Tensor::into_storage)
             }
 
-            fn unpack(storage: &Dense<$F>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
+            fn unpack_tensor(storage: &Dense<$F>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
                 storage.read(start, scalars);
                 Ok(())
             }
 
             #[inline]
-            fn apply<P: Primitive<$F>>(
+            fn apply_primitive<P: Primitive<$F>>(
                 op: &P,
                 mut inputs: Operands<Self>,
                 shape: &[usize],

@@ -86,6 +86,8 @@ pub trait Primitive<F: Float = f64>: Clone + Send + Sync + 'static {
     }
 
     /// Applies the operation in whatever mode `S` stands for. A shape mistake is an `Err`.
+    ///
+    /// Call this, and do not implement it: it is how the operation reaches the tape.
     fn apply<S: Number<Float = F>>(
         &self,
         inputs: impl IntoIterator<Item = Tensor<S>>,
@@ -100,7 +102,7 @@ pub trait Primitive<F: Float = f64>: Clone + Send + Sync + 'static {
         match shape {
             Ok(ref shape) => {
                 limits::entry_count(self.name(), shape)?;
-                S::apply(self, operands, shape)
+                S::apply_primitive(self, operands, shape)
             }
             Err(error) => Err(error),
         }

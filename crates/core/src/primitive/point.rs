@@ -150,7 +150,7 @@ impl<S: Number> Point<S> {
         for (index, (kept, input)) in self.inputs.iter_mut().zip(&inputs).enumerate() {
             kept.set(input, keep.inputs & Keep::bit(index) != 0);
         }
-        let output = S::apply(op, inputs, shape)?;
+        let output = S::apply_primitive(op, inputs, shape)?;
         self.output.set(&output, keep.output);
         Ok(output)
     }

@@ -34,7 +34,7 @@ pub const UNPACKED: u32 = u32::MAX - 1;
 /// In place of a term's node: the term is constant.
 pub const CONSTANT: u32 = u32::MAX;
 /// The most scalars, and the most tensors, on one tape.
-const MAX_LEN: usize = UNPACKED as usize;
+pub(crate) const MAX_LEN: usize = UNPACKED as usize;
 
 /// A scalar whose differential is `weights[0] d operands[0] + weights[1] d operands[1]`.
 #[derive(Clone, Copy, Debug)]

@@ -50,7 +50,7 @@ impl<S: Number> Recording<S> {
                     }
                     Leaf::Tensor(number) => {
                         if let Some(tensor) = &stack.tensors[*number] {
-                            S::unpack(tensor.storage(), seed * width, part)?;
+                            S::unpack_tensor(tensor.storage(), seed * width, part)?;
                         }
                     }
                 }

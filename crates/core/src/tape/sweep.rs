@@ -250,7 +250,7 @@ fn forward<S: Number>(
                 if let Some(tangent) = tensors[*tensor as usize].as_ref().filter(|_| *count > 0) {
                     let len: usize = tape.shapes[*tensor as usize].iter().product();
                     for (seed, row) in entries.chunks_exact_mut(*count).enumerate() {
-                        S::unpack(tangent.storage(), seed * len + start, row)?;
+                        S::unpack_tensor(tangent.storage(), seed * len + start, row)?;
                     }
                 }
                 for (place, scalar) in entry.scalars().enumerate() {

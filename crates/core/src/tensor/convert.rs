@@ -53,7 +53,7 @@ impl<S: Number> IntoTensor<S> for &Tensor<S> {
 impl<S: Number, R: Number + Into<S>> IntoTensor<S> for R {
     #[inline]
     fn into_tensor(self) -> Result<Tensor<S>, Error> {
-        S::pack(&[], &[self.into()]).map(Tensor::from_storage)
+        S::pack_tensor(&[], &[self.into()]).map(Tensor::from_storage)
     }
 }
 
@@ -108,7 +108,7 @@ impl<S: Number, A: Number + Into<S>, D: Dimension> IntoTensor<S> for &ArrayRef<A
         }
         let mut scalars = limits::with_capacity::<S>("from_scalars", len)?;
         scalars.extend(self.iter().map(|&entry| entry.into()));
-        S::pack(self.shape(), &scalars).map(Tensor::from_storage)
+        S::pack_tensor(self.shape(), &scalars).map(Tensor::from_storage)
     }
 }
 

@@ -93,9 +93,17 @@ impl<S: Number> Tensor<S> {
 
     /// Applies a scalar function to each entry, as one tape node.
     ///
-    /// A function that captures other variables is right too, and is recorded entry by entry.
+    /// A function that captures other variables is right too, and is recorded entry by entry. It may be called
+    /// twice on an entry, so it must keep no state. For a running sum or a counter, loop over
+    /// [`to_scalars`](Self::to_scalars).
+    ///
+    /// ```compile_fail
+    /// # use dualtape_core::Tensor;
+    /// let sum = std::cell::Cell::new(0.0);
+    /// Tensor::<f64>::zeros(&[3]).map(|entry| sum.replace(sum.get() + entry));
+    /// ```
     #[track_caller]
-    pub fn map(&self, function: impl Fn(S) -> S) -> Self {
+    pub fn map(&self, function: impl Fn(S) -> S + Sync) -> Self {
         S::map_tensor(self, function).or_raise()
     }
 }

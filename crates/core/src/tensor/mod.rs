@@ -222,7 +222,7 @@ impl<S: Number> Tensor<S> {
             let cause = format!("{} scalars do not fill shape {shape:?}", scalars.len());
             return Err(Error::new(ErrorKind::Shape, "from_scalars", cause));
         }
-        S::pack(shape, scalars).map(Self)
+        S::pack_tensor(shape, scalars).map(Self)
     }
 
     /// A tensor of as many row-major scalars as `shape` holds. Plain floats are not copied.
@@ -235,14 +235,14 @@ impl<S: Number> Tensor<S> {
 
     /// [`full`](Self::full), returning its error.
     pub fn try_full(shape: &[usize], value: S) -> Result<Self, Error> {
-        Broadcast::new(shape).apply([Self(S::pack(&[], &[value])?)])
+        Broadcast::new(shape).apply([Self(S::pack_tensor(&[], &[value])?)])
     }
 
     /// The entry at a row-major position that exists.
     #[inline]
     pub fn entry(&self, position: usize) -> Result<S, Error> {
         let mut entry = [S::zero()];
-        S::unpack(&self.0, position, &mut entry)?;
+        S::unpack_tensor(&self.0, position, &mut entry)?;
         Ok(entry[0])
     }
 
@@ -254,14 +254,14 @@ impl<S: Number> Tensor<S> {
             return Ok(same_type(values.into_plain_vec()?));
         }
         let mut scalars = limits::filled("to_scalars", self.len(), S::zero())?;
-        S::unpack(&self.0, 0, &mut scalars)?;
+        S::unpack_tensor(&self.0, 0, &mut scalars)?;
         Ok(scalars)
     }
 
     /// A tensor of one scalar for each item, which are as many as `shape` holds.
     pub fn from_each<T>(shape: &[usize], items: &[T], scalar: impl Fn(&T) -> S) -> Result<Self, Error> {
         if let [only] = items {
-            return S::pack(shape, &[scalar(only)]).map(Self);
+            return S::pack_tensor(shape, &[scalar(only)]).map(Self);
         }
         let mut scalars = limits::with_capacity("from_scalars", items.len())?;
         scalars.extend(items.iter().map(scalar));
@@ -280,7 +280,7 @@ impl<S: Number> Tensor<S> {
             return Ok(());
         }
         let mut entries = limits::filled("to_scalars", count, S::zero())?;
-        S::unpack(&self.0, start, &mut entries)?;
+        S::unpack_tensor(&self.0, start, &mut entries)?;
         entries.into_iter().enumerate().for_each(|(place, entry)| visit(place, entry));
         Ok(())
     }
@@ -289,7 +289,7 @@ impl<S: Number> Tensor<S> {
     pub fn map_entries(&self, function: impl Fn(S) -> S) -> Result<Self, Error> {
         let mut scalars = self.clone().into_scalars()?;
         scalars.iter_mut().for_each(|scalar| *scalar = function(*scalar));
-        S::pack(self.shape(), &scalars).map(Self)
+        S::pack_tensor(self.shape(), &scalars).map(Self)
     }
 }
 

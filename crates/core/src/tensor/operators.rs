@@ -35,7 +35,7 @@ impl<S: Number> Tensor<S> {
         let mut shape = Shape::new();
         broadcast_into(op.name(), a.shape(), b.shape(), &mut shape)?;
         limits::entry_count(op.name(), &shape)?;
-        S::apply(&op, Operands::from_buf([a, b]), &shape)
+        S::apply_primitive(&op, Operands::from_buf([a, b]), &shape)
     }
 
     /// `self = op(self, other)`, in this tensor's buffer if nothing else needs it.

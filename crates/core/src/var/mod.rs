@@ -167,8 +167,8 @@ impl<S: Number> Level<S::Float> for Var<S> {
     }
 
     #[inline]
-    fn peek(self) -> S::Float {
-        self.value.peek()
+    fn unguarded_float(self) -> S::Float {
+        self.value.unguarded_float()
     }
 
     #[inline(always)]
@@ -177,8 +177,8 @@ impl<S: Number> Level<S::Float> for Var<S> {
     }
 
     #[inline(always)]
-    fn fused(self, factor: Self, addend: Self) -> Self {
-        Self { value: self.value.fused(factor.value, addend.value), ..self * factor + addend }
+    fn fused_product(self, factor: Self, addend: Self) -> Self {
+        Self { value: self.value.fused_product(factor.value, addend.value), ..self * factor + addend }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -215,16 +215,16 @@ impl<S: Number> Level<S::Float> for Var<S> {
         storage.primal.values()
     }
 
-    fn pack(shape: &[usize], scalars: &[Self]) -> Result<VarTensor<S>, Error> {
+    fn pack_tensor(shape: &[usize], scalars: &[Self]) -> Result<VarTensor<S>, Error> {
         VarTensor::pack(shape, scalars)
     }
 
-    fn unpack(storage: &VarTensor<S>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
+    fn unpack_tensor(storage: &VarTensor<S>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
         storage.unpack(start, scalars)
     }
 
     #[inline]
-    fn apply<P: Primitive<S::Float>>(
+    fn apply_primitive<P: Primitive<S::Float>>(
         op: &P,
         inputs: Operands<Self>,
         shape: &[usize],

@@ -6,7 +6,7 @@ use super::{Handle, Var};
 use crate::primitive::Operands;
 use crate::spare::Spare;
 use crate::table::Binary;
-use crate::tape::{Applied, Rule, Tape, active};
+use crate::tape::{Applied, MAX_LEN, Rule, Tape, active};
 use crate::{Error, Number, Point, Primitive, Tensor, limits, tag};
 
 /// The storage of a `Tensor<Var<S>>`.
@@ -46,7 +46,7 @@ impl<S: Number> VarTensor<S> {
         };
         if operands.iter().enumerate().all(|(index, operand)| handle(index, operand) == Handle::CONSTANT) {
             let primals = operands.into_iter().map(|operand| operand.into_storage().primal).collect();
-            return S::apply(op, primals, shape).map(Self::constant);
+            return S::apply_primitive(op, primals, shape).map(Self::constant);
         }
         // The rule is written where it will stay: moving it would cost a small operation dearly.
         let mut rule = Box::new(Applied { op: op.clone(), at: Point::empty(), inputs: SmallVec::new() });
@@ -90,14 +90,18 @@ impl<S: Number> VarTensor<S> {
     /// Maps each entry as a variable of a private tape, on which a function of that entry alone records
     /// nothing and leaves its slope in the scale. `None` if the function used other variables.
     pub(super) fn map(&self, function: &impl Fn(Var<S>) -> Var<S>) -> Result<Option<Self>, Error> {
-        let Some(input) = self.handle.index() else { return Ok(None) };
+        let Some(input) = self.handle.index().filter(|_| self.primal.len() <= MAX_LEN) else {
+            return Ok(None);
+        };
         let mut values = self.primal.clone().into_scalars()?;
         let mut slopes = limits::with_capacity("map", values.len())?;
-        let entry = Handle::new(tag::fresh(), 0);
+        let tag = tag::fresh();
         let mut private = Spare::<Tape<S>>::take();
-        private.inputs = 1;
-        let alone = active::activate(&mut private, entry.tag(), || {
-            values.iter_mut().all(|value| {
+        private.inputs = values.len();
+        let alone = active::activate(&mut private, tag, || {
+            values.iter_mut().enumerate().all(|(index, value)| {
+                // Each entry has its own handle, so that one kept from an earlier entry cannot pass for it.
+                let entry = Handle::new(tag, index as u32);
                 let mapped = function(Var::recorded(*value, entry));
                 *value = mapped.value;
                 slopes.push(if mapped.is_constant() { S::zero() } else { mapped.scale });

@@ -80,7 +80,7 @@ fn pull_back<S: Number>(
 
 fn push_forward<S: Number>(recording: &Recording<S>, tangent: &[S], product: &mut [S]) -> Result<(), Error> {
     let pushed = recording.jvp(Tensor::try_from_scalars(&[1, tangent.len()], tangent)?)?;
-    S::unpack(pushed.storage(), 0, product)
+    S::unpack_tensor(pushed.storage(), 0, product)
 }
 
 fn dense<S: Number>(recording: &Recording<S>, direction: Direction, entries: &mut [S]) -> Result<(), Error> {

@@ -68,7 +68,7 @@ pub(super) fn write_flat<S: Number>(
         match leaf {
             Leaf::Scalars(_) => part.copy_from_slice(parts.scalars(part.len())),
             Leaf::Tensor(number) => {
-                S::unpack(parts.tensor(&recording.tape().shapes[*number])?.storage(), 0, part)?
+                S::unpack_tensor(parts.tensor(&recording.tape().shapes[*number])?.storage(), 0, part)?
             }
         }
     }

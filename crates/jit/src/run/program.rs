@@ -12,7 +12,7 @@ const NATIVE_LIMIT: usize = 250_000;
 const MANY_ZEROS: usize = 32;
 
 enum Engine {
-    Native(Native),
+    Native(Box<Native>),
     Interpreted(Box<Graph>),
 }
 
@@ -67,13 +67,13 @@ impl<F: Float> Program<F> {
             Some(native) => (
                 native.constants.iter().map(|&value| F::literal(value)).collect(),
                 native.scratch,
-                Engine::Native(native),
+                Engine::Native(Box::new(native)),
             ),
             None => (Vec::new(), program.staged + program.ops.len(), Engine::Interpreted(Box::new(program))),
         };
         let only_piece = match &engine {
-            Engine::Native(Native { stages, .. })
-                if let [Stage::Piece(piece)] = stages[..]
+            Engine::Native(native)
+                if let [Stage::Piece(piece)] = native.stages[..]
                     && cleared.is_empty() =>
             {
                 Some(piece)

@@ -61,7 +61,7 @@ pub(super) fn run<F: Float>(
         }
         TensorStep::Extract(tensor, range, place) => {
             let entries = &mut memory.write(place.buffer)[place.index as usize..][..range.len()];
-            F::unpack(input(held, *tensor).storage(), range.start, entries)?;
+            F::unpack_tensor(input(held, *tensor).storage(), range.start, entries)?;
             release(held);
             None
         }

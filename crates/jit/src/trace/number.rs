@@ -63,14 +63,14 @@ impl<S: Number> Traced<S> {
     pub(super) fn operand(self) -> Operand {
         match self.link {
             link if link.is_traced() => Operand::Linked(link),
-            _ if is_constant(self.inner) => Operand::Constant(self.inner.peek().into()),
+            _ if is_constant(self.inner) => Operand::Constant(self.inner.unguarded_float().into()),
             _ => Operand::Taped,
         }
     }
 
     #[inline(always)]
     fn test(&self, test: Test, other: &Self) -> bool {
-        let answer = test.holds(self.inner.peek().into(), other.inner.peek().into());
+        let answer = test.holds(self.inner.unguarded_float().into(), other.inner.unguarded_float().into());
         if self.link.is_traced() | other.link.is_traced() {
             cold_path();
             recorder::guard(test, answer, self.operand(), other.operand());
@@ -118,14 +118,14 @@ impl<S: Number> Level<S::Float> for Traced<S> {
 
     #[inline]
     fn to_float(self) -> S::Float {
-        let value = self.inner.peek();
+        let value = self.inner.unguarded_float();
         self.test(Test::SameBits, &Self::from_float(value));
         value
     }
 
     #[inline]
-    fn peek(self) -> S::Float {
-        self.inner.peek()
+    fn unguarded_float(self) -> S::Float {
+        self.inner.unguarded_float()
     }
 
     #[inline(always)]
@@ -134,8 +134,8 @@ impl<S: Number> Level<S::Float> for Traced<S> {
     }
 
     #[inline]
-    fn fused(self, factor: Self, addend: Self) -> Self {
-        let mut result = Self::taped(self.inner.fused(factor.inner, addend.inner));
+    fn fused_product(self, factor: Self, addend: Self) -> Self {
+        let mut result = Self::taped(self.inner.fused_product(factor.inner, addend.inner));
         let operands = [self, factor, addend];
         if operands.iter().any(|operand| operand.link.is_traced()) {
             result.link = recorder::operation(Op::Fused([0, 1, 2]), &operands.map(Self::operand));
@@ -159,15 +159,15 @@ impl<S: Number> Level<S::Float> for Traced<S> {
         storage.values()
     }
 
-    fn pack(shape: &[usize], scalars: &[Self]) -> Result<TracedTensor<S>, Error> {
+    fn pack_tensor(shape: &[usize], scalars: &[Self]) -> Result<TracedTensor<S>, Error> {
         TracedTensor::pack(shape, scalars)
     }
 
-    fn unpack(storage: &TracedTensor<S>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
+    fn unpack_tensor(storage: &TracedTensor<S>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
         storage.unpack(start, scalars)
     }
 
-    fn apply<P: Primitive<S::Float>>(
+    fn apply_primitive<P: Primitive<S::Float>>(
         op: &P,
         inputs: Operands<Self>,
         shape: &[usize],
@@ -221,7 +221,7 @@ impl<S: Number> PartialOrd for Traced<S> {
 /// Shows the value, and makes no guard.
 impl<S: Number> fmt::Debug for Traced<S> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_tuple("Traced").field(&self.inner.peek()).finish()
+        formatter.debug_tuple("Traced").field(&self.inner.unguarded_float()).finish()
     }
 }
 

@@ -81,7 +81,7 @@ fn scalar<T: Number>(op: Op, values: &[T], inputs: [&[T]; 4]) -> Result<T, Error
         // The same value, with one product in the derivative instead of two.
         Op::Binary(Binary::Mul, a, b) if a == b => value(a).powi(2),
         Op::Binary(op, a, b) => op.of(value(a), value(b)),
-        Op::Fused([a, b, c]) => value(a).fused(value(b), value(c)),
+        Op::Fused([a, b, c]) => value(a).fused_product(value(b), value(c)),
         Op::Guard(test, answer, a, b) => {
             let (a, b) = (value(a), value(b));
             let holds = match test {

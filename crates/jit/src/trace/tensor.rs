@@ -29,11 +29,11 @@ impl<F: Float, P: Primitive<F>> Call<F> for P {
     }
 
     fn on_floats(&self, inputs: Operands<F>, shape: &[usize]) -> Result<Tensor<F>, Error> {
-        F::apply(self, inputs, shape)
+        F::apply_primitive(self, inputs, shape)
     }
 
     fn on_traced(&self, inputs: Operands<Traced<F>>, shape: &[usize]) -> Result<Tensor<Traced<F>>, Error> {
-        Traced::<F>::apply(self, inputs, shape)
+        Traced::<F>::apply_primitive(self, inputs, shape)
     }
 
     fn on_variables(
@@ -41,7 +41,7 @@ impl<F: Float, P: Primitive<F>> Call<F> for P {
         inputs: Operands<Var<Traced<F>>>,
         shape: &[usize],
     ) -> Result<Tensor<Var<Traced<F>>>, Error> {
-        Var::<Traced<F>>::apply(self, inputs, shape)
+        Var::<Traced<F>>::apply_primitive(self, inputs, shape)
     }
 }
 
@@ -102,7 +102,7 @@ impl<S: Number> TracedTensor<S> {
 
     pub(super) fn unpack(&self, start: usize, scalars: &mut [Traced<S>]) -> Result<(), Error> {
         let mut inner = limits::filled("to_scalars", scalars.len(), Var::default())?;
-        Var::<S>::unpack(self.inner.storage(), start, &mut inner)?;
+        Var::<S>::unpack_tensor(self.inner.storage(), start, &mut inner)?;
         for ((scalar, inner), position) in scalars.iter_mut().zip(inner).zip(start..) {
             *scalar = Traced::taped(inner);
             if self.link.is_traced() {
@@ -122,8 +122,11 @@ impl<S: Number> TracedTensor<S> {
     ) -> Result<Self, Error> {
         let is_traced = inputs.iter().any(|input| input.storage().link.is_traced());
         let link = if is_traced { Self::link(Arc::new(op.clone()), &inputs, shape) } else { Link::default() };
-        let inner =
-            Var::<S>::apply(op, inputs.into_iter().map(|input| input.into_storage().inner).collect(), shape);
+        let inner = Var::<S>::apply_primitive(
+            op,
+            inputs.into_iter().map(|input| input.into_storage().inner).collect(),
+            shape,
+        );
         if is_traced && inner.is_err() {
             record(|recorder| {
                 recorder.repeatable = false;

@@ -2,7 +2,7 @@
 
 use super::row::{Erased, Row, case, row};
 use super::samples::any;
-use crate::ReduceOps;
+use crate::{ReduceOps, ShapeOps};
 
 #[rustfmt::skip]
 pub(super) fn rows<E: Erased>() -> Vec<Row<E>> {
@@ -24,6 +24,10 @@ pub(super) fn rows<E: Erased>() -> Vec<Row<E>> {
             case!(|x| x.max() * x.min(); [any(&[2, 3])], [any(&[])]),
             case!(|x| x.max_axis(0); [any(&[3, 2])], [any(&[2, 0])]),
             case!(|x| x.min_axis(-1); [any(&[2, 2, 3])], [any(&[0, 2])]),
+        ]),
+        row("`x.argmax_axis(axis)`, `x.argmin_axis(axis)`", "Where the largest or smallest entry is, as an ndarray of indices with no derivative. The first tie wins.", [
+            case!(|x| x.gather(0, &Vec::from_iter(x.argmax_axis(0))); [any(&[3, 2])], [any(&[2, 0])]),
+            case!(|x| x.gather(1, &Vec::from_iter(x.argmin_axis(-1))); [any(&[2, 3])]),
         ]),
         row("`x.norm()`, `x.norm_axis(axis)`", "The Euclidean norm, without overflow in the squares. Its slope is 0 at the origin.", [
             case!(|x| x.norm(); [any(&[2, 3])], [any(&[])], [any(&[0])]),

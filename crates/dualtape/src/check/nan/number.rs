@@ -102,8 +102,8 @@ impl<S: Number> Level<S::Float> for Watched<S> {
         self.value.is_constant_zero() && self.tangent.is_constant_zero()
     }
 
-    fn fused(self, factor: Self, addend: Self) -> Self {
-        Self { value: self.value.fused(factor.value, addend.value), ..self * factor + addend }
+    fn fused_product(self, factor: Self, addend: Self) -> Self {
+        Self { value: self.value.fused_product(factor.value, addend.value), ..self * factor + addend }
     }
 
     fn shape_of(storage: &WatchedTensor<S>) -> &[usize] {
@@ -122,15 +122,15 @@ impl<S: Number> Level<S::Float> for Watched<S> {
         storage.values.values()
     }
 
-    fn pack(shape: &[usize], scalars: &[Self]) -> Result<WatchedTensor<S>, Error> {
+    fn pack_tensor(shape: &[usize], scalars: &[Self]) -> Result<WatchedTensor<S>, Error> {
         WatchedTensor::pack(shape, scalars)
     }
 
-    fn unpack(storage: &WatchedTensor<S>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
+    fn unpack_tensor(storage: &WatchedTensor<S>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
         storage.unpack(start, scalars)
     }
 
-    fn apply<P: Primitive<S::Float>>(
+    fn apply_primitive<P: Primitive<S::Float>>(
         op: &P,
         inputs: Operands<Self>,
         shape: &[usize],

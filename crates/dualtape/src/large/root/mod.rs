@@ -84,13 +84,21 @@ impl<F: Float> ImplicitRoot<F> {
         Self { body: F::instances(Equations(residual)), tolerance, solver: None }
     }
 
-    /// Accepts `x` as a root if a Newton step moves no entry by more than `relative * |x| + absolute`.
+    /// Accepts `x` as a root if a Newton step moves no entry by more than `relative * |x|`, plus the
+    /// [absolute tolerance](Self::absolute_tolerance).
     ///
-    /// The defaults are ε^½ and ε^¾: about 1.5e-8 and 1.8e-12 for `f64`. The derivatives are about as
-    /// accurate as the root.
+    /// The default is ε^½, about 1.5e-8 for `f64`. The derivatives are about as accurate as the root.
     #[must_use]
-    pub fn tolerance(self, relative: f64, absolute: f64) -> Self {
-        Self { tolerance: Tolerance { relative, absolute }, ..self }
+    pub fn tolerance(mut self, relative: f64) -> Self {
+        self.tolerance.relative = relative;
+        self
+    }
+
+    /// A Newton step that any entry may take, whatever its size. The default is ε^¾, about 1.8e-12 for `f64`.
+    #[must_use]
+    pub fn absolute_tolerance(mut self, absolute: f64) -> Self {
+        self.tolerance.absolute = absolute;
+        self
     }
 
     /// Solves the linear systems with `solve`, in place of a dense LU factorisation.

@@ -98,7 +98,7 @@ fn sweep<S: Number>(
         Sweep::Forward => recording.jvp(onehots(recording.input_len())?)?,
     };
     match block.as_slice_mut() {
-        Some(rows) => S::unpack(swept.storage(), 0, rows),
+        Some(rows) => S::unpack_tensor(swept.storage(), 0, rows),
         None => {
             let (columns, len) = (swept.into_scalars()?, block.ncols());
             for (place, mut row) in block.columns_mut().into_iter().enumerate() {
