@@ -153,15 +153,3 @@ fn special_inputs_give_their_closed_forms() -> Result<()> {
     let line = json!({ "d": 1, "k": 1, "n": 1, "m": 2, "gamma": 3, "x": [[2]], "alpha": [0], "mu": [[0]], "q": [[0]], "l": [[]] });
     check("gmm", "jacobian", line, "", json!({ "alpha": [0], "mu": [[2]], "q": [[-10]], "l": [[]] }))
 }
-
-/// The suite's large ode cases are all zeros. The last unknown is a multiple of the product of the rates.
-#[test]
-fn the_ode_gradient_passes_from_block_to_block() -> Result<()> {
-    let mut tool = tool(&[])?;
-    let rates: Vec<f64> = (1..=2100).map(|index| f64::from(index) / 2.0).collect();
-    let input = json!({ "x": rates, "s": 700 });
-    let last = evaluate(&mut tool, "ode", "primal", &input)?["output"][2099].as_f64().context("no output")?;
-    assert!(last > 1e-250, "{last}");
-    let want: Value = rates.iter().map(|rate| last / rate).collect();
-    compare(&evaluate(&mut tool, "ode", "gradient", &input)?["output"], &want, 1e-10)
-}

@@ -35,10 +35,10 @@ fn solve_block<S: Scalar>(x: &Tensor<S>, edges: &mut [[S; 4]]) -> Tensor<S> {
     })
 }
 
-fn last_unknown<S: Scalar>(x: &Tensor<S>, steps: u32) -> S {
+fn last_unknown<S: Scalar>(x: &Tensor<S>, steps: u32, block: usize) -> S {
     let (mut edges, mut last) = (vec![[S::from(1.0); 4]; steps as usize], S::from(0.0));
-    for start in (0..x.len()).step_by(BLOCK) {
-        let y = solve_block(&x.slice(s![start..x.len().min(start + BLOCK)]), &mut edges);
+    for start in (0..x.len()).step_by(block) {
+        let y = solve_block(&x.slice(s![start..x.len().min(start + block)]), &mut edges);
         last = y.at(&[y.len() - 1]);
     }
     last
@@ -74,8 +74,26 @@ pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Valu
         "primal" => timer.output(|| Ok(plain(&x, s))),
         "gradient" => {
             let x = Array1::from(x);
-            Ok(timer.repeat(|| Ok(grad(|x| last_unknown(x, s), &x)?))?.to_vec().into())
+            Ok(timer.repeat(|| Ok(grad(|x| last_unknown(x, s, BLOCK), &x)?))?.to_vec().into())
         }
         _ => Err(super::unknown(function)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The last unknown is a constant times the product of the rates. At `BLOCK` unknowns it leaves the floats.
+    #[test]
+    fn the_gradient_passes_from_block_to_block() -> Result<()> {
+        let rates: Vec<f64> = (1..=20).map(|index| f64::from(index) / 2.0).collect();
+        let last = plain(&rates, 9)[19];
+        assert!(last > 0.1, "{last}");
+        let gradient = grad(|x| last_unknown(x, 9, 6), &Array1::from(rates.clone()))?;
+        for (slope, rate) in gradient.iter().zip(rates) {
+            assert!((slope * rate / last - 1.0).abs() < 1e-12, "{slope} at the rate {rate}");
+        }
+        Ok(())
     }
 }
