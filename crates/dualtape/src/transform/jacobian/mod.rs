@@ -82,9 +82,6 @@ pub fn jacobian_into<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
 /// The number of entries in a Jacobian, unless its rank or size is beyond the limits.
 #[inline(always)]
 pub(crate) fn jacobian_len(operation: &str, output: &[usize], input: &[usize]) -> Result<usize, Error> {
-    if let (&[rows], &[columns]) = (output, input) {
-        return limits::entry_count(operation, &[rows, columns]);
-    }
     match (output, input) {
         (&[rows], &[columns]) => limits::entry_count(operation, &[rows, columns]),
         _ => limits::entry_count(operation, &output.iter().chain(input).copied().collect::<Shape>()),
