@@ -1,4 +1,6 @@
 //! Mistakes that must not compile. The compiler's message for each line contains the text of its comment.
+//!
+//! Each has a function to itself, since one type error can hide another in the same body.
 
 use dualtape::ndarray::array;
 use dualtape::prelude::*;
@@ -7,22 +9,69 @@ fn plain(x: &[f64]) -> f64 {
     x[0]
 }
 
-#[rustfmt::skip]
-fn main() {
+fn integer_entries() {
     || grad(|x| x[0], &[1, 2]); // write floats with a decimal point
+}
+
+fn integer_point() {
     || derivative(|x| x, 3); // write floats with a decimal point
+}
+
+fn nested_vecs() {
     || grad(|x| x[0][0], &vec![vec![1.0]]); // a matrix is an ndarray
+}
+
+fn mixed_widths() {
     || grad(|(a, _)| *a, &(1.0_f64, 2.0_f32)); // one float width
+}
+
+fn plain_function() {
     || grad(plain, &[1.0]); // fn f<S: Scalar>(x: &[S]) -> S
+}
+
+fn plain_closure() {
     || grad(|x: &[f64]| x[0], &[1.0]); // expected closure signature `for<'a> fn(&'a [Var<
+}
+
+fn value_returned() {
     || grad(|x| x[0].value(), &[1.0]); // without `.value()`
+}
+
+fn constant_returned() {
     || grad(|_| 1.0, &[1.0]); // a constant becomes a number with `.into()`
+}
+
+fn tuple_returned() {
     || jacobian(|x| (x[0], x[0]), &[1.0]); // as an array `[a, b]`
+}
+
+fn iterator_returned() {
     || jacobian(|x| x.iter().copied(), &[1.0]); // `.collect::<Vec<_>>()`
+}
+
+fn foreign_error() {
     || grad(|x| Ok::<_, String>(x[0]), &[1.0]); // `Error::user`
+}
+
+fn integer_factor() {
     || grad(|x| x[0] * 2, &[1.0_f64]); // write floats with a decimal point
+}
+
+fn integer_comparand() {
     || grad(|x| if x[0] > 0 { x[0] } else { -x[0] }, &[1.0_f64]); // write floats with a decimal point
-    || grad(|x| x[0].powf(2), &[1.0_f64]); // write floats with a decimal point
+}
+
+/// The operand goes through `Into`, whose message only the standard library can word.
+fn integer_exponent() {
+    || grad(|x| x[0].powf(2), &[1.0_f64]); // `dualtape::Float` is not implemented for `{integer}`
+}
+
+fn integer_tensor_factor() {
     || grad(|x| (x * 2).sum(), &array![1.0_f64]); // `2.0`
+}
+
+fn unlifted_variable() {
     || grad(|x| derivative(|y| x[0] * y, x[0]), &[1.0_f64]); // `Dual::lift`
 }
+
+fn main() {}
