@@ -36,7 +36,8 @@ fn weights(len: usize) -> Vec<f64> {
 
 fn first_order(program: &Program) -> Result<(), Error> {
     let x = program.point();
-    passes(gradcheck(|x| program.run(x), x)?)?;
+    // The programs have unit scale. Without the floor, differences cannot confirm the zero slope of x⁹ at 0.
+    passes(GradCheck::new().absolute_tolerance(1e-16).check(|x| program.run(x), x)?)?;
     let (value, want) = value_and_jacobian(|x| program.run(x), x)?;
     agree("the recorded value", &value, &program.run(x))?;
     agree("jacrev", &jacrev(|x| program.run(x), x)?, &want)?;

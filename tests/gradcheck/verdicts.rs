@@ -100,6 +100,29 @@ fn zero_derivatives_pass() {
 }
 
 #[test]
+fn rounding_left_by_terms_that_cancel_is_not_laid_to_a_rule() {
+    // The root of a rounded square is exact, so the differences see only the small term. The slopes round.
+    let cancels = |x: Var| {
+        let large = (x + 0.3).exp();
+        (large * large).sqrt() - large + 1e-20 * x.sin()
+    };
+    let mut rounded = 0;
+    for x in (0..200).map(|step| 0.01 * f64::from(step)) {
+        rounded += usize::from(grad(|x| cancels(*x), &x).unwrap().abs() > 1e-18);
+        expect(Verdict::Passed, gradcheck(|x| cancels(*x), &x));
+        expect(Verdict::Failed, gradcheck(|x| cancels(*x) + (*x - x.value()) * 1e-12, &x));
+    }
+    assert!(rounded > 0, "no point shows the rounding");
+}
+
+#[test]
+fn a_small_fault_is_not_taken_for_rounding() {
+    expect(Verdict::Failed, gradcheck(|x| skewed(1e-20 * x.sin(), 1e-4), &0.7_f64));
+    let shortcut = |x: &Var| if *x == 1.0 { 1e-20.into() } else { 1e-20 * *x };
+    expect(Verdict::Failed, gradcheck(shortcut, &1.0));
+}
+
+#[test]
 fn kinks_and_edges_are_inconclusive_and_located() {
     let cases: [(Unary<f64>, f64, FindingKind); 10] = [
         (|x| x.abs(), 0.0, FindingKind::Kink),

@@ -73,12 +73,13 @@ impl<F: Float> Instances<'_, F> {
 
     fn second_of_jvp(&self, options: &GradCheck, point: &[f64], weights: &[f64]) -> Result<Outcome, Error> {
         let tangent = |x: &[Dual<F>]| Ok((Shape::new(), pushed(self.dual_twice, x, weights)?));
-        let apply = |seed: &[f64]| Ok(widened(&pushed(&tangent, &constants::<F>(point), seed)?));
+        let apply_at = |x: &[f64], seed: &[f64]| Ok(widened(&pushed(&tangent, &constants::<F>(x), seed)?));
+        let apply = |seed: &[f64]| apply_at(point, seed);
         let subject = Subject {
             point,
             precision: Precision::of::<F>(),
             value: &|x| Ok(widened(&pushed(self.dual, &constants::<F>(x), weights)?)),
-            pushes: vec![Linear { mode: CheckMode::DualOverDual, apply: &apply }],
+            pushes: vec![Linear { mode: CheckMode::DualOverDual, apply: &apply, apply_at: &apply_at }],
             pulls: Vec::new(),
         };
         search(options, subject)
@@ -95,9 +96,11 @@ pub(super) fn first_order<F: Float>(
     options.validate()?;
     let evaluate = |x: &[f64]| catch(|| tape(&constants(x)));
     let value = |x: &[f64]| Ok(evaluate(x)?.1.iter().map(|entry| entry.primal().into()).collect());
-    let on_duals =
-        dual.map(|dual| move |seed: &[f64]| Ok(widened(&pushed(dual, &constants::<F>(point), seed)?)));
-    let on_duals = on_duals.as_ref().map(|apply| Linear { mode: CheckMode::Dual, apply });
+    let duals_at =
+        dual.map(|dual| move |x: &[f64], seed: &[f64]| Ok(widened(&pushed(dual, &constants::<F>(x), seed)?)));
+    let duals_here = duals_at.map(|apply_at| move |seed: &[f64]| apply_at(point, seed));
+    let both = duals_here.as_ref().zip(duals_at.as_ref());
+    let on_duals = both.map(|(apply, apply_at)| Linear { mode: CheckMode::Dual, apply, apply_at });
     let outcome = search_tape(options, point, &value, &|x| Ok(tape(x)?.1), FIRST_ORDER, on_duals)?;
     Ok((outcome, evaluate(point)?.0))
 }
@@ -112,17 +115,22 @@ fn search_tape<F: Float>(
     [forward, reverse]: [CheckMode; 2],
     other: Option<Linear<'_>>,
 ) -> Result<Outcome, Error> {
-    let linear = linearize(f, &constants::<F>(point))?;
-    let push =
-        |seed: &[f64]| Ok(linear.jvp(&constants::<F>(seed))?.iter().map(|&entry| entry.into()).collect());
-    let pull =
-        |seed: &[f64]| Ok(linear.vjp(&constants::<F>(seed))?.iter().map(|&entry| entry.into()).collect());
+    let record = |x: &[f64]| linearize(f, &constants::<F>(x));
+    let flat = |entries: ndarray::ArrayD<F>| entries.into_iter().map(Into::into).collect();
+    let linear = record(point)?;
+    let push = |seed: &[f64]| linear.jvp(&constants::<F>(seed)).map(flat);
+    let pull = |seed: &[f64]| linear.vjp(&constants::<F>(seed)).map(flat);
+    let push_at = |x: &[f64], seed: &[f64]| record(x)?.jvp(&constants::<F>(seed)).map(flat);
+    let pull_at = |x: &[f64], seed: &[f64]| record(x)?.vjp(&constants::<F>(seed)).map(flat);
     let subject = Subject {
         point,
         precision: Precision::of::<F>(),
         value,
-        pushes: [Linear { mode: forward, apply: &push }].into_iter().chain(other).collect(),
-        pulls: vec![Linear { mode: reverse, apply: &pull }],
+        pushes: [Linear { mode: forward, apply: &push, apply_at: &push_at }]
+            .into_iter()
+            .chain(other)
+            .collect(),
+        pulls: vec![Linear { mode: reverse, apply: &pull, apply_at: &pull_at }],
     };
     search(options, subject)
 }

@@ -50,6 +50,11 @@ impl Precision {
     pub(super) fn rounding(self) -> f64 {
         256.0 * self.epsilon
     }
+
+    /// A relative shift of the inputs that changes how a derivative rounds, and not how it bends.
+    pub(super) fn neighbour(self) -> f64 {
+        self.by_width(4.0, 1024.0) * self.epsilon
+    }
 }
 
 /// Judges the derivatives of one output along one line.
@@ -83,6 +88,11 @@ impl Judge<'_> {
         } else {
             0.0
         }
+    }
+
+    /// The widest gap that may be put down to the measured rounding of the derivative itself.
+    pub(super) fn remainder(&self) -> f64 {
+        SAFETY * self.precision.fine() * self.typical_slope()
     }
 
     /// The gap allowed between a derivative and the estimate.

@@ -4,6 +4,7 @@
 //! are moved one by one. Many are moved together, and a direction that shows something is halved down to entries.
 
 mod probe;
+mod scatter;
 mod suspects;
 
 use std::ops::Range;
@@ -12,7 +13,7 @@ use dualtape_core::{Error, ErrorKind};
 use fastrand::Rng;
 
 use self::probe::{Probe, Scaling};
-use super::tolerance::{Precision, severity};
+use super::tolerance::{Precision, SAFETY, severity};
 use super::{CheckMode, Finding, FindingKind, GradCheck};
 
 /// Random directions of each scaling.
@@ -27,11 +28,15 @@ const HOT: f64 = -0.5;
 /// A function between flat slices.
 pub(super) type Map<'a> = &'a dyn Fn(&[f64]) -> Result<Vec<f64>, Error>;
 
+/// A [`Map`] of its second argument, taken at the point that is its first.
+pub(super) type MapAt<'a> = &'a dyn Fn(&[f64], &[f64]) -> Result<Vec<f64>, Error>;
+
 /// The JVP or the VJP of one mode.
 #[derive(Clone, Copy)]
 pub(super) struct Linear<'a> {
     pub(super) mode: CheckMode,
     pub(super) apply: Map<'a>,
+    pub(super) apply_at: MapAt<'a>,
 }
 
 /// A function at a point, and what is claimed to be its derivative.
@@ -233,14 +238,22 @@ impl Search<'_> {
         };
         let judged = claims.iter().filter_map(|&claim| Some(finding(claim, judge.verdict(claim.1)?)));
         let (mut findings, doubts): (Vec<_>, Vec<_>) = judged.partition(|finding| finding.kind.is_failure());
+        let is_rounding = |gap: f64, modes: &[CheckMode]| {
+            gap <= judge.remainder()
+                && gap <= SAFETY * modes.iter().map(|&mode| self.scatter(mode, probe, output)).sum::<f64>()
+        };
+        findings
+            .retain(|finding| !is_rounding((finding.derivative - finding.expected).abs(), &[finding.mode]));
         if findings.is_empty() {
             let (reference, expected) = claims[0];
             let tolerance = judge.mode_tolerance(expected);
             // Where a partial is not finite, modes may differ.
-            let differs = |derivative: f64| {
-                (derivative + expected).is_finite() && severity(derivative, expected, tolerance) > 1.0
+            let differs = |&&(mode, derivative): &&(CheckMode, f64)| {
+                (derivative + expected).is_finite()
+                    && severity(derivative, expected, tolerance) > 1.0
+                    && !is_rounding((derivative - expected).abs(), &[mode, reference])
             };
-            findings.extend(claims.iter().filter(|claim| differs(claim.1)).map(|&claim| Finding {
+            findings.extend(claims.iter().filter(differs).map(|&claim| Finding {
                 expected,
                 tolerance,
                 ..finding(claim, FindingKind::DiffersFrom(reference))
