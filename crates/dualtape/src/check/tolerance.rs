@@ -83,14 +83,10 @@ impl Judge<'_> {
         let vanishes = self.estimate.value.abs() <= SAFETY * self.estimate.error;
         let epsilon = self.precision.epsilon;
         let of_small_input = self.precision.by_width(1.0, 128.0) * epsilon / self.input.max(epsilon.sqrt());
-        if vanishes {
-            SAFETY * (self.precision.fine() * self.typical_slope()).max(of_small_input)
-        } else {
-            0.0
-        }
+        if vanishes { self.remainder().max(SAFETY * of_small_input) } else { 0.0 }
     }
 
-    /// The widest gap that may be put down to the measured rounding of the derivative itself.
+    /// The most that terms which cancel may leave in a derivative of this output.
     pub(super) fn remainder(&self) -> f64 {
         SAFETY * self.precision.fine() * self.typical_slope()
     }

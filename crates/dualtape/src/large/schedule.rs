@@ -4,7 +4,7 @@
 /// reverse one step from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Leg {
-    /// Which snapshot to start from. Newer ones are no longer needed.
+    /// Which snapshot to start from. Any newer one can be dropped.
     pub snapshot: usize,
     /// The step that this snapshot stands before.
     pub from: usize,
