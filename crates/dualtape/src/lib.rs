@@ -1,7 +1,7 @@
 //! Automatic differentiation for stable Rust.
 
 mod check;
-#[cfg(feature = "jit")]
+#[cfg(feature = "compile")]
 mod compiled;
 mod custom;
 mod large;
@@ -23,7 +23,7 @@ pub use crate::check::{
     CheckMode, CheckReport, Finding, FindingKind, GradCheck, NonFinite, Verdict, Watched, check_primitive,
     find_nan, gradcheck,
 };
-#[cfg(feature = "jit")]
+#[cfg(feature = "compile")]
 pub use crate::compiled::{
     Batch, CompileStats, Compiled, Rows, Scan, Traced, compile, compile_batch, compile_scan, compile_with,
 };
@@ -41,7 +41,7 @@ pub mod prelude {
     pub use dualtape_ops::prelude::*;
 
     pub use crate::check::prelude::*;
-    #[cfg(feature = "jit")]
+    #[cfg(feature = "compile")]
     pub use crate::compiled::prelude::*;
     pub use crate::large::{Checkpointed, ImplicitRoot, ParallelSum, Residual, Step, Term};
     pub use crate::sparse::{PreparedSparsity, sparse_hessian, sparse_jacobian};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use dualtape_jit::plumbing::{BatchProgram, Progress, Tables};
+use dualtape_ir::plumbing::{BatchProgram, Progress, Tables};
 use ndarray::{ArrayRef2, ArrayRef3, ArrayView2, ArrayViewMut3, Axis};
 
 use super::cache::Cache;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dualtape_jit::plumbing::{Frame, Recording, cost, sweeping, trace};
+use dualtape_ir::plumbing::{Frame, Recording, cost, sweeping, trace};
 
 use super::Traced;
 use super::differentiate::{Direction, differentiate};

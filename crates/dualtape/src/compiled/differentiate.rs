@@ -1,7 +1,7 @@
 //! Each kind of call as sweeps of a tape, on floats or on traced numbers.
 
 use dualtape_core::tape::{Recording, Seeds};
-use dualtape_jit::plumbing::Frame;
+use dualtape_ir::plumbing::Frame;
 
 use super::mode::{Call, Mode};
 use crate::sparse::Kind;

@@ -4,7 +4,8 @@
 
 use std::any::Any;
 
-use dualtape_jit::plumbing::{BatchProgram, Executable, Frame, Lane, Tables, Workspace};
+use dualtape_ir::native::Generator;
+use dualtape_ir::plumbing::{BatchProgram, Executable, Frame, Lane, Tables, Workspace};
 
 use super::cache::{CAPACITY, Cache};
 use super::derive::{Derived, Layout};
@@ -12,6 +13,11 @@ use super::mode::Call;
 use super::source::Source;
 use super::{Batch, taped};
 use crate::{Error, Float, SparseMatrix};
+
+#[cfg(feature = "jit")]
+const GENERATOR: Generator = Some(dualtape_jit::compile);
+#[cfg(not(feature = "jit"))]
+const GENERATOR: Generator = None;
 
 /// The buffers of a call at one point. The entries of `matrix` stand in for the second output.
 pub(super) struct Request<'a, 'b, F> {
@@ -86,7 +92,7 @@ fn at_point<F: Float>(
         if cache.may_compile() {
             let derived = source.derive(call, request.frame.inputs, lens, false)?;
             if let Some(Derived { recording, layout }) = derived
-                && let Some(executable) = Executable::new(&recording)?
+                && let Some(executable) = Executable::new(&recording, GENERATOR)?
                 // The interpreter is slower than one sweep of the tape, and quicker than finding more anew.
                 && (!executable.is_interpreted() || layout.is_some() || call.mode.is_second_order())
             {
@@ -132,7 +138,8 @@ fn over_rows<F: Float + Lane>(batch: &mut Batch<'_, F>, call: &Call, tables: &mu
     while let Some(row) = progress.first_pending().filter(|_| cache.may_compile()) {
         let [x, data, seed] = tables.inputs.each_ref().map(|table| table.row(row).to_vec());
         let derived = source.derive(call, [&x, tables.shared, &data, &seed], lens, true)?;
-        let program = derived.map(|derived| BatchProgram::new(&derived.recording, call.mode.sums_values()));
+        let program =
+            derived.map(|derived| BatchProgram::new(&derived.recording, call.mode.sums_values(), GENERATOR));
         let Some(program) = program.transpose()?.flatten() else {
             cache.give_up();
             break;

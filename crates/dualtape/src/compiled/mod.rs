@@ -16,7 +16,7 @@ mod scan;
 mod source;
 mod taped;
 
-pub use dualtape_jit::Traced;
+pub use dualtape_ir::Traced;
 
 pub use self::batch::{Batch, compile_batch};
 pub use self::cache::CompileStats;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use dualtape_jit::plumbing::{Frame, Workspace};
+use dualtape_ir::plumbing::{Frame, Workspace};
 
 use super::cache::Cache;
 use super::dispatch::{Engine, Request, Variant};

@@ -3,8 +3,8 @@
 use std::borrow::Borrow;
 use std::sync::Arc;
 
-use dualtape_jit::Traced;
-use dualtape_jit::plumbing::{Recording, trace};
+use dualtape_ir::Traced;
+use dualtape_ir::plumbing::{Recording, trace};
 
 use super::cache::CompileStats;
 use super::derive::{Derived, derive};

@@ -1,6 +1,6 @@
 //! Answers a call without compiled code.
 
-use dualtape_jit::plumbing::Frame;
+use dualtape_ir::plumbing::Frame;
 
 use super::Traced;
 use super::derive::sweep_replay;

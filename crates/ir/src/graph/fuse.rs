@@ -5,7 +5,7 @@ use dualtape_core::table::Binary;
 use super::{Graph, Id, Negated, Op};
 
 /// Fuses the products of a scheduled program. If the fused form `rounds_once`, exact ones stay apart.
-pub(crate) fn fuse(program: &Graph, rounds_once: bool) -> Graph {
+pub fn fuse(program: &Graph, rounds_once: bool) -> Graph {
     /// A product further from its use is better kept as one value than as two factors.
     const REACH: Id = 8;
     let uses = program.uses();

@@ -4,7 +4,7 @@ use dualtape_core::{Error, Float, kernels};
 
 use super::{Frame, Memory, TensorStep, Workspace, interpret, tensors};
 use crate::graph::{Buffer, Graph, Op, Work, pair_sines, schedule, vectorize};
-use crate::native::{self, Native, Piece, STALE, Stage};
+use crate::native::{Generator, Native, Piece, STALE, Stage};
 
 /// Compiling more operations than this would take about a second, so they are interpreted.
 const NATIVE_LIMIT: usize = 250_000;
@@ -48,7 +48,12 @@ fn drop_zeros(graph: &mut Graph) -> Vec<usize> {
 }
 
 impl<F: Float> Program<F> {
-    pub(super) fn new(mut graph: Graph, steps: &[TensorStep<F>], lens: [usize; 7]) -> Result<Self, Error> {
+    pub(super) fn new(
+        mut graph: Graph,
+        steps: &[TensorStep<F>],
+        lens: [usize; 7],
+        generator: Generator,
+    ) -> Result<Self, Error> {
         let cleared = drop_zeros(&mut graph);
         let program = schedule(&pair_sines(vectorize(graph)));
         // Machine code checks no bounds, so this is what makes running it safe.
@@ -62,7 +67,10 @@ impl<F: Float> Program<F> {
         let works: Vec<Work> = program.kernels.iter().map(|kernel| kernel.work).collect();
         let kernels = works.iter().copied().zip(tensors::last_reads(&works, steps)).collect();
         let operations = program.operations();
-        let native = if program.ops.len() <= NATIVE_LIMIT { native::compile(&program)? } else { None };
+        let native = match generator {
+            Some(compile) if program.ops.len() <= NATIVE_LIMIT => compile(&program)?,
+            _ => None,
+        };
         let (constants, scratch, engine) = match native {
             Some(native) => (
                 native.constants.iter().map(|&value| F::literal(value)).collect(),

@@ -22,7 +22,7 @@ fn has_vector_kernel(op: Op) -> bool {
 }
 
 /// Vector kernels may differ from the standard library in the last bits, so guards never use them.
-pub(crate) fn vectorize(graph: Graph) -> Graph {
+pub fn vectorize(graph: Graph) -> Graph {
     let uses = graph.uses();
     let mut guarded: Vec<bool> = graph.ops.iter().map(|op| matches!(op, Op::Guard(..))).collect();
     graph.mark_operands(&mut guarded);
@@ -92,7 +92,7 @@ fn regroup(graph: &Graph, groups: &[Vec<Id>], uses: &[u32]) -> Graph {
 }
 
 /// Joins the sine and the cosine of one number into one call.
-pub(crate) fn pair_sines(graph: Graph) -> Graph {
+pub fn pair_sines(graph: Graph) -> Graph {
     let uses = graph.uses();
     let angle = |id: Id| match graph.op(id) {
         Op::Unary(Unary::Sin | Unary::Cos, angle) if uses[id as usize] > 0 => Some(angle),

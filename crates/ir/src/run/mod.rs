@@ -13,7 +13,7 @@ use self::program::Program;
 pub(crate) use self::tensors::TensorStep;
 use crate::graph::{Buffer, Graph, Op, relax, watch};
 use crate::lower::{Lowered, lower};
-use crate::native::{NOT_FINITE, STALE};
+use crate::native::{Generator, NOT_FINITE, STALE};
 use crate::trace::Recording;
 
 /// A tensor operation of up to this many scalar ones is quicker unrolled than as a kernel.
@@ -62,6 +62,7 @@ impl<F: Float> Reusable for Workspace<F> {
 pub struct Executable<F: Float> {
     lens: [usize; 7],
     steps: Arc<[TensorStep<F>]>,
+    generator: Generator,
     fast: Program<F>,
     /// The graph as it was written, which is compiled when the fast program first meets infinity or NaN.
     careful: Option<(Graph, OnceLock<Option<Program<F>>>)>,
@@ -69,13 +70,19 @@ pub struct Executable<F: Float> {
 
 impl<F: Float> Executable<F> {
     /// `None` if the recording is too large.
-    pub fn new(recording: &Recording<F>) -> Result<Option<Self>, Error> {
+    pub fn new(recording: &Recording<F>, generator: Generator) -> Result<Option<Self>, Error> {
         let Some(Lowered { graph, steps, lens }) = lower(recording, UNROLL_LIMIT) else { return Ok(None) };
         let mut relaxed = relax(&graph);
         watch(&mut relaxed);
         let careful =
             relaxed.ops.iter().any(|op| matches!(op, Op::Watch(_))).then(|| (graph, OnceLock::new()));
-        Ok(Some(Self { lens, fast: Program::new(relaxed, &steps, lens)?, steps, careful }))
+        Ok(Some(Self {
+            lens,
+            fast: Program::new(relaxed, &steps, lens, generator)?,
+            generator,
+            steps,
+            careful,
+        }))
     }
 
     /// Compiles a graph that has no careful form to fall back on.
@@ -83,8 +90,15 @@ impl<F: Float> Executable<F> {
         graph: Graph,
         steps: Arc<[TensorStep<F>]>,
         lens: [usize; 7],
+        generator: Generator,
     ) -> Result<Self, Error> {
-        Ok(Self { lens, fast: Program::new(graph, &steps, lens)?, steps, careful: None })
+        Ok(Self {
+            lens,
+            fast: Program::new(graph, &steps, lens, generator)?,
+            generator,
+            steps,
+            careful: None,
+        })
     }
 
     /// The number of scalar operations that a call runs.
@@ -94,7 +108,7 @@ impl<F: Float> Executable<F> {
 
     /// Whether it was too large for machine code.
     pub fn is_interpreted(&self) -> bool {
-        self.fast.is_interpreted()
+        self.generator.is_some() && self.fast.is_interpreted()
     }
 
     /// Fills the outputs, unless a buffer has another length, a guard fails or a kernel does.
@@ -119,7 +133,8 @@ impl<F: Float> Executable<F> {
     #[cold]
     unsafe fn run_carefully(&self, frame: &mut Frame<F>, workspace: &mut Workspace<F>) -> bool {
         let (graph, program) = self.careful.as_ref().expect("a watched program has a careful form");
-        let program = program.get_or_init(|| Program::new(graph.clone(), &self.steps, self.lens).ok());
+        let program =
+            program.get_or_init(|| Program::new(graph.clone(), &self.steps, self.lens, self.generator).ok());
         // SAFETY: as the caller promises.
         program
             .as_ref()

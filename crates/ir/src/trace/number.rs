@@ -4,13 +4,12 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hint::cold_path;
 
-use dualtape_core::plumbing::{Level, Operands};
+use dualtape_core::plumbing::Level;
 use dualtape_core::table::{BinaryOp, Formula, UnaryOp};
-use dualtape_core::{Error, Number, Primitive, Tensor, Var};
+use dualtape_core::{Error, Number, Var};
 
 use super::Node;
 use super::recorder::{self, Link, Operand, foreign_value, record};
-use super::tensor::TracedTensor;
 use crate::graph::{Id, Op, Place, Test};
 
 /// The number that a closure given to `compile` computes with.
@@ -69,7 +68,7 @@ impl<S: Number> Traced<S> {
     }
 
     #[inline(always)]
-    fn test(&self, test: Test, other: &Self) -> bool {
+    pub(super) fn test(&self, test: Test, other: &Self) -> bool {
         let answer = test.holds(self.inner.unguarded_float().into(), other.inner.unguarded_float().into());
         if self.link.is_traced() | other.link.is_traced() {
             cold_path();
@@ -104,75 +103,6 @@ impl<S: Number> Formula for Traced<S> {
             result.link = recorder::binary(op.id(), self.operand(), other.operand());
         }
         result
-    }
-}
-
-impl<S: Number> Level<S::Float> for Traced<S> {
-    const TAPES: usize = Var::<S>::TAPES;
-    type Storage = TracedTensor<S>;
-
-    #[inline(always)]
-    fn from_float(value: S::Float) -> Self {
-        Self::taped(Var::from_float(value))
-    }
-
-    #[inline]
-    fn to_float(self) -> S::Float {
-        let value = self.inner.unguarded_float();
-        self.test(Test::SameBits, &Self::from_float(value));
-        value
-    }
-
-    #[inline]
-    fn unguarded_float(self) -> S::Float {
-        self.inner.unguarded_float()
-    }
-
-    #[inline(always)]
-    fn is_constant_zero(&self) -> bool {
-        !self.link.is_traced() && self.inner.is_constant_zero()
-    }
-
-    #[inline]
-    fn fused_product(self, factor: Self, addend: Self) -> Self {
-        let mut result = Self::taped(self.inner.fused_product(factor.inner, addend.inner));
-        let operands = [self, factor, addend];
-        if operands.iter().any(|operand| operand.link.is_traced()) {
-            result.link = recorder::operation(Op::Fused([0, 1, 2]), &operands.map(Self::operand));
-        }
-        result
-    }
-
-    fn shape_of(storage: &TracedTensor<S>) -> &[usize] {
-        storage.shape()
-    }
-
-    fn buffer_of(storage: &TracedTensor<S>) -> (usize, usize) {
-        Var::<S>::buffer_of(storage.inner.storage())
-    }
-
-    fn constant_tensor(values: Tensor<S::Float>) -> TracedTensor<S> {
-        TracedTensor::constant(values)
-    }
-
-    fn tensor_values(storage: &TracedTensor<S>) -> Tensor<S::Float> {
-        storage.values()
-    }
-
-    fn pack_tensor(shape: &[usize], scalars: &[Self]) -> Result<TracedTensor<S>, Error> {
-        TracedTensor::pack(shape, scalars)
-    }
-
-    fn unpack_tensor(storage: &TracedTensor<S>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
-        storage.unpack(start, scalars)
-    }
-
-    fn apply_primitive<P: Primitive<S::Float>>(
-        op: &P,
-        inputs: Operands<Self>,
-        shape: &[usize],
-    ) -> Result<Tensor<Self>, Error> {
-        TracedTensor::apply(op, inputs, shape).map(Tensor::from_storage)
     }
 }
 

@@ -41,7 +41,7 @@ struct Relaxer<'a> {
     values: Vec<Scaled>,
 }
 
-pub(crate) fn relax(source: &Graph) -> Graph {
+pub fn relax(source: &Graph) -> Graph {
     let source = &Graph { relaxed: true, ..source.clone() };
     let uses = source.uses();
     let exact = source.exact(&uses);

@@ -5,19 +5,19 @@ use rustc_hash::FxHashMap;
 
 use super::{Graph, Id, Kernel, Op, Width};
 
-pub(crate) struct Builder {
-    pub(crate) graph: Graph,
+pub struct Builder {
+    pub graph: Graph,
     known: FxHashMap<Op, Id>,
 }
 
 impl Builder {
-    pub(crate) fn new(width: Width) -> Self {
+    pub fn new(width: Width) -> Self {
         let graph = Graph { width, ops: Vec::new(), kernels: Vec::new(), staged: 0, relaxed: false };
         Self { graph, known: FxHashMap::default() }
     }
 
     /// A builder for a rewrite of `source`.
-    pub(crate) fn like(source: &Graph) -> Self {
+    pub fn like(source: &Graph) -> Self {
         let known = FxHashMap::with_capacity_and_hasher(source.ops.len(), Default::default());
         Self { graph: source.emptied(), known }
     }
@@ -26,7 +26,7 @@ impl Builder {
         *self.known.entry(op).or_insert_with(|| self.graph.push(op))
     }
 
-    pub(crate) fn add(&mut self, op: Op) -> Id {
+    pub fn add(&mut self, op: Op) -> Id {
         match op {
             Op::Unary(op, a) => self.unary(op, a),
             Op::Binary(op, a, b) => self.binary(op, a, b),
@@ -36,7 +36,7 @@ impl Builder {
     }
 
     /// Adds operation `id` of `source`, with its operands renamed.
-    pub(crate) fn copy(&mut self, source: &Graph, id: Id, mut rename: impl FnMut(&mut Self, Id) -> Id) -> Id {
+    pub fn copy(&mut self, source: &Graph, id: Id, mut rename: impl FnMut(&mut Self, Id) -> Id) -> Id {
         match source.op(id) {
             Op::Kernel(index) => {
                 let kernel = &source.kernels[index as usize];
@@ -50,15 +50,15 @@ impl Builder {
         }
     }
 
-    pub(crate) fn constant(&mut self, value: f64) -> Id {
+    pub fn constant(&mut self, value: f64) -> Id {
         self.intern(Op::Constant(self.graph.width.round(value).to_bits()))
     }
 
-    pub(crate) fn value(&self, id: Id) -> Option<f64> {
+    pub fn value(&self, id: Id) -> Option<f64> {
         self.graph.op(id).constant()
     }
 
-    pub(crate) fn unary(&mut self, op: Unary, a: Id) -> Id {
+    pub fn unary(&mut self, op: Unary, a: Id) -> Id {
         if let Some(a) = self.value(a) {
             return self.constant(match self.graph.width {
                 Width::Single => op.value(a as f32).into(),
@@ -102,7 +102,7 @@ impl Builder {
         if exponent < 0 { self.unary(Unary::Recip, product) } else { product }
     }
 
-    pub(crate) fn binary(&mut self, op: Binary, a: Id, b: Id) -> Id {
+    pub fn binary(&mut self, op: Binary, a: Id, b: Id) -> Id {
         let commutes = matches!(op, Binary::Add | Binary::Mul | Binary::StrongMul);
         // A constant goes second, and otherwise the later operand does.
         let swap = commutes && (self.value(a).is_some(), a) > (self.value(b).is_some(), b);

@@ -3,9 +3,9 @@
 //! The whole program is known, so the value whose next use is furthest is the one to evict. Cranelift
 //! then sees only short live ranges, which keeps its time linear and lets a program be cut anywhere.
 
-use crate::graph::{Buffer, Graph, Id, Op, Place};
+use dualtape_ir::graph::{Buffer, Graph, Id, Op, Place};
 
-pub(super) enum Move {
+pub(crate) enum Move {
     /// Brings a value into a register.
     Fetch(Id, Place),
     /// Saves a value that is in a register.
@@ -19,11 +19,11 @@ pub(super) enum Move {
 }
 
 #[derive(Default)]
-pub(super) struct Allocation {
-    pub(super) moves: Vec<Move>,
-    pub(super) constants: Vec<f64>,
+pub(crate) struct Allocation {
+    pub(crate) moves: Vec<Move>,
+    pub(crate) constants: Vec<f64>,
     /// The length of the scratch buffer.
-    pub(super) scratch: usize,
+    pub(crate) scratch: usize,
 }
 
 /// The moves in one piece. Cranelift is quickest on functions of about this size.
@@ -44,7 +44,7 @@ struct Allocator {
 const NEVER: Id = Id::MAX;
 
 /// Allocates `registers` registers, all of which are lost in an operation that `calls`.
-pub(super) fn allocate(program: &Graph, registers: usize, calls: impl Fn(Op) -> bool) -> Allocation {
+pub(crate) fn allocate(program: &Graph, registers: usize, calls: impl Fn(Op) -> bool) -> Allocation {
     let operands = |id: Id| match program.op(id) {
         Op::Kernel(_) | Op::Result(..) => Default::default(),
         _ => program.operands(id),

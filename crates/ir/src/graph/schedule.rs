@@ -8,7 +8,7 @@ use dualtape_core::table::{Binary, Unary};
 
 use super::{Buffer, Graph, Id, Op, Work};
 
-pub(crate) fn schedule(graph: &Graph) -> Graph {
+pub fn schedule(graph: &Graph) -> Graph {
     let uses = graph.uses();
     let exact = graph.exact(&uses);
     let inner = graph.inner_sums(&uses, &exact);

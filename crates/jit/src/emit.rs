@@ -7,11 +7,11 @@ use dualtape_core::Float;
 use dualtape_core::table::{Binary, Unary};
 
 use super::allocate::Move;
-use super::{NOT_FINITE, STALE};
-use crate::graph::{Buffer, Graph, Id, Negated, Op, Place, Test, Width};
+use dualtape_ir::graph::{Buffer, Graph, Id, Negated, Op, Place, Test, Width};
+use dualtape_ir::native::{NOT_FINITE, STALE};
 
 /// Whether an operation has no instructions of its own, and calls the table's function.
-pub(super) fn is_call(op: Op) -> bool {
+pub(crate) fn is_call(op: Op) -> bool {
     use Binary::*;
     use Unary::*;
     match op {
@@ -42,10 +42,10 @@ pub(super) fn is_call(op: Op) -> bool {
 }
 
 /// The distinct functions that a program calls. Its code holds their addresses.
-pub(super) struct Callouts(Box<[Op]>);
+pub(crate) struct Callouts(Box<[Op]>);
 
 impl Callouts {
-    pub(super) fn of(program: &Graph) -> Self {
+    pub(crate) fn of(program: &Graph) -> Self {
         let mut distinct = Vec::new();
         for op in program
             .ops
@@ -81,7 +81,7 @@ extern "C" fn sin_cos<F: Float>(cosine: &mut F, angle: F, _: F) -> F {
 
 const BUFFERS: usize = Buffer::Constants as usize + 1;
 
-pub(super) struct Emitter<'a> {
+pub(crate) struct Emitter<'a> {
     cursor: FuncCursor<'a>,
     program: &'a Graph,
     callouts: &'a Callouts,
@@ -97,7 +97,7 @@ pub(super) struct Emitter<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         function: &'a mut Function,
         pointer: Type,
         program: &'a Graph,
@@ -126,7 +126,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    pub(super) fn piece(mut self, moves: &[Move]) {
+    pub(crate) fn piece(mut self, moves: &[Move]) {
         for step in moves {
             match *step {
                 Move::Fetch(id, place) => {

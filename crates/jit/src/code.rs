@@ -9,18 +9,17 @@ use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, default_libcall_names};
 use dualtape_core::{Error, ErrorKind};
 
-/// A piece of a program. It takes the address of each [`Buffer`](crate::graph::Buffer), and returns alarms.
-pub(crate) type Piece = unsafe extern "C" fn(*const *mut u8) -> u8;
+use dualtape_ir::native::Piece;
 
-pub(super) struct Host {
+pub(crate) struct Host {
     isa: OwnedTargetIsa,
     /// The float registers to fill; one is left for Cranelift's temporaries.
-    pub(super) registers: usize,
-    pub(super) has_fma: bool,
+    pub(crate) registers: usize,
+    pub(crate) has_fma: bool,
 }
 
 /// This processor, if Cranelift generates code for it.
-pub(super) static HOST: LazyLock<Option<Host>> = LazyLock::new(|| {
+pub(crate) static HOST: LazyLock<Option<Host>> = LazyLock::new(|| {
     let mut flags = settings::builder();
     // The graph arrives optimised and ordered, and Cranelift's own passes would reorder it.
     let verify = if cfg!(test) { "true" } else { "false" };
@@ -33,26 +32,26 @@ pub(super) static HOST: LazyLock<Option<Host>> = LazyLock::new(|| {
 });
 
 /// The lock is never contended: it only makes the module `Sync`.
-pub(super) struct Code(Mutex<Option<JITModule>>);
+pub(crate) struct Code(Mutex<Option<JITModule>>);
 
 fn failed(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Limit, "compile", format_args!("machine code could not be made: {cause}"))
 }
 
 impl Code {
-    pub(super) fn new(host: &Host) -> Self {
+    pub(crate) fn new(host: &Host) -> Self {
         Self(Mutex::new(Some(JITModule::new(JITBuilder::with_isa(
             host.isa.clone(),
             default_libcall_names(),
         )))))
     }
 
-    pub(super) fn module(&mut self) -> &mut JITModule {
+    pub(crate) fn module(&mut self) -> &mut JITModule {
         self.0.get_mut().unwrap_or_else(PoisonError::into_inner).as_mut().expect("present until dropped")
     }
 
     /// Compiles the function in `context`, and clears the context for the next.
-    pub(super) fn define(&mut self, context: &mut Context) -> Result<FuncId, Error> {
+    pub(crate) fn define(&mut self, context: &mut Context) -> Result<FuncId, Error> {
         let module = self.module();
         let id = module.declare_anonymous_function(&context.func.signature).map_err(failed)?;
         module.define_function(id, context).map_err(failed)?;
@@ -60,12 +59,12 @@ impl Code {
         Ok(id)
     }
 
-    pub(super) fn make_executable(&mut self) -> Result<(), Error> {
+    pub(crate) fn make_executable(&mut self) -> Result<(), Error> {
         self.module().finalize_definitions().map_err(failed)
     }
 
     /// A function that was defined with the signature of a [`Piece`]. It lives as long as `self`.
-    pub(super) fn piece(&mut self, id: FuncId) -> Piece {
+    pub(crate) fn piece(&mut self, id: FuncId) -> Piece {
         let address = self.module().get_finalized_function(id);
         // SAFETY: every function in the module has this signature, in the host's C convention.
         unsafe { std::mem::transmute::<*const u8, Piece>(address) }

@@ -21,6 +21,7 @@ use self::split::{Split, split};
 pub use self::vector::Lane;
 use crate::graph::{Buffer, Graph, Op, fuse, relax, schedule};
 use crate::lower::{Lowered, lower};
+use crate::native::Generator;
 use crate::run::{Executable, Frame, TensorStep};
 use crate::trace::Recording;
 
@@ -47,6 +48,7 @@ struct Lanes<F: Float> {
     careful: OnceLock<Option<Pass<F>>>,
     source: Lowered<F>,
     sums_values: bool,
+    generator: Generator,
 }
 
 /// One sweep over the rows, with what runs once before it and once after.
@@ -68,12 +70,18 @@ fn without(graph: &Graph, drops: impl Fn(Op) -> bool) -> Graph {
 
 impl<F: Float + Lane> BatchProgram<F> {
     /// `None` if the recording is too large. Its second derivative is summed over the rows, and its value may be.
-    pub fn new(recording: &Recording<F>, sums_values: bool) -> Result<Option<Self>, Error> {
+    pub fn new(
+        recording: &Recording<F>,
+        sums_values: bool,
+        generator: Generator,
+    ) -> Result<Option<Self>, Error> {
         let Some(lowered) = lower(recording, UNROLL_LIMIT) else { return Ok(None) };
         let lens = lowered.lens;
-        let form = match Lanes::new(lowered, sums_values)? {
+        let form = match Lanes::new(lowered, sums_values, generator)? {
             Some(lanes) => Some(Form::Lanes(Box::new(lanes))),
-            None => Executable::new(recording)?.map(|executable| Form::RowByRow(Box::new(executable))),
+            None => {
+                Executable::new(recording, generator)?.map(|executable| Form::RowByRow(Box::new(executable)))
+            }
         };
         Ok(form.map(|form| Self { lens, form }))
     }
@@ -104,17 +112,24 @@ impl<F: Float + Lane> BatchProgram<F> {
 }
 
 impl<F: Float + Lane> Lanes<F> {
-    fn new(mut source: Lowered<F>, sums_values: bool) -> Result<Option<Self>, Error> {
+    fn new(mut source: Lowered<F>, sums_values: bool, generator: Generator) -> Result<Option<Self>, Error> {
         let is_guard = |op: Op| matches!(op, Op::Guard(..));
         let guards =
             without(&source.graph, |op| matches!(op, Op::Store(place, _) if place.buffer != Buffer::Scratch));
         let has_guards = guards.ops.iter().any(|&op| is_guard(op));
         source.graph = without(&source.graph, is_guard);
-        let pass = |graph: &Graph| Pass::new(graph, &source.steps, source.lens, sums_values);
+        let pass = |graph: &Graph| Pass::new(graph, &source.steps, source.lens, sums_values, generator);
         let Some(fast) = pass(&relax(&source.graph))? else { return Ok(None) };
         let sieve = if has_guards { pass(&guards)? } else { None };
         let is_complete = sieve.is_some() == has_guards;
-        Ok(is_complete.then(|| Self { sieve, fast, careful: OnceLock::new(), source, sums_values }))
+        Ok(is_complete.then(|| Self {
+            sieve,
+            fast,
+            careful: OnceLock::new(),
+            source,
+            sums_values,
+            generator,
+        }))
     }
 
     fn run(&self, tables: &mut Tables<F>, progress: &mut Progress<F>) {
@@ -136,8 +151,9 @@ impl<F: Float + Lane> Lanes<F> {
         let Some(is_finite) = self.fast.run(tables, progress) else { return };
         if !is_finite {
             let Lowered { graph, steps, lens } = &self.source;
-            let careful =
-                self.careful.get_or_init(|| Pass::new(graph, steps, *lens, self.sums_values).ok().flatten());
+            let careful = self.careful.get_or_init(|| {
+                Pass::new(graph, steps, *lens, self.sums_values, self.generator).ok().flatten()
+            });
             if careful.as_ref().and_then(|careful| careful.run(tables, progress)).is_none() {
                 return;
             }
@@ -153,6 +169,7 @@ impl<F: Float + Lane> Pass<F> {
         steps: &Arc<[TensorStep<F>]>,
         lens: [usize; 7],
         sums_values: bool,
+        generator: Generator,
     ) -> Result<Option<Self>, Error> {
         let Some(Split { before, body, after, hoisted, totals }) = split(graph, sums_values) else {
             return Ok(None);
@@ -162,12 +179,13 @@ impl<F: Float + Lane> Pass<F> {
         let body = schedule(&body);
         Ok(Some(Self {
             operations: body.operations(),
-            before: Executable::of_graph(before, steps.clone(), [0, shared, 0, 0, hoisted, 0, 0])?,
+            before: Executable::of_graph(before, steps.clone(), [0, shared, 0, 0, hoisted, 0, 0], generator)?,
             body: assemble(&fuse(&body, false), lens, hoisted, sums_values),
             after: Executable::of_graph(
                 after,
                 steps.clone(),
                 [0, 0, hoisted, 1 + totals, summed_values, 0, second],
+                generator,
             )?,
             hoisted,
         }))

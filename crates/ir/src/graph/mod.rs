@@ -13,33 +13,33 @@ mod watch;
 use dualtape_core::table::{Binary, Unary};
 use smallvec::{SmallVec, smallvec};
 
-pub(crate) use builder::Builder;
-pub(crate) use fuse::fuse;
-pub(crate) use relax::relax;
-pub(crate) use schedule::schedule;
-pub(crate) use vectorize::{pair_sines, vectorize};
-pub(crate) use watch::watch;
+pub use builder::Builder;
+pub use fuse::fuse;
+pub use relax::relax;
+pub use schedule::schedule;
+pub use vectorize::{pair_sines, vectorize};
+pub use watch::watch;
 
 /// The position of an operation in its graph.
-pub(crate) type Id = u32;
+pub type Id = u32;
 
 /// The float type that a graph computes in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Width {
+pub enum Width {
     Single,
     Double,
 }
 
 impl Width {
-    pub(crate) const fn of<F>() -> Self {
+    pub const fn of<F>() -> Self {
         if size_of::<F>() == 4 { Self::Single } else { Self::Double }
     }
 
-    pub(crate) fn bytes(self) -> usize {
+    pub fn bytes(self) -> usize {
         if self == Self::Single { 4 } else { 8 }
     }
 
-    pub(crate) fn round(self, value: f64) -> f64 {
+    pub fn round(self, value: f64) -> f64 {
         match self {
             Self::Single => f64::from(value as f32),
             Self::Double => value,
@@ -72,20 +72,20 @@ pub enum Buffer {
 
 /// One entry of a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Place {
-    pub(crate) buffer: Buffer,
-    pub(crate) index: u32,
+pub struct Place {
+    pub buffer: Buffer,
+    pub index: u32,
 }
 
 impl Buffer {
-    pub(crate) fn at(self, index: usize) -> Place {
+    pub fn at(self, index: usize) -> Place {
         Place { buffer: self, index: index as u32 }
     }
 }
 
 /// A question about two numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Test {
+pub enum Test {
     Less,
     LessOrEqual,
     Equal,
@@ -94,7 +94,7 @@ pub(crate) enum Test {
 
 impl Test {
     #[inline(always)]
-    pub(crate) fn holds(self, a: f64, b: f64) -> bool {
+    pub fn holds(self, a: f64, b: f64) -> bool {
         match self {
             Self::Less => a < b,
             Self::LessOrEqual => a <= b,
@@ -106,14 +106,14 @@ impl Test {
 
 /// Which parts of `a * b + c` are negated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Negated {
+pub enum Negated {
     Neither,
     Product,
     Addend,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Op {
+pub enum Op {
     /// The bits of an `f64`.
     Constant(u64),
     Load(Place),
@@ -138,7 +138,7 @@ pub(crate) enum Op {
 
 /// Work done outside the straight-line code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Work {
+pub enum Work {
     /// An entry of the program's table of tensor operations.
     Tensor(u32),
     /// A function of `len` scratch entries, or pairs of them, in vector instructions. The operands start
@@ -147,35 +147,35 @@ pub(crate) enum Work {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Kernel {
-    pub(crate) work: Work,
+pub struct Kernel {
+    pub work: Work,
     /// The stores and kernels that must come before it.
-    pub(crate) after: Vec<Id>,
+    pub after: Vec<Id>,
     /// Whether it runs even if nothing reads its result: it writes an output, or it may fail.
-    pub(crate) kept: bool,
+    pub kept: bool,
     /// Whether it reads or writes, by itself, a buffer that differs between the rows of a batch.
-    pub(crate) reaches_rows: bool,
+    pub reaches_rows: bool,
 }
 
 /// Operations in an order in which they can run.
 #[derive(Clone, Debug)]
-pub(crate) struct Graph {
-    pub(crate) width: Width,
-    pub(crate) ops: Vec<Op>,
-    pub(crate) kernels: Vec<Kernel>,
+pub struct Graph {
+    pub width: Width,
+    pub ops: Vec<Op>,
+    pub kernels: Vec<Kernel>,
     /// The entries of the scratch buffer that kernels use.
-    pub(crate) staged: usize,
+    pub staged: usize,
     /// Whether the arithmetic of derivatives may be regrouped and contracted.
-    pub(crate) relaxed: bool,
+    pub relaxed: bool,
 }
 
 impl Op {
-    pub(crate) fn constant(self) -> Option<f64> {
+    pub fn constant(self) -> Option<f64> {
         if let Self::Constant(bits) = self { Some(f64::from_bits(bits)) } else { None }
     }
 
     /// The same operation on other operands. Those of a kernel are in its [`Kernel`].
-    pub(crate) fn map(self, mut f: impl FnMut(Id) -> Id) -> Self {
+    pub fn map(self, mut f: impl FnMut(Id) -> Id) -> Self {
         match self {
             Self::Constant(_) | Self::Load(_) | Self::Kernel(_) => self,
             Self::Unary(op, a) => Self::Unary(op, f(a)),
@@ -193,37 +193,37 @@ impl Op {
 
 impl Graph {
     /// A graph with this one's settings and no operations.
-    pub(crate) fn emptied(&self) -> Self {
+    pub fn emptied(&self) -> Self {
         Self { ops: Vec::with_capacity(self.ops.len()), kernels: Vec::new(), ..*self }
     }
 
-    pub(crate) fn op(&self, id: Id) -> Op {
+    pub fn op(&self, id: Id) -> Op {
         self.ops[id as usize]
     }
 
     /// The operations that do more than move a number.
-    pub(crate) fn operations(&self) -> usize {
+    pub fn operations(&self) -> usize {
         let is_work =
             |op: &&Op| !matches!(op, Op::Constant(_) | Op::Load(_) | Op::Store(..) | Op::Result(..));
         self.ops.iter().filter(is_work).count()
     }
 
-    pub(crate) fn ids(&self) -> std::ops::Range<Id> {
+    pub fn ids(&self) -> std::ops::Range<Id> {
         0..self.ops.len() as Id
     }
 
-    pub(crate) fn push(&mut self, op: Op) -> Id {
+    pub fn push(&mut self, op: Op) -> Id {
         self.ops.push(op);
         self.ops.len() as Id - 1
     }
 
-    pub(crate) fn push_kernel(&mut self, kernel: Kernel) -> Id {
+    pub fn push_kernel(&mut self, kernel: Kernel) -> Id {
         self.kernels.push(kernel);
         self.push(Op::Kernel(self.kernels.len() as u32 - 1))
     }
 
     /// Appends operation `id` of `source`, with its operands renamed.
-    pub(crate) fn copy(&mut self, source: &Self, id: Id, rename: impl FnMut(Id) -> Id) -> Id {
+    pub fn copy(&mut self, source: &Self, id: Id, rename: impl FnMut(Id) -> Id) -> Id {
         match source.op(id) {
             Op::Kernel(index) => {
                 let kernel = &source.kernels[index as usize];
@@ -236,7 +236,7 @@ impl Graph {
         }
     }
 
-    pub(crate) fn operands(&self, id: Id) -> SmallVec<[Id; 4]> {
+    pub fn operands(&self, id: Id) -> SmallVec<[Id; 4]> {
         match self.op(id) {
             Op::Constant(_) | Op::Load(_) => SmallVec::new(),
             Op::Unary(_, a) | Op::Store(_, a) | Op::Watch(a) | Op::Result(a, _) | Op::SinCos(a, _) => {
@@ -249,7 +249,7 @@ impl Graph {
     }
 
     /// Whether the operation is wanted for its effect.
-    pub(crate) fn is_root(&self, id: Id) -> bool {
+    pub fn is_root(&self, id: Id) -> bool {
         match self.op(id) {
             Op::Store(place, _) => place.buffer != Buffer::Scratch,
             Op::Guard(..) | Op::Watch(_) => true,
@@ -259,7 +259,7 @@ impl Graph {
     }
 
     /// How often live operations use each one. A root counts as a use of itself, so zero means dead.
-    pub(crate) fn uses(&self) -> Vec<u32> {
+    pub fn uses(&self) -> Vec<u32> {
         let mut uses = vec![0; self.ops.len()];
         for id in self.ids().rev() {
             uses[id as usize] += u32::from(self.is_root(id));
@@ -271,7 +271,7 @@ impl Graph {
     }
 
     /// Adds to `marked` everything that a marked operation depends on.
-    pub(crate) fn mark_operands(&self, marked: &mut [bool]) {
+    pub fn mark_operands(&self, marked: &mut [bool]) {
         for id in self.ids().rev() {
             if marked[id as usize] {
                 self.operands(id).into_iter().for_each(|operand| marked[operand as usize] = true);
@@ -282,7 +282,7 @@ impl Graph {
     /// The operations that must be computed just as they were written: those behind the function's
     /// value, a guard, or any operation that could hide a NaN or magnify a rounding error.
     /// The rest are sums and products that lead only to derivatives.
-    pub(crate) fn exact(&self, uses: &[u32]) -> Vec<bool> {
+    pub fn exact(&self, uses: &[u32]) -> Vec<bool> {
         let mut exact = vec![!self.relaxed; self.ops.len()];
         for id in self.ids().filter(|&id| uses[id as usize] > 0) {
             match self.op(id) {

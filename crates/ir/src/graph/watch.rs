@@ -6,7 +6,7 @@ use super::{Buffer, Graph, Id, Op};
 
 impl Graph {
     /// Marks enough stored values to show whether any result suffered from being relaxed.
-    pub(crate) fn watched(&self) -> Vec<bool> {
+    pub fn watched(&self) -> Vec<bool> {
         let exact = self.exact(&self.uses());
         // Sums of multiples of exact values came through unharmed. Hoisted values may themselves be relaxed.
         let is_given = |id: Id| match self.op(id) {
@@ -55,7 +55,7 @@ impl Graph {
 }
 
 /// Makes a relaxed graph report a derivative that is not finite.
-pub(crate) fn watch(graph: &mut Graph) {
+pub fn watch(graph: &mut Graph) {
     /// Independent sums keep the latency of addition out of the way.
     const CHAINS: usize = 2;
     let watched: Vec<Id> =

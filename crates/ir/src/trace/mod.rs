@@ -1,5 +1,6 @@
 //! Running a closure once to record what it computes.
 
+mod level;
 mod number;
 mod recorder;
 mod replay;

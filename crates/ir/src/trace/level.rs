@@ -1,0 +1,77 @@
+//! What the core asks of a traced number and of its tensors.
+
+use dualtape_core::plumbing::{Level, Operands};
+use dualtape_core::{Error, Number, Primitive, Tensor, Var};
+
+use super::tensor::TracedTensor;
+use super::{Traced, recorder};
+use crate::graph::{Op, Test};
+
+impl<S: Number> Level<S::Float> for Traced<S> {
+    const TAPES: usize = Var::<S>::TAPES;
+    type Storage = TracedTensor<S>;
+
+    #[inline(always)]
+    fn from_float(value: S::Float) -> Self {
+        Self::taped(Var::from_float(value))
+    }
+
+    #[inline]
+    fn to_float(self) -> S::Float {
+        let value = self.inner.unguarded_float();
+        self.test(Test::SameBits, &Self::from_float(value));
+        value
+    }
+
+    #[inline]
+    fn unguarded_float(self) -> S::Float {
+        self.inner.unguarded_float()
+    }
+
+    #[inline(always)]
+    fn is_constant_zero(&self) -> bool {
+        !self.link.is_traced() && self.inner.is_constant_zero()
+    }
+
+    #[inline]
+    fn fused_product(self, factor: Self, addend: Self) -> Self {
+        let mut result = Self::taped(self.inner.fused_product(factor.inner, addend.inner));
+        let operands = [self, factor, addend];
+        if operands.iter().any(|operand| operand.link.is_traced()) {
+            result.link = recorder::operation(Op::Fused([0, 1, 2]), &operands.map(Self::operand));
+        }
+        result
+    }
+
+    fn shape_of(storage: &TracedTensor<S>) -> &[usize] {
+        storage.shape()
+    }
+
+    fn buffer_of(storage: &TracedTensor<S>) -> (usize, usize) {
+        Var::<S>::buffer_of(storage.inner.storage())
+    }
+
+    fn constant_tensor(values: Tensor<S::Float>) -> TracedTensor<S> {
+        TracedTensor::constant(values)
+    }
+
+    fn tensor_values(storage: &TracedTensor<S>) -> Tensor<S::Float> {
+        storage.values()
+    }
+
+    fn pack_tensor(shape: &[usize], scalars: &[Self]) -> Result<TracedTensor<S>, Error> {
+        TracedTensor::pack(shape, scalars)
+    }
+
+    fn unpack_tensor(storage: &TracedTensor<S>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
+        storage.unpack(start, scalars)
+    }
+
+    fn apply_primitive<P: Primitive<S::Float>>(
+        op: &P,
+        inputs: Operands<Self>,
+        shape: &[usize],
+    ) -> Result<Tensor<Self>, Error> {
+        TracedTensor::apply(op, inputs, shape).map(Tensor::from_storage)
+    }
+}

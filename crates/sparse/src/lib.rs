@@ -1,0 +1,1 @@
+//! Sparsity patterns, colouring and sparse matrices for dualtape.
