@@ -18,6 +18,7 @@ pub mod math;
 mod number;
 #[doc(hidden)]
 pub mod pattern;
+mod precompiled;
 mod primitive;
 #[doc(hidden)]
 pub mod spare;
@@ -47,6 +48,7 @@ pub mod plumbing {
     pub use crate::number::generic;
     pub use crate::number::level::Level;
     pub use crate::number::operators::{AnyOperand, Operand};
+    pub use crate::precompiled::of_width;
     pub use crate::primitive::{Operands, arity, checked_output, stacked_shape};
     pub use crate::tensor::{
         SealedOperand, Strides, inline_copy, overwrite, row_major_strides, same_shape, same_type, shaped,

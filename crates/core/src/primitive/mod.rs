@@ -85,6 +85,13 @@ pub trait Primitive<F: Float = f64>: Clone + Send + Sync + 'static {
         Structure::Dense
     }
 
+    /// The bytes that `self` owns on the heap, such as a list of indices. They count against the memory budget
+    /// each time it is recorded.
+    #[doc(hidden)]
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+
     /// Applies the operation in whatever mode `S` stands for. A shape mistake is an `Err`.
     ///
     /// Call this, and do not implement it: it is how the operation reaches the tape.
