@@ -1,6 +1,6 @@
 //! Two primitives, each the other's transpose, in which the rules of the index maps are written.
 
-use crate::kernel::{AxisMap, AxisMaps, Strided, compiled, lengths, new_tensor, pull, push_add};
+use crate::kernel::{AxisMap, AxisMaps, Strided, lengths, new_tensor, pull, push_add};
 use crate::rules::*;
 
 /// `out[i, j, ..] = x[maps[0](i), maps[1](j), ..]`, or zero. It is a view if every map takes even steps.

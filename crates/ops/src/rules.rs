@@ -10,3 +10,14 @@ pub(crate) use dualtape_core::{
 pub(crate) fn behind_seeds(axis: isize) -> isize {
     axis + isize::from(axis >= 0)
 }
+
+/// `Op::kernel`, which has the signature of `Primitive::primal`, as compiled in this crate for the `F` in scope.
+macro_rules! compiled {
+    ($Op:ident) => {
+        dualtape_core::precompiled!(
+            F,
+            $Op::kernel as fn(&$Op, &mut [Tensor<F>], &[usize]) -> Result<Tensor<F>, Error>
+        )
+    };
+}
+pub(crate) use compiled;

@@ -5,7 +5,6 @@ use super::inverse_gaps::InverseGaps;
 use super::kernel::eigen::decompose;
 use super::stack::{Stack, from_blocks, split_square, stacked, unfit, with_scratch};
 use super::ties::Ties;
-use crate::kernel::compiled;
 use crate::real::Real;
 use crate::reduce::times;
 use crate::rules::*;

@@ -2,7 +2,6 @@
 
 use super::algebra::expanded;
 use super::stack::from_blocks;
-use crate::kernel::compiled;
 use crate::real::Real;
 use crate::reduce::times;
 use crate::rules::*;

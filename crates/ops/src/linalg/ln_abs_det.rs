@@ -3,7 +3,6 @@
 use super::algebra::{banded, inner, scaled, transposed};
 use super::solve::{Factors, Solve};
 use super::stack::{Stack, from_blocks, split_square};
-use crate::kernel::compiled;
 use crate::real::Real;
 use crate::rules::*;
 use crate::scaled::Scaled;

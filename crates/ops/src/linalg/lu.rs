@@ -3,7 +3,6 @@
 use super::kernel::lu;
 use super::kernel::matrix::by_rows;
 use super::stack::{Stack, from_blocks, split_square, stacked, unfit};
-use crate::kernel::compiled;
 use crate::real::Real;
 use crate::rules::*;
 

@@ -6,7 +6,6 @@ use dualtape_core::plumbing::same_type;
 use super::algebra::{product, transposed};
 use super::kernel::product::multiply;
 use super::stack::{Stack, first_matrix, from_blocks, product_shape, stacked};
-use crate::kernel::compiled;
 use crate::primitives::Permute;
 use crate::real::Real;
 use crate::rules::*;

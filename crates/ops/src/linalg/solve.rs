@@ -11,7 +11,6 @@ use super::kernel::triangular::{Triangular, has_no_reciprocal};
 use super::lu::singular;
 use super::matmul::summed_product;
 use super::stack::{Stack, from_blocks, product_shape, split_square};
-use crate::kernel::compiled;
 use crate::primitives::Triangle;
 use crate::real::Real;
 use crate::rules::*;

@@ -2,7 +2,6 @@
 
 use super::inverse_gaps::noise;
 use super::stack::from_blocks;
-use crate::kernel::compiled;
 use crate::real::Real;
 use crate::rules::*;
 

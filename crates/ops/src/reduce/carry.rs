@@ -4,7 +4,6 @@ use dualtape_core::builtin::{align_seeds, unbroadcast};
 
 use super::axes::{Axes, times};
 use super::kernel::Lines;
-use crate::kernel::compiled;
 use crate::real::Real;
 use crate::rules::*;
 

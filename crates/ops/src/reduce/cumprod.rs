@@ -3,7 +3,6 @@
 use super::axes::{Axes, times};
 use super::carry::Carry;
 use super::kernel::{from_lines, scan};
-use crate::kernel::compiled;
 use crate::real::Real;
 use crate::rules::*;
 

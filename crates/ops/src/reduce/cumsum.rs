@@ -2,7 +2,6 @@
 
 use super::axes::Axes;
 use super::kernel::{from_lines, scan};
-use crate::kernel::compiled;
 use crate::real::Real;
 use crate::rules::*;
 

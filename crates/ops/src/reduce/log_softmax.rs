@@ -3,7 +3,6 @@
 use super::axes::Axes;
 use super::kernel::statistics::{below, split_logsumexp};
 use super::kernel::{Bundle, LineMap, each, mapped};
-use crate::kernel::compiled;
 use crate::real::Real;
 use crate::rules::*;
 

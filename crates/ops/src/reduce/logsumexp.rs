@@ -4,7 +4,6 @@ use super::axes::Axes;
 use super::kernel::statistics::split_logsumexp;
 use super::kernel::{Bundle, Lanes, Reduction, each, reduced};
 use super::softmax::Softmax;
-use crate::kernel::compiled;
 use crate::real::Real;
 use crate::rules::*;
 

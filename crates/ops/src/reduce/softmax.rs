@@ -3,7 +3,6 @@
 use super::axes::{Axes, times};
 use super::kernel::statistics::{below, largest};
 use super::kernel::{Bundle, LineMap, each, mapped, update};
-use crate::kernel::compiled;
 use crate::real::Real;
 use crate::rules::*;
 

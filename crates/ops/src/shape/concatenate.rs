@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::Slice;
-use crate::kernel::{Strided, compiled, copy, overwriting, worth_splitting};
+use crate::kernel::{Strided, copy, overwriting, worth_splitting};
 use crate::rules::*;
 
 const NAME: &str = "concatenate";

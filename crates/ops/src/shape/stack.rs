@@ -2,7 +2,6 @@
 
 use super::Slice;
 use super::concatenate::{all_tangents, first_shape, join};
-use crate::kernel::compiled;
 use crate::rules::*;
 
 const NAME: &str = "stack";

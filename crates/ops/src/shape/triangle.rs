@@ -1,6 +1,5 @@
 //! The lower or upper triangle of each of a stack of matrices.
 
-use crate::kernel::compiled;
 use crate::rules::*;
 
 /// The primitive behind [`ShapeOps::tril`](crate::ShapeOps::tril) and [`triu`](crate::ShapeOps::triu).

@@ -4,7 +4,7 @@ use dualtape_core::limits::entry_count;
 use ndarray::{ArrayD, ArrayRef, Dimension, IxDyn};
 
 use super::DiagPart;
-use crate::kernel::{Strided, compiled, embed_diagonals, new_array, new_tensor, row_major};
+use crate::kernel::{Strided, embed_diagonals, new_array, new_tensor, row_major};
 use crate::rules::*;
 
 const NAME: &str = "diag";

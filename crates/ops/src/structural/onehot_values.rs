@@ -5,7 +5,7 @@ use std::sync::Arc;
 use dualtape_core::table::Binary;
 
 use super::onehot::NAME;
-use crate::kernel::{compiled, overwriting, write_onehot};
+use crate::kernel::{overwriting, write_onehot};
 use crate::rules::*;
 
 /// Its inputs are `on` and `off`. They have one shape, which comes before the encoding's own.

@@ -4,7 +4,7 @@ use ndarray::{Array, ArrayRef, Dimension};
 
 use super::widths::{Widths, dimension, padding_maps};
 use crate::index_map::{Pull, add_back};
-use crate::kernel::{AxisMap, Strided, compiled, identities, lengths, new_array, new_tensor, pull};
+use crate::kernel::{AxisMap, Strided, identities, lengths, new_array, new_tensor, pull};
 use crate::rules::*;
 
 const NAME: &str = "padded";
