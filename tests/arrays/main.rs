@@ -1,10 +1,13 @@
 //! Reductions, linear algebra and the elementwise kernels, beyond what the table of primitives checks.
 
+mod digits;
 mod edge_cases;
 mod elementwise;
 mod hard_derivatives;
 mod linear_algebra;
 mod reductions;
+mod scaling;
+mod ties;
 
 use dualtape::Tensor;
 use ndarray::ArrayD;
@@ -15,6 +18,18 @@ type Outcome = Result<(), dualtape::Error>;
 fn random(seed: u64, shape: &[usize]) -> Tensor<f64> {
     let mut random = fastrand::Rng::with_seed(seed);
     Tensor::constant(ArrayD::from_shape_simple_fn(shape, || random.f64() - 0.5))
+}
+
+/// Asserts that each entry is right to its own precision, however small it is.
+#[track_caller]
+fn assert_relative<'a, T: Copy + Into<f64> + 'a>(
+    got: impl IntoIterator<Item = &'a T>,
+    want: impl IntoIterator<Item = f64>,
+    tolerance: f64,
+) {
+    let (got, want) = (Vec::from_iter(got.into_iter().map(|&entry| entry.into())), Vec::from_iter(want));
+    let near = |(got, want): (&f64, &f64)| (got - want).abs() <= tolerance * want.abs();
+    assert!(got.len() == want.len() && got.iter().zip(&want).all(near), "{got:?} is not {want:?}");
 }
 
 #[track_caller]

@@ -4,6 +4,7 @@
 
 mod checker;
 mod checks;
+mod extremes;
 mod layout;
 mod product;
 mod subject;
@@ -143,4 +144,23 @@ fn an_infinite_seed_does_not_spread_over_zero_slopes() {
         let cancels = f.source.contains("cholesky") && point[0].shape().last() > Some(&2);
         if cancels { Ok(()) } else { checks::zeros_win(&f, point) }
     });
+}
+
+#[test]
+fn rows_of_vastly_different_size_keep_their_slopes() {
+    for_each_point(|f, point| {
+        // At 1e20, differences see the slope of a staircase and not of its steps.
+        let is_staircase = ["floor", "round"].iter().any(|name| f.source.contains(name));
+        if is_staircase { Ok(()) } else { extremes::scaled_rows(&f, point) }
+    });
+}
+
+#[test]
+fn a_slope_at_a_tie_lies_between_those_of_its_sides() {
+    for_each_point(|f, point| extremes::ties(&f, point));
+}
+
+#[test]
+fn small_slopes_have_their_own_precision() {
+    for_each_point(|f, point| extremes::small_entries(&f, point));
 }

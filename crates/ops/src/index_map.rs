@@ -1,5 +1,7 @@
 //! Two primitives, each the other's transpose, in which the rules of the index maps are written.
 
+use dualtape_core::limits;
+
 use crate::kernel::{AxisMap, AxisMaps, Strided, lengths, new_tensor, pull, push_add};
 use crate::rules::*;
 
@@ -100,6 +102,10 @@ impl<F: Float> Primitive<F> for Pull {
     fn structure(&self, _: &[&[usize]]) -> Structure {
         Structure::Copies
     }
+
+    fn heap_bytes(&self) -> usize {
+        self.maps.iter().map(AxisMap::heap_bytes).sum()
+    }
 }
 
 impl Push {
@@ -108,10 +114,27 @@ impl Push {
         Self { name, maps }
     }
 
+    /// Whether so many terms may meet in one entry that adding them in `f32` would lose digits.
+    fn has_long_runs(&self) -> bool {
+        const RUN: usize = 128;
+        let exceeds =
+            |count: fn(&AxisMap) -> usize| self.maps.iter().map(count).fold(1, usize::saturating_mul) > RUN;
+        exceeds(|map| if map.as_steps().is_some_and(|steps| steps.step != 0) { 1 } else { map.len })
+            && exceeds(AxisMap::most_repeats)
+    }
+
     fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
         let (total, terms) = inputs.split_at_mut(1);
         let strides = terms[0].strides();
-        push_add(Strided::of(&terms[0], &strides), &self.maps, shape, total[0].make_mut(self.name)?);
+        let (terms, sums) = (Strided::of(&terms[0], &strides), total[0].make_mut(self.name)?);
+        if size_of::<F>() == 4 && self.has_long_runs() {
+            let mut wide = limits::with_capacity::<f64>(self.name, sums.len())?;
+            wide.extend(sums.iter().map(|&sum| sum.into()));
+            push_add::<F, f64>(terms, &self.maps, shape, &mut wide);
+            sums.iter_mut().zip(wide).for_each(|(sum, wide)| *sum = F::from_f64(wide));
+        } else {
+            push_add::<F, F>(terms, &self.maps, shape, sums);
+        }
         Ok(total[0].clone())
     }
 }
@@ -165,5 +188,9 @@ impl<F: Float> Primitive<F> for Push {
 
     fn structure(&self, _: &[&[usize]]) -> Structure {
         Structure::Scatters
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.maps.iter().map(AxisMap::heap_bytes).sum()
     }
 }

@@ -15,7 +15,7 @@ mod structural;
 #[doc(hidden)]
 pub mod table;
 
-pub use linalg::LinalgOps;
+pub use linalg::{LinalgOps, condition_number};
 pub use reduce::ReduceOps;
 pub use shape::ShapeOps;
 pub use structural::{

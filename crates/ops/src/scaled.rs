@@ -17,6 +17,15 @@ impl Scaled {
         Self { fraction: value, exponent: 0 }.normalised()
     }
 
+    pub fn power_of_two(exponent: i32) -> Self {
+        Self { fraction: 1.0, exponent }
+    }
+
+    /// The exponent of the whole number, if that is finite and not zero.
+    pub fn exponent(self) -> i32 {
+        self.exponent.saturating_add(libm::frexp(self.fraction).1)
+    }
+
     /// Keeps the fraction where the product of two can neither overflow nor underflow.
     #[inline]
     fn normalised(self) -> Self {
@@ -32,6 +41,10 @@ impl Scaled {
     }
 
     pub fn ln_abs(self) -> f64 {
+        // Two logarithms that cancel would lose the digits of a number near 1.
+        if self.value().is_normal() {
+            return self.value().abs().ln();
+        }
         self.fraction.abs().ln() + f64::from(self.exponent) * LN_2
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use dualtape_core::Shape;
+use dualtape_core::{Shape, limits};
 use smallvec::SmallVec;
 
 /// One map for each axis.
@@ -37,7 +37,7 @@ pub(crate) struct AxisMap {
 #[derive(Clone, Debug)]
 enum Rule {
     Steps(Steps),
-    Listed(Arc<[usize]>),
+    Listed(Arc<Vec<usize>>),
     /// `kept` positions from `start` come after `before` others. Around them is the fill, or their ends.
     Framed {
         start: usize,
@@ -63,7 +63,7 @@ impl AxisMap {
         Self { len, rule: Rule::Steps(Steps { start, step }) }
     }
 
-    pub fn listed(indices: Arc<[usize]>) -> Self {
+    pub fn listed(indices: Arc<Vec<usize>>) -> Self {
         Self { len: indices.len(), rule: Rule::Listed(indices) }
     }
 
@@ -81,6 +81,28 @@ impl AxisMap {
 
     pub fn is_identity(&self, source_len: usize) -> bool {
         self.len == source_len && self.as_steps() == Some(Steps::up_from(0))
+    }
+
+    /// The bytes of its list.
+    pub fn heap_bytes(&self) -> usize {
+        self.as_listed().map_or(0, size_of_val)
+    }
+
+    /// A bound on the output positions that share one source position.
+    pub fn most_repeats(&self) -> usize {
+        match self.rule {
+            Rule::Steps(Steps { step: 0, .. }) => self.len,
+            Rule::Steps(_) | Rule::Framed { edges: false, .. } => 1,
+            Rule::Framed { kept, .. } => self.len + 1 - kept,
+            Rule::Periodic { period, .. } => 2 * self.len.div_ceil(period),
+            Rule::Listed(ref indices) => {
+                // Indices that share a counter only raise the bound.
+                let counters = (indices.len() / 8).next_power_of_two();
+                let Ok(mut counts) = limits::zeroed::<usize>("gather", counters) else { return self.len };
+                indices.iter().for_each(|index| counts[index & (counters - 1)] += 1);
+                counts.into_iter().max().unwrap_or(0)
+            }
+        }
     }
 
     pub fn leaves_gaps(&self) -> bool {

@@ -7,36 +7,36 @@ use super::{AxisMap, Strided, worth_splitting};
 
 /// Does `total[maps[0](i), maps[1](j), ..] += terms[i, j, ..]`, where `total` has `shape` in row-major order.
 /// Terms that meet are added in row-major order, on any number of threads.
-pub(crate) fn push_add<T: Copy + AddAssign + Send + Sync>(
+pub(crate) fn push_add<T: Copy + Into<Sum> + Sync, Sum: AddAssign + Send>(
     terms: Strided<'_, T>,
     maps: &[AxisMap],
     shape: &[usize],
-    total: &mut [T],
+    total: &mut [Sum],
 ) {
     match without_blocks(maps, shape, terms.contiguous_axes()) {
         _ if total.is_empty() || terms.shape().contains(&0) => {}
-        [] => total[0] += terms.value(),
+        [] => total[0] += terms.value().into(),
         maps => add(terms, maps, shape, total.len() / shape[0], total),
     }
 }
 
 /// `total` has `row` entries for each position on its first axis.
-fn add<T: Copy + AddAssign + Send + Sync>(
+fn add<T: Copy + Into<Sum> + Sync, Sum: AddAssign + Send>(
     terms: Strided<'_, T>,
     maps: &[AxisMap],
     shape: &[usize],
     row: usize,
-    total: &mut [T],
+    total: &mut [Sum],
 ) {
     let map = &maps[0];
     if shape.len() == 1 {
         return add_vector(terms, map, total);
     }
     let inner_row = row / shape[1];
-    let add_row = |position: usize, total: &mut [T]| match &maps[1..] {
+    let add_row = |position: usize, total: &mut [Sum]| match &maps[1..] {
         [] => {
             let terms = terms.at(position).as_slice().expect("the rest is one block");
-            total.iter_mut().zip(terms).for_each(|(total, &term)| *total += term);
+            total.iter_mut().zip(terms).for_each(|(total, &term)| *total += term.into());
         }
         inner => add(terms.at(position), inner, &shape[1..], inner_row, total),
     };
@@ -72,17 +72,21 @@ fn in_halves<T: Send>(
     }
 }
 
-fn add_vector<T: Copy + AddAssign>(terms: Strided<'_, T>, map: &AxisMap, total: &mut [T]) {
+fn add_vector<T: Copy + Into<Sum>, Sum: AddAssign>(terms: Strided<'_, T>, map: &AxisMap, total: &mut [Sum]) {
     if let Some(indices) = map.as_listed() {
-        return indices.iter().enumerate().for_each(|(k, &index)| total[index] += terms.at(k).value());
+        return indices.iter().enumerate().for_each(|(k, &index)| total[index] += terms.at(k).value().into());
     }
     let mut position = 0;
     map.for_runs(0..map.len, |len, steps| {
         match steps {
             Some(Steps { start, step: 1 }) => {
-                terms.zip(Steps::up_from(position), &mut total[start..start + len], |sum, term| *sum += term);
+                terms.zip(Steps::up_from(position), &mut total[start..start + len], |sum, term| {
+                    *sum += term.into()
+                });
             }
-            Some(steps) => (0..len).for_each(|k| total[steps.nth(k)] += terms.at(position + k).value()),
+            Some(steps) => {
+                (0..len).for_each(|k| total[steps.nth(k)] += terms.at(position + k).value().into())
+            }
             None => {}
         }
         position += len;

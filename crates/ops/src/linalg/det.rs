@@ -25,7 +25,7 @@ impl Ldu {
     fn kernel<F: Float + Real>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
         let matrices = Stack::of(&inputs[0]);
         let order = matrices.size[0];
-        from_blocks("det", shape, (order + 2) * order, order, |index, packed| {
+        from_blocks("det", shape, (order + 4) * order, order, |index, packed| {
             adjugate::factor(matrices.get(index), packed);
             Ok(())
         })
@@ -39,7 +39,7 @@ impl<F: Float> Primitive<F> for Ldu {
 
     fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [matrix] = arity("det", inputs)?;
-        split_square("det", matrix).map(|(batch, order)| stacked(batch, [order + 2, order]))
+        split_square("det", matrix).map(|(batch, order)| stacked(batch, [order + 4, order]))
     }
 
     fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {

@@ -4,7 +4,8 @@ use super::algebra::{expanded, folded, mirrored, product, transposed};
 use super::inverse_gaps::InverseGaps;
 use super::kernel::eigen::decompose;
 use super::stack::{Stack, from_blocks, split_square, stacked, unfit, with_scratch};
-use super::ties::Ties;
+use super::ties::{Spoil, Ties};
+use crate::primitives::{MatrixDiag, MatrixDiagPart};
 use crate::real::Real;
 use crate::reduce::times;
 use crate::rules::*;
@@ -12,10 +13,14 @@ use crate::rules::*;
 /// The eigenvalues, ascending, and the eigenvectors as columns.
 pub fn eigh<S: Number>(matrices: &Tensor<S>) -> Result<(Tensor<S>, Tensor<S>), Error> {
     let operands = [matrices.clone(), Decomposition.apply([matrices.clone()])?];
-    Ok((Eigenvalues.apply(operands.clone())?, Eigenvectors.apply(operands)?))
+    let nested = !S::PLAIN && !S::FIRST_ORDER;
+    // Dual numbers run the rule of the vectors even if nothing reads them, so at first order it must not fail.
+    let forward = if nested || S::TAPES > 0 { Spoil::RefuseWhole } else { Spoil::ByAny };
+    let vectors = Eigenvectors { forward, reverse: Spoil::Whole };
+    Ok((Eigenvalues { nested }.apply(operands.clone())?, vectors.apply(operands)?))
 }
 
-/// The eigenvectors as rows, then the eigenvalues. They carry no derivative until they are unpacked.
+/// The packed spectrum. It carries no derivative until it is unpacked.
 #[derive(Clone, Copy, Debug)]
 struct Decomposition;
 
@@ -23,8 +28,8 @@ impl Decomposition {
     fn kernel<F: Float + Real>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
         let matrices = Stack::of(&inputs[0]);
         let order = matrices.size[0];
-        from_blocks("eigh", shape, (order + 1) * order, 10 * order, |index, out| {
-            let failure = with_scratch("eigh", &[order, order], |work| {
+        from_blocks("eigh", shape, (order + 2) * order, 10 * order, |index, out| {
+            let failure = with_scratch("eigh", &[3, order, order], |work| {
                 decompose(matrices.get(index), work, out).err()
             })?;
             failure.map_or(Ok(()), |cause| Err(unfit("eigh", inputs[0].shape(), index, cause)))
@@ -39,7 +44,7 @@ impl<F: Float> Primitive<F> for Decomposition {
 
     fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [matrix] = arity("eigh", inputs)?;
-        split_square("eigh", matrix).map(|(batch, order)| stacked(batch, [order + 1, order]))
+        split_square("eigh", matrix).map(|(batch, order)| stacked(batch, [order + 2, order]))
     }
 
     fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
@@ -57,12 +62,16 @@ fn operands<S: Number>(at: &Point<S>) -> [Tensor<S>; 2] {
 
 /// Maps (A, its decomposition) to λ, with dλ the diagonal of Vᵀ dA V.
 #[derive(Clone, Copy, Debug)]
-struct Eigenvalues;
+struct Eigenvalues {
+    /// Whether a second derivative may be taken. Equal shares at a tie would make that finite and wrong, so the
+    /// tangents are then NaN there, and so are the derivatives of the gradient.
+    nested: bool,
+}
 
 /// `seeds` of the eigenvalues as rows, averaged over the eigenvalues that are equal.
 fn shared_at_ties<S: Number>(at: &Point<S>, seeds: Tensor<S>) -> Result<Tensor<S>, Error> {
     let rows = seeds.ndim() - 1;
-    product(expanded(seeds, &[rows])?, Ties.apply([at.output().clone()])?)
+    product(expanded(seeds, &[rows])?, Ties.apply([at.input(1).clone()])?)
 }
 
 impl<F: Float> Primitive<F> for Eigenvalues {
@@ -81,8 +90,13 @@ impl<F: Float> Primitive<F> for Eigenvalues {
     }
 
     fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        let vectors = Eigenvectors.apply(operands(at))?;
-        let terms = times(product(mirrored(tangents.get_or_zeros(0, at)?)?, vectors.clone())?, vectors)?;
+        let vectors = Eigenvectors::IN_RULES.apply(operands(at))?;
+        let moved = product(mirrored(tangents.get_or_zeros(0, at)?)?, vectors.clone())?;
+        if self.nested {
+            let inner = Spoil::ByAny.apply([product(transposed(vectors)?, moved)?, at.input(1).clone()])?;
+            return MatrixDiagPart::new(0).apply([inner]);
+        }
+        let terms = times(moved, vectors)?;
         let slopes = Sum::over([terms.ndim() - 2]).apply([terms])?;
         Reshape::to(&stacked_shape(tangents.seeds(), at.output_shape()), shared_at_ties(at, slopes)?)
     }
@@ -93,8 +107,14 @@ impl<F: Float> Primitive<F> for Eigenvalues {
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        let vectors = Eigenvectors.apply(operands(at))?;
-        let stretched = times(shared_at_ties(at, cotangent)?, vectors.clone())?;
+        let vectors = Eigenvectors::IN_RULES.apply(operands(at))?;
+        let (shape, shares) = (Shape::from_slice(cotangent.shape()), shared_at_ties(at, cotangent)?);
+        let stretched = if self.nested {
+            let inner = MatrixDiag::new(0).apply([Reshape::to(&shape, shares)?])?;
+            product(vectors.clone(), Spoil::ByNan.apply([inner, at.input(1).clone()])?)?
+        } else {
+            times(shares, vectors.clone())?
+        };
         inputs.add(0, folded(product(stretched, transposed(vectors)?)?)?)
     }
 
@@ -105,12 +125,20 @@ impl<F: Float> Primitive<F> for Eigenvalues {
 
 /// Maps (A, its decomposition) to V, with dV = V (G ∘ Vᵀ dA V) and Gᵢⱼ = 1 / (λⱼ − λᵢ).
 #[derive(Clone, Copy, Debug)]
-struct Eigenvectors;
+struct Eigenvectors {
+    forward: Spoil,
+    reverse: Spoil,
+}
+
+impl Eigenvectors {
+    const IN_RULES: Self = Self { forward: Spoil::ByAny, reverse: Spoil::ByAny };
+}
 
 /// V (G ∘ `inner`).
-fn mixed<S: Number>(at: &Point<S>, inner: Tensor<S>) -> Result<Tensor<S>, Error> {
-    let gaps = InverseGaps.apply([Eigenvalues.apply(operands(at))?])?;
-    product(at.output().clone(), times(inner, gaps)?)
+fn mixed<S: Number>(at: &Point<S>, spoil: Spoil, inner: Tensor<S>) -> Result<Tensor<S>, Error> {
+    let values = Eigenvalues { nested: false }.apply(operands(at))?;
+    let gaps = InverseGaps.apply([values, at.input(1).clone()])?;
+    product(at.output().clone(), times(spoil.apply([inner, at.input(1).clone()])?, gaps)?)
 }
 
 impl<F: Float> Primitive<F> for Eigenvectors {
@@ -128,7 +156,7 @@ impl<F: Float> Primitive<F> for Eigenvectors {
 
     fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
         let moved = product(mirrored(tangents.get_or_zeros(0, at)?)?, at.output().clone())?;
-        mixed(at, product(transposed(at.output().clone())?, moved)?)
+        mixed(at, self.forward, product(transposed(at.output().clone())?, moved)?)
     }
 
     fn vjp<S: Number<Float = F>>(
@@ -138,7 +166,8 @@ impl<F: Float> Primitive<F> for Eigenvectors {
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
         let turned = transposed(at.output().clone())?;
-        inputs.add(0, folded(product(mixed(at, product(turned.clone(), cotangent)?)?, turned)?)?)
+        inputs
+            .add(0, folded(product(mixed(at, self.reverse, product(turned.clone(), cotangent)?)?, turned)?)?)
     }
 
     fn differentiates(&self, input: usize) -> bool {

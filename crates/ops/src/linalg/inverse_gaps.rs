@@ -1,21 +1,22 @@
 //! The reciprocal gaps between eigenvalues, by which eigenvectors turn.
 
 use super::algebra::expanded;
-use super::stack::from_blocks;
+use super::kernel::eigen::Spectrum;
+use super::stack::{Stack, from_blocks};
 use crate::real::Real;
 use crate::reduce::times;
 use crate::rules::*;
 
-/// Gᵢⱼ = 1 / (λⱼ − λᵢ), and 0 on the diagonal. It is NaN where a gap is within the eigenvalues' rounding,
-/// since a repeated eigenvalue seldom comes out repeated exactly.
+/// Maps (λ, its decomposition) to Gᵢⱼ = 1 / (λⱼ − λᵢ), which is NaN at a tie. The diagonal is 0, or NaN for an
+/// eigenvalue that is repeated.
 #[derive(Clone, Copy, Debug)]
 pub struct InverseGaps;
 
 impl InverseGaps {
     fn kernel<F: Float + Real>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        let (order, values) = (shape[shape.len() - 1], inputs[0].make_contiguous("eigh")?);
+        let (order, spectra) = (shape[shape.len() - 1], Stack::of(&inputs[1]));
         from_blocks("eigh", shape, order * order, 1, |index, out| {
-            fill(&values[index * order..][..order], out);
+            fill(Spectrum(spectra.get(index)), order, out);
             Ok(())
         })
     }
@@ -54,21 +55,20 @@ impl<F: Float> Primitive<F> for InverseGaps {
     fn keeps(&self, _: &[bool]) -> Keep {
         Keep::NOTHING.output()
     }
+
+    fn differentiates(&self, input: usize) -> bool {
+        input == 0
+    }
 }
 
-/// The gap up to which two of these eigenvalues count as equal.
-pub fn noise<F: Real>(values: &[F]) -> F {
-    let largest = values.iter().fold(F::zero(), |largest, value| largest.max(value.abs()));
-    largest * F::rounding() * F::of(2.0 * (values.len() as f64).sqrt())
-}
-
-fn fill<F: Real>(values: &[F], out: &mut [F]) {
-    let noise = noise(values);
-    for (i, row) in out.chunks_exact_mut(values.len()).enumerate() {
-        for (entry, &value) in row.iter_mut().zip(values) {
-            let gap = value - values[i];
-            *entry = if gap.abs() > noise { gap.recip() } else { F::nan() };
+fn fill<F: Real>(spectrum: Spectrum<F>, order: usize, out: &mut [F]) {
+    for (i, row) in out.chunks_exact_mut(order).enumerate() {
+        for (j, entry) in row.iter_mut().enumerate() {
+            *entry =
+                if spectrum.tied(i, j) { F::nan() } else { (spectrum.value(j) - spectrum.value(i)).recip() };
         }
-        row[i] = F::zero();
+    }
+    for run in spectrum.runs().filter(|run| run.len() == 1) {
+        out[run.start * (order + 1)] = F::zero();
     }
 }

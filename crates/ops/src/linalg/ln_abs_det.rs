@@ -1,6 +1,7 @@
 //! The logarithm of the size of the determinant.
 
 use super::algebra::{banded, inner, scaled, transposed};
+use super::kernel::lu::Packed;
 use super::solve::{Factors, Solve};
 use super::stack::{Stack, from_blocks, split_square};
 use crate::real::Real;
@@ -23,7 +24,8 @@ impl LnAbsDet {
         from_blocks("ln_abs_det", shape, 1, factors.size[1], |index, out| {
             let packed = factors.get(index);
             let pivots = (0..packed.ncols()).map(|k| Scaled::new(packed[(k, k)].into()));
-            out[0] = F::of(pivots.fold(Scaled::ONE, |product, pivot| product * pivot).ln_abs());
+            let unscaled = Scaled::power_of_two(-Packed(packed).scaling().total());
+            out[0] = F::of(pivots.fold(unscaled, |product, pivot| product * pivot).ln_abs());
             Ok(())
         })
     }

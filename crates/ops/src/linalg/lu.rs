@@ -14,9 +14,9 @@ impl Lu {
     fn kernel<F: Float + Real>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
         let matrices = Stack::of(&inputs[0]);
         let order = matrices.size[0];
-        from_blocks(self.0, shape, (order + 1) * order, order, |index, packed| {
-            lu::factor(matrices.get(index), packed);
-            match lu::Packed(by_rows(packed, order + 1, order)).vanishing_pivot() {
+        from_blocks(self.0, shape, (order + 3) * order, order, |index, packed| {
+            lu::factor(matrices.get(index), true, packed);
+            match lu::Packed(by_rows(packed, order + 3, order)).vanishing_pivot() {
                 Some(pivot) => Err(singular(self.0, inputs[0].shape(), index, pivot)),
                 None => Ok(()),
             }
@@ -32,7 +32,7 @@ impl<F: Float> Primitive<F> for Lu {
     fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [matrix] = arity(self.0, inputs)?;
         let (batch, order) = split_square(self.0, matrix)?;
-        Ok(stacked(batch, [order + 1, order]))
+        Ok(stacked(batch, [order + 3, order]))
     }
 
     fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {

@@ -134,11 +134,15 @@ impl Adjoint {
             if inputs.wants(input) {
                 let mut operands = [cotangent, at.input(1 - input).values()];
                 let shape = stacked_shape(1, at.input_shape(input));
-                inputs.add(input, same_type(compiled!(Adjoint)(&Self { input }, &mut operands, &shape)?))?;
+                inputs.add(input, same_type(Self { input }.run(&mut operands, &shape)?))?;
                 [cotangent, _] = operands;
             }
         }
         Ok(())
+    }
+
+    fn run<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+        compiled!(Adjoint)(self, inputs, shape)
     }
 
     /// `inputs` are the cotangent and the other factor.

@@ -2,6 +2,7 @@
 
 mod algebra;
 mod cholesky;
+mod condition;
 mod det;
 mod eigh;
 mod inverse;
@@ -20,6 +21,7 @@ use dualtape_core::{Error, IntoTensor, Number, Primitive, Shape, Tensor};
 
 use self::algebra::{expanded, transposed};
 use self::cholesky::Cholesky;
+pub use self::condition::condition_number;
 use self::inverse::Inverse;
 use self::ln_abs_det::LnAbsDet;
 use self::lu::Lu;
@@ -74,7 +76,8 @@ pub trait LinalgOps<S: Number>: IsTensor<S> {
     /// The X for which `self` · X = `sides`, which is a vector or a stack of matrices.
     ///
     /// # Errors
-    /// If the matrix is singular, exactly or to within rounding.
+    /// If a pivot vanishes to within its rounding. That catches most singular matrices, but earlier rounding can
+    /// let one pass, as an ill-conditioned one does. [`condition_number`] tells them.
     fn solve(&self, sides: impl IntoTensor<S>) -> Result<Tensor<S>, Error> {
         solve("solve", Factors::Lu { transposed: false }, self.borrow(), sides.into_tensor()?)
     }
@@ -98,7 +101,7 @@ pub trait LinalgOps<S: Number>: IsTensor<S> {
     /// The inverse of each matrix.
     ///
     /// # Errors
-    /// If one is singular, exactly or to within rounding.
+    /// If a pivot vanishes, as in [`solve`](Self::solve).
     fn inverse(&self) -> Result<Tensor<S>, Error> {
         Inverse.apply([self.borrow().clone()])
     }
@@ -126,7 +129,7 @@ pub trait LinalgOps<S: Number>: IsTensor<S> {
     /// ln |det| of one matrix, which stays in range where the determinant does not.
     ///
     /// # Errors
-    /// If the matrix is singular, exactly or to within rounding.
+    /// If a pivot vanishes, as in [`solve`](Self::solve).
     fn ln_abs_det(&self) -> Result<S, Error> {
         one_matrix("ln_abs_det", self.borrow())?.ln_abs_det_batched()?.entry(0)
     }
@@ -134,7 +137,7 @@ pub trait LinalgOps<S: Number>: IsTensor<S> {
     /// The [`ln_abs_det`](Self::ln_abs_det) of each matrix in a stack.
     ///
     /// # Errors
-    /// If one is singular.
+    /// If a pivot vanishes, as in [`solve`](Self::solve).
     fn ln_abs_det_batched(&self) -> Result<Tensor<S>, Error> {
         let matrices = self.borrow();
         LnAbsDet.apply([matrices.clone(), Lu("ln_abs_det").apply([matrices.clone()])?])
@@ -146,10 +149,12 @@ pub trait LinalgOps<S: Number>: IsTensor<S> {
     /// 0.9 times the largest size is positive.
     ///
     /// At a repeated eigenvalue the derivative of its eigenvectors is NaN, unless an exact zero cancels it.
-    /// The equal eigenvalues share the derivative of their sum equally, as entries do at a tie in `max`.
+    /// The equal eigenvalues share the derivative of their sum equally, as entries do at a tie in `max`, and their
+    /// second derivatives are NaN.
     ///
     /// # Errors
-    /// If an entry is not finite.
+    /// If an entry is not finite. A transform may also refuse to differentiate the eigenvectors of a multiple of
+    /// the identity.
     fn eigh(&self) -> Result<(Tensor<S>, Tensor<S>), Error> {
         eigh::eigh(self.borrow())
     }

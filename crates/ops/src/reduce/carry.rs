@@ -1,6 +1,7 @@
 //! The linear recurrence in which the derivatives of running products are written.
 
 use dualtape_core::builtin::{align_seeds, unbroadcast};
+use smallvec::SmallVec;
 
 use super::axes::{Axes, times};
 use super::kernel::Lines;
@@ -93,17 +94,21 @@ impl<F: Float> Primitive<F> for Carry {
     }
 }
 
+/// The state is kept in 64 bits, as that of the running product is.
 fn run<F: Real>(op: Carry, Lines { len, inner, .. }: Lines, factors: &[F], terms: &[F], out: &mut [F]) {
     if out.is_empty() {
         return;
     }
     let place = |step: usize| inner * if op.backwards { len - 1 - step } else { step };
     let slabs = factors.chunks_exact(len * inner).cycle().zip(terms.chunks_exact(len * inner));
+    let mut states = SmallVec::<[f64; 8]>::from_elem(0.0, inner);
     for (out, (factors, terms)) in out.chunks_exact_mut(len * inner).zip(slabs) {
+        states.fill(op.first);
         out[place(0)..][..inner].fill(F::of(op.first));
         for step in 1..len {
-            for (from, to) in (place(step - 1)..).zip(place(step)..).take(inner) {
-                out[to] = factors[from].strong_times(out[from]) + terms[from];
+            for ((from, to), state) in (place(step - 1)..).zip(place(step)..).zip(&mut states) {
+                *state = state.strong_times(factors[from].into()) + terms[from].into();
+                out[to] = F::of(*state);
             }
         }
     }

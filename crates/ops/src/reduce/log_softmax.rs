@@ -1,6 +1,7 @@
 //! x − ln Σ exp x.
 
 use super::axes::Axes;
+use super::confident::Confident;
 use super::kernel::statistics::{below, split_logsumexp};
 use super::kernel::{Bundle, LineMap, each, mapped};
 use crate::real::Real;
@@ -30,7 +31,7 @@ impl<F: Float> Primitive<F> for LogSoftmax {
     }
 
     fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        let tangent = tangents.get_or_zeros(0, at)?;
+        let tangent = Confident::of_logarithms(self.0).centre(tangents.get_or_zeros(0, at)?, at.output())?;
         let mean = self.0.push(at.output().exp(), tangent.clone())?;
         Ok(tangent - self.0.seeded().restore(mean)?)
     }
@@ -42,7 +43,8 @@ impl<F: Float> Primitive<F> for LogSoftmax {
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
         let total = self.0.seeded().sum(cotangent.clone())?;
-        inputs.add(0, cotangent - self.0.pull(at.output().exp(), total)?)
+        let pulled = cotangent - self.0.pull(at.output().exp(), total)?;
+        inputs.add(0, Confident::of_logarithms(self.0).balance(pulled, at.output())?)
     }
 
     fn keeps(&self, _: &[bool]) -> Keep {

@@ -2,6 +2,7 @@
 
 mod axes;
 mod carry;
+mod confident;
 mod cumprod;
 mod cumsum;
 mod extremum;

@@ -1,6 +1,7 @@
 //! exp x / Σ exp x.
 
 use super::axes::{Axes, times};
+use super::confident::Confident;
 use super::kernel::statistics::{below, largest};
 use super::kernel::{Bundle, LineMap, each, mapped, update};
 use crate::real::Real;
@@ -17,7 +18,8 @@ pub struct Softmax {
 impl Softmax {
     fn jacobian_times<S: Number>(self, at: &Point<S>, seeds: Tensor<S>) -> Result<Tensor<S>, Error> {
         let mean = self.axes.push(at.output().clone(), seeds.clone())?;
-        times(seeds - self.axes.seeded().restore(mean)?, at.output().clone())
+        let product = times(seeds - self.axes.seeded().restore(mean)?, at.output().clone())?;
+        Confident::of_weights(self.axes).balance(product, at.output())
     }
 
     fn kernel<F: Float + Real>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {

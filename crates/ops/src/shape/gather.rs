@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use dualtape_core::error::OrRaise;
+use dualtape_core::limits;
+
 use crate::index_map::{Pull, add_back};
 use crate::kernel::{AxisMap, AxisMaps, along, lengths};
 use crate::rules::*;
@@ -12,15 +15,18 @@ const NAME: &str = "gather";
 #[derive(Clone, Debug)]
 pub struct Gather {
     axis: isize,
-    indices: Arc<[usize]>,
+    indices: Arc<Vec<usize>>,
     /// Checking it checks them all.
     largest: Option<usize>,
 }
 
 impl Gather {
     /// Of these positions along `axis`.
+    #[track_caller]
     pub fn new(axis: isize, indices: &[usize]) -> Self {
-        Self { axis, indices: indices.into(), largest: indices.iter().copied().max() }
+        let mut copy = limits::with_capacity(NAME, indices.len()).or_raise();
+        copy.extend_from_slice(indices);
+        Self { axis, indices: Arc::new(copy), largest: indices.iter().copied().max() }
     }
 
     pub(super) fn maps(&self, operation: &str, shape: &[usize]) -> Result<AxisMaps, Error> {
@@ -66,5 +72,9 @@ impl<F: Float> Primitive<F> for Gather {
 
     fn structure(&self, _: &[&[usize]]) -> Structure {
         Structure::Copies
+    }
+
+    fn heap_bytes(&self) -> usize {
+        size_of_val(&self.indices[..])
     }
 }

@@ -14,6 +14,7 @@ pub struct ScatterAdd(Gather);
 
 impl ScatterAdd {
     /// At these positions along `axis`.
+    #[track_caller]
     pub fn new(axis: isize, indices: &[usize]) -> Self {
         Self(Gather::new(axis, indices))
     }
@@ -67,5 +68,9 @@ impl<F: Float> Primitive<F> for ScatterAdd {
 
     fn structure(&self, _: &[&[usize]]) -> Structure {
         Structure::Scatters
+    }
+
+    fn heap_bytes(&self) -> usize {
+        Primitive::<F>::heap_bytes(&self.0)
     }
 }

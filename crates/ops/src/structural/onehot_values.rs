@@ -77,4 +77,8 @@ impl<F: Float> Primitive<F> for OneHotValues {
     fn structure(&self, _: &[&[usize]]) -> Structure {
         Structure::Copies
     }
+
+    fn heap_bytes(&self) -> usize {
+        size_of_val(&self.classes[..])
+    }
 }

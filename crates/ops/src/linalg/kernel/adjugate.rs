@@ -1,12 +1,13 @@
 //! The determinant and its derivatives of every order, at singular matrices too.
 //!
-//! With P A Q = L D U, for unit triangles L and U with small entries, det(A + E) is
+//! With P A Q = L D U, for the scaled A and unit triangles L and U with small entries, det(A + E) is
 //! ± det(D + L⁻¹ P E Q U⁻¹). At a diagonal matrix each derivative is a short sum of products, in
 //! which nothing is divided by a zero.
 
 use faer::MatRef;
 use smallvec::SmallVec;
 
+use super::balance::{exponent, middle};
 use super::lu::{self, Packed};
 use super::matrix::{by_rows, by_rows_mut, copy};
 use super::triangular::Triangular;
@@ -19,8 +20,8 @@ const GROWTH_LIMIT: f64 = 256.0;
 /// Writes L, D and U in the layout of [`Packed`], with the row swaps and the column swaps.
 pub fn factor<F: Real>(matrix: MatRef<F>, packed: &mut [F]) {
     let order = matrix.nrows();
-    lu::factor(matrix, packed);
-    (0..order).for_each(|k| packed[(order + 1) * order + k] = F::of(k as f64));
+    lu::factor(matrix, false, packed);
+    (0..order).for_each(|k| packed[(order + 3) * order + k] = F::of(k as f64));
     let square = Packed(by_rows(packed, order, order)).square();
     let is_tame = |entry: F, pivot: F| pivot.is_finite() && entry.abs() <= pivot.abs() * F::of(GROWTH_LIMIT);
     if !(0..order).all(|j| (0..=j).all(|k| is_tame(square[(k, j)], square[(k, k)]))) {
@@ -64,7 +65,7 @@ impl<F: Real> Factored<'_, F> {
     }
 
     pub fn determinant(self) -> F {
-        F::of(self.signed_product(|_| true).value())
+        F::of((self.signed_product(|_| true) * Scaled::power_of_two(-self.0.scaling().total())).value())
     }
 
     /// Writes the gradient of the determinant's derivative along all of `directions`.
@@ -75,9 +76,18 @@ impl<F: Real> Factored<'_, F> {
         let (row_swaps, column_swaps) = (self.0.row_swaps(), self.0.column_swaps());
         let lower = Triangular::lower(square).with_unit_diagonal();
         let upper = Triangular::upper(square).with_unit_diagonal();
+        // The scaled problem is worked near 1, and its power of two is put back at the end.
+        let (scaling, mut power) = (self.0.scaling(), -self.0.scaling().total());
         for (&direction, moved) in directions.iter().zip(work.chunks_exact_mut(order * order)) {
             let mut moved = by_rows_mut(moved, order, order);
             copy(direction, moved.as_mut());
+            if !scaling.is_trivial() {
+                let places = (0..order).flat_map(|i| (0..order).map(move |j| (i, j)));
+                let size =
+                    middle(places.filter_map(|(i, j)| Some(exponent(moved[(i, j)])? + scaling.at(i, j))));
+                scaling.apply(-size, moved.as_mut());
+                power += size;
+            }
             row_swaps.apply(moved.as_mut());
             column_swaps.apply(moved.as_mut().transpose_mut());
             lower.solve(strong, moved.as_mut());
@@ -93,12 +103,15 @@ impl<F: Real> Factored<'_, F> {
             depth: directions.len() + 1,
             cofactors: out,
         };
-        expansion.choose_rows(self.signed_product(ordinary));
+        let weight = self.signed_product(ordinary);
+        let size = if scaling.is_trivial() { 0 } else { weight.exponent() };
+        expansion.choose_rows(weight * Scaled::power_of_two(-size));
         let mut cofactors = by_rows_mut(out, order, order);
         upper.solve(strong, cofactors.as_mut().transpose_mut());
         lower.t().solve(strong, cofactors.as_mut());
         column_swaps.undo(cofactors.as_mut().transpose_mut());
-        row_swaps.undo(cofactors);
+        row_swaps.undo(cofactors.as_mut());
+        scaling.apply(power + size, cofactors);
     }
 }
 

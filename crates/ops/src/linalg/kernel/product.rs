@@ -1,5 +1,6 @@
 //! The matrix product: tiny, dense, and with exact zeros that win.
 
+use dualtape_core::limits;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 
@@ -8,6 +9,9 @@ use crate::real::{Real, vectorised};
 
 /// A factor counts as sparse when at most one entry in this many is non-zero.
 const SPARSE_SHARE: usize = 32;
+
+/// The terms that one `f32` accumulator may add in sequence.
+const SINGLE_RUN: usize = 4096;
 
 /// Writes `left · right` to `out`, row by row. If `strong`, a zero times anything is zero.
 #[inline(always)]
@@ -44,6 +48,9 @@ fn narrow<F: Real, const COLUMNS: usize>(out: &mut [F], left: MatRef<F>, right: 
 }
 
 fn wide<F: Real>(out: &mut [F], left: MatRef<F>, right: MatRef<F>, strong: bool) {
+    if size_of::<F>() == 4 && left.ncols() > SINGLE_RUN && in_halves(out, left, right, strong) {
+        return;
+    }
     if strong && left.ncols() >= SPARSE_SHARE && right.ncols() >= 16 && is_sparse(left) {
         return skip_zeros(out, left, right);
     }
@@ -51,6 +58,18 @@ fn wide<F: Real>(out: &mut [F], left: MatRef<F>, right: MatRef<F>, strong: bool)
     if strong && has_nan(out) {
         repair(out, left, right);
     }
+}
+
+/// Adds the products of the two halves of the inner dimension, if there is room for a second result.
+#[inline(never)]
+fn in_halves<F: Real>(out: &mut [F], left: MatRef<F>, right: MatRef<F>, strong: bool) -> bool {
+    let Ok(mut other) = limits::filled("matmul", out.len(), F::zero()) else { return false };
+    let middle = left.ncols() / 2;
+    let ((early, late), (upper, lower)) = (left.split_at_col(middle), right.split_at_row(middle));
+    wide(out, early, upper, strong);
+    wide(&mut other, late, lower, strong);
+    out.iter_mut().zip(other).for_each(|(sum, term)| *sum += term);
+    true
 }
 
 fn dense<F: Real>(out: MatMut<F>, left: MatRef<F>, right: MatRef<F>) {

@@ -1,0 +1,125 @@
+//! At equal eigenvalues a derivative that exists is right, NaN or an error, and never another number.
+
+use dualtape::Error;
+use dualtape::prelude::*;
+use dualtape_workspace::assert_close;
+use ndarray::{Array, Array2, Dimension, array};
+
+use crate::{Outcome, random};
+
+#[track_caller]
+fn right_or_refused<D: Dimension, E: Dimension>(got: Result<Array<f64, D>, Error>, want: &Array<f64, E>) {
+    let Ok(got) = got.inspect_err(|error| assert_eq!(error.kind(), dualtape::ErrorKind::Numerical)) else {
+        return;
+    };
+    let allowed = |(got, want): (&f64, &f64)| got.is_nan() || (got - want).abs() < 1e-9;
+    assert!(got.len() == want.len() && got.iter().zip(want).all(allowed), "{got} is not {want}");
+}
+
+/// Matrices with 1 as a repeated eigenvalue, and with 2.
+fn tied() -> Vec<Array2<f64>> {
+    let turned = array![[2.0, 1.0, 1.0], [1.0, 2.0, 1.0], [1.0, 1.0, 2.0]];
+    let with_one = [Array2::eye(2), Array2::eye(3), Array2::from_diag(&array![1.0, 4.0, 1.0]), turned];
+    with_one.into_iter().flat_map(|a| [&a * 2.0, a]).collect()
+}
+
+fn symmetric<S: Scalar>(a: &Tensor<S>) -> Tensor<S> {
+    a.tril(0) + a.tril(-1).t()
+}
+
+#[test]
+fn second_derivatives_of_the_eigenvalues() -> Outcome {
+    // Its slope is exactly zero at the eigenvalue 1.
+    fn energy<S: Scalar>(a: &Tensor<S>) -> Result<S, Error> {
+        Ok((a.eigh()?.0 - 1.0).powi(2).sum())
+    }
+    for a in tied() {
+        let identity = Array2::<f64>::eye(a.nrows());
+        let (_, slopes, want) = value_grad_hessian(|a| (symmetric(a) - &identity).powi(2).sum(), &a)?;
+        let (_, gradient, got) = value_grad_hessian(energy, &a)?;
+        assert_close(&gradient, &slopes, 1e-14);
+        right_or_refused(Ok(got), &want);
+        right_or_refused(jacrev(|a| grad(energy, a), &a), &want);
+        right_or_refused(jacfwd(|a| grad(energy, a), &a), &want);
+        right_or_refused(jacrev(|a| gradfwd(energy, a), &a), &want);
+        right_or_refused(jacfwd(|a| gradfwd(energy, a), &a), &want);
+
+        let want = hessian(|a| symmetric(a).ln_abs_det(), &a)?;
+        right_or_refused(hessian(|a| Ok(a.eigh()?.0.ln().sum()), &a), &want);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_simple_eigenvalue_beside_a_tie_has_its_second_derivative() -> Outcome {
+    // The eigenvalue 4 gains e² / 3 from an entry e that couples it to an eigenvalue 1.
+    let h = hessian(|a| Ok(a.eigh()?.0.at(&[2]).powi(2)), &Array2::from_diag(&array![1.0, 1.0, 4.0]))?;
+    let mut want = ndarray::Array4::zeros([3; 4]);
+    (want[[2, 0, 2, 0]], want[[2, 1, 2, 1]], want[[2, 2, 2, 2]]) = (16.0 / 3.0, 16.0 / 3.0, 2.0);
+    assert_close(&h, &want, 1e-14);
+    Ok(())
+}
+
+#[test]
+fn first_derivatives_of_a_matrix_function() -> Outcome {
+    fn square<S: Scalar>(a: &Tensor<S>) -> Result<Tensor<S>, Error> {
+        let (values, vectors) = a.eigh()?;
+        Ok((&vectors * values.powi(2)).matmul(vectors.t()))
+    }
+    for a in tied() {
+        let want = jacrev(|a| symmetric(a).matmul(symmetric(a)), &a)?;
+        right_or_refused(jacrev(square, &a), &want);
+        right_or_refused(jacfwd(square, &a), &want);
+        right_or_refused(jacobian(square, &a), &want);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_logarithm_of_the_identity() -> Outcome {
+    fn logarithm<S: Scalar>(a: &Tensor<S>) -> Result<Tensor<S>, Error> {
+        let (values, vectors) = a.eigh()?;
+        Ok((&vectors * values.ln()).matmul(vectors.t()))
+    }
+    let identity = Array2::<f64>::eye(3);
+    let want = jacrev(symmetric, &identity)?;
+    right_or_refused(jacrev(logarithm, &identity), &want);
+    right_or_refused(jacobian(logarithm, &identity), &want);
+    let error = linearize(logarithm, &identity)?.jvp_stacked(&basis(&[3, 3]).stacked()?).unwrap_err();
+    let cause = "is a multiple of the identity, so its eigenvectors have no derivative";
+    assert_eq!(error.to_string(), format!("eigh: the matrix of shape [3, 3] {cause}"));
+    Ok(())
+}
+
+#[test]
+fn symmetric_functions_of_the_eigenvalues_are_right_at_first_order() -> Outcome {
+    fn sum<S: Scalar>(a: &Tensor<S>) -> Result<S, Error> {
+        Ok(a.eigh()?.0.ln().sum())
+    }
+    for a in tied() {
+        let want = grad(|a| symmetric(a).ln_abs_det(), &a)?;
+        assert_close(&grad(sum, &a)?, &want, 1e-14);
+        assert_close(&jacfwd(sum, &a)?, &want, 1e-14);
+        assert_close(&linearize(sum, &a)?.jvp_stacked(&basis(a.shape()).stacked()?)?, &want, 1e-14);
+    }
+    Ok(())
+}
+
+#[test]
+fn ties_are_found_through_rounding() -> Outcome {
+    let is_tied = |a: &Tensor<f64>, column| {
+        let weights = random(0, &a.shape()[..1]).value();
+        let slopes = grad(|a| Ok(a.eigh()?.1.t().matmul(&weights).at(&[column])), a)?;
+        Ok::<_, Error>(slopes.sum().is_nan())
+    };
+    for seed in 0..60 {
+        let order = 3 + seed as usize % 10;
+        // A matrix of rank 1, the same plus the identity, and a star, whose diagonal is zero.
+        let (u, identity) = (random(seed, &[order]), Array2::<f64>::eye(order));
+        assert!(is_tied(&u.outer(&u), 0)? && is_tied(&(u.outer(&u) + &identity), 0)?, "{u}");
+        assert!(!is_tied(&u.outer(&u), order - 1)?);
+        let star = u.reshape(&[order, 1]).padded(&[(1, 0), (0, order as isize)], 0.0);
+        assert!(is_tied(&star, 1)?, "{star}");
+    }
+    Ok(())
+}
