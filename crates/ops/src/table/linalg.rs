@@ -46,7 +46,7 @@ pub(super) fn rows<E: Erased>() -> Vec<Row<E>> {
             case!(|a| a.ln_abs_det_batched()?; [invertible(&[2, 2, 2])]),
         ]),
         row("`condition_number(a)?`", "Skeel's condition number, which bounds the digits that a solve loses. It is infinite where a pivot vanishes.", [
-            case!(|a| condition_number(a)?; [invertible(&[3, 3])]),
+            case!(|a| condition_number(a)?; [invertible(&[3, 3])], [invertible(&[0, 0])]),
         ]),
         row("`a.eigh()?`", "The ascending eigenvalues and the eigenvector columns of the symmetric matrix with this lower triangle. At a repeated eigenvalue the vectors' derivative is NaN.", [
             case!(|a| a.eigh()?.0; [definite(&[3, 3])], [invertible(&[2, 2, 2])], [definite(&[0, 0])]),
