@@ -1,0 +1,27 @@
+//! The harness of every timing: the entrants agree first, then take turns, and each keeps its least time.
+//!
+//! Each file or folder under `src/bin` is one set of races. Heavy peers are behind features.
+
+mod derivatives;
+mod race;
+
+pub use derivatives::Derivatives;
+pub use race::{Entrant, Race, alone};
+
+/// Keeps all of rayon's work on the calling thread. Call it before anything else.
+pub fn use_one_thread() {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread();
+    pool.build_global().expect("it is the first pool");
+}
+
+/// The geometric mean.
+pub fn geometric_mean(ratios: &[f64]) -> f64 {
+    (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()
+}
+
+/// The most memory that the process has held so far, as Linux reports it.
+pub fn peak_megabytes() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").expect("peak memory is read on Linux");
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("the status has a peak");
+    line.trim_end_matches("kB").trim().parse::<f64>().expect("it is a number") * 1024.0 / 1e6
+}
