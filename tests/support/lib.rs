@@ -38,18 +38,38 @@ pub fn array(value: &Value) -> ArrayD<f64> {
     ArrayD::from_shape_vec(shape, numbers(&value["data"])).expect("as many entries as the shape holds")
 }
 
-/// Asserts that entries agree to `tolerance * (1 + |want|)`. NaN matches NaN, and infinities match by sign.
+/// Asserts that entries agree to `tolerance * (1 + |want|)`. Infinities match by sign, and NaN matches nothing.
 #[track_caller]
 pub fn assert_close<'a, 'b>(
     got: impl IntoIterator<Item = &'a f64>,
     want: impl IntoIterator<Item = &'b f64>,
     tolerance: f64,
 ) {
-    let got: Vec<f64> = got.into_iter().copied().collect();
-    let want: Vec<f64> = want.into_iter().copied().collect();
+    let want = Vec::from_iter(want);
+    if let Some(index) = want.iter().position(|entry| entry.is_nan()) {
+        panic!("entry {index}: NaN is wanted; `assert_close_or_nan` says that this is meant");
+    }
+    assert_close_or_nan(got, want, tolerance);
+}
+
+/// As [`assert_close`], for a test that expects NaN: it must come exactly where it is wanted.
+#[track_caller]
+pub fn assert_close_or_nan<'a, 'b>(
+    got: impl IntoIterator<Item = &'a f64>,
+    want: impl IntoIterator<Item = &'b f64>,
+    tolerance: f64,
+) {
+    let (got, want) = (Vec::from_iter(got), Vec::from_iter(want));
     assert_eq!(got.len(), want.len(), "lengths differ");
-    for (index, (g, w)) in got.iter().zip(&want).enumerate() {
+    for (index, (&g, &w)) in got.into_iter().zip(want).enumerate() {
         let near = w.is_finite() && (g - w).abs() <= tolerance * (1.0 + w.abs());
         assert!(near || g == w || g.is_nan() && w.is_nan(), "entry {index}: got {g:e}, want {w:e}");
     }
+}
+
+/// The seeds of a randomised test: `DUALTAPE_PROGRAMS` of them, or else `count`, from `DUALTAPE_FIRST_SEED` on.
+pub fn seeds(count: u64) -> std::ops::Range<u64> {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().expect("a count"));
+    let first = setting("DUALTAPE_FIRST_SEED", 0);
+    first..first + setting("DUALTAPE_PROGRAMS", count)
 }

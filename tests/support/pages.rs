@@ -11,7 +11,7 @@ macro_rules! pages {
 pages! {
     readme "README.md";
     arrays "docs/arrays.md";
-    #[cfg(feature = "jit")]
+    #[cfg(feature = "compile")]
     compiling "docs/compiling.md";
     conventions "docs/conventions.md";
     custom_rules "docs/custom-rules.md";

@@ -56,7 +56,8 @@ fn logsumexp_of_infinite_and_huge_entries() -> Outcome {
 fn ties_share_the_derivative_and_a_nan_takes_it() -> Outcome {
     both_modes!(|x| x.max(), array![2.0_f64, 1.0, 2.0], [0.5, 0.0, 0.5]);
     both_modes!(|x| x.min_axis(0).sum(), array![[1.0_f64, 0.0], [1.0, 5.0]], [0.5, 1.0, 0.5, 0.0]);
-    both_modes!(|x| x.max(), array![f64::NAN, 1.0], [f64::NAN; 2]);
+    let x = array![f64::NAN, 1.0];
+    assert!(jacfwd(|x| x.max(), &x)?.iter().chain(&jacrev(|x| x.max(), &x)?).all(|slope| slope.is_nan()));
     Ok(())
 }
 

@@ -1,13 +1,15 @@
-//! Reductions, linear algebra and the elementwise kernels, beyond what the table of primitives checks.
+//! The array operations, beyond what `tests/rules` checks for every row of their table.
 
+mod conformance;
 mod digits;
 mod edge_cases;
 mod elementwise;
 mod hard_derivatives;
-mod linear_algebra;
-mod reductions;
-mod scaling;
-mod ties;
+mod linalg;
+mod reduce;
+mod reference_page;
+mod shape;
+mod structural;
 
 use dualtape::Tensor;
 use ndarray::ArrayD;

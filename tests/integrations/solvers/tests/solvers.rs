@@ -1,6 +1,6 @@
 //! Each solver reaches a known answer with dualtape's derivatives.
 
-#[path = "../../../tests/support/nist.rs"]
+#[path = "../../../support/nist.rs"]
 #[allow(dead_code)]
 mod nist;
 

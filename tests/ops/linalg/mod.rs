@@ -1,5 +1,8 @@
 //! Linear algebra at sizes that reach the blocked kernels, at singular matrices, and on bad input.
 
+mod scaling;
+mod ties;
+
 use approx::{assert_abs_diff_eq, assert_relative_eq};
 use dualtape::prelude::*;
 use dualtape::{Error, ErrorKind};

@@ -33,7 +33,7 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 #[test]
 fn the_page_lists_the_table() {
     const START: &str =
-        "<!-- From crates/ops/src/table: DUALTAPE_WRITE_PAGE=1 cargo test --test reference_page -->\n";
+        "<!-- From crates/ops/src/table: DUALTAPE_WRITE_PAGE=1 cargo test --test ops reference_page -->\n";
     const END: &str = "<!-- End of the table -->\n";
     let mut table = String::new();
     for (heading, rows) in sections::<Plain>() {

@@ -1,0 +1,4 @@
+//! User code that fixes the public names and the right numbers. It stays exactly as it was written.
+
+#[rustfmt::skip]
+mod tour;

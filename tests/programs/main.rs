@@ -1,0 +1,3 @@
+//! Whole programs, through every crate at once.
+
+mod nist;
