@@ -380,3 +380,29 @@ mod roots {
         Ok(())
     }
 }
+
+#[test]
+fn a_parallel_sum_on_one_thread_stays_on_the_calling_thread() -> Result<(), Error> {
+    struct OnlyOn(std::thread::ThreadId);
+
+    impl Term for OnlyOn {
+        fn term<S: Scalar>(&self, index: usize, params: &[S]) -> Result<S, Error> {
+            assert_eq!(std::thread::current().id(), self.0);
+            Ok(params[0] * index as f64)
+        }
+    }
+
+    // The global pool reads the variable once, so the test needs a process of its own.
+    if std::env::var("RAYON_NUM_THREADS").as_deref() != Ok("1") {
+        let output = std::process::Command::new(std::env::current_exe().expect("the test has a path"))
+            .args(["--exact", "a_parallel_sum_on_one_thread_stays_on_the_calling_thread"])
+            .env("RAYON_NUM_THREADS", "1")
+            .output()
+            .expect("the test starts");
+        assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+        return Ok(());
+    }
+    let sum = ParallelSum::new(OnlyOn(std::thread::current().id()), 1001);
+    assert_eq!(value_and_grad(|x| sum.eval(x), &[2.0])?, (1_001_000.0, [500_500.0]));
+    Ok(())
+}

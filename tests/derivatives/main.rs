@@ -3,3 +3,5 @@
 mod elementary;
 mod hard_cases;
 mod programs;
+mod range;
+mod rounding;

@@ -5,6 +5,7 @@ mod forward;
 mod jacobians;
 mod misuse;
 mod nesting;
+mod observing;
 mod shapes;
 
 use std::fmt::Debug;

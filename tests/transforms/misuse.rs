@@ -53,6 +53,20 @@ fn a_variable_kept_from_an_earlier_call() -> Outcome {
 }
 
 #[test]
+fn a_foreign_term_that_no_second_derivative_reads() -> Outcome {
+    let (stale, x) = (Var::lift(stale_variable()?), [2.0, 3.0]);
+    assert_foreign(value_grad_hessian(|x| x[0] * x[1] + stale, &x));
+    assert_foreign(value_grad_hessian(|_| stale, &x));
+    assert_foreign(value_grad_hessian(|x| (x * x + stale).sum(), &array![1.0]));
+    assert_foreign(hessian(|x| x[0] * x[1] + stale, &x));
+    assert_foreign(PreparedSparsity::new().value_grad_hessian(|x| x[0] * x[1] + stale, &x));
+    let mut dual = Dual::from(0.0);
+    derivative(|x| std::mem::replace(&mut dual, x), 1.0_f64)?;
+    assert_foreign(hvp(|x| x[0] * x[1] + Var::lift(dual), &x, &x));
+    Ok(())
+}
+
+#[test]
 fn a_dual_or_a_tensor_kept_from_an_earlier_call() -> Outcome {
     let x = array![1.0_f64, 2.0];
     let (mut dual, mut duals, mut vars) = (Dual::from(0.0), Tensor::zeros(&[]), Tensor::zeros(&[]));

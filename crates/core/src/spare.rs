@@ -4,6 +4,8 @@ use std::any::Any;
 use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 
+use smallvec::{Array, SmallVec};
+
 /// What one thread may keep, over all types.
 const KEPT_BYTES: usize = 256 << 20;
 const KEPT_ITEMS: usize = 16;
@@ -24,6 +26,12 @@ impl<T: Copy + 'static> Reusable for Vec<T> {
 #[inline]
 pub fn bytes_of<T>(vec: &Vec<T>) -> usize {
     vec.capacity() * size_of::<T>()
+}
+
+/// The memory that a small vector holds on the heap.
+#[inline]
+pub(crate) fn spilled_bytes<A: Array>(vec: &SmallVec<A>) -> usize {
+    if vec.spilled() { vec.capacity() * size_of::<A::Item>() } else { 0 }
 }
 
 thread_local! {

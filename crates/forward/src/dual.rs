@@ -6,7 +6,18 @@ use dualtape_core::plumbing::{Level, Operands};
 use dualtape_core::table::{Binary, BinaryOp, Formula, Slope, UnaryOp};
 use dualtape_core::{Error, Number, Primitive, Tensor};
 
+use crate::lanes;
 use crate::tensor::DualTensor;
+
+/// In a tag: the number depends on an input that this pass does not seed. It costs no more than a constant, yet
+/// answers `is_zero` as it does in every other pass.
+pub(crate) const UNSEEDED: u64 = 1 << 32;
+
+/// Whether a number with this tag may have tangents that are not zero.
+#[inline(always)]
+pub(crate) fn is_seeded(tag: u64) -> bool {
+    tag as u32 != 0
+}
 
 /// A number with its derivatives in `N` directions. Transforms such as `derivative` and `jacfwd` make them.
 ///
@@ -17,7 +28,7 @@ pub struct Dual<S = f64, const N: usize = 1> {
     // First and adjacent, so that vector loads and stores of the lanes line up.
     pub(crate) tangents: [S; N],
     pub(crate) value: S,
-    /// The tags of the calls that it depends on; zero for a constant, whose tangents are zero.
+    /// The tags of the calls that it depends on, and [`UNSEEDED`]; zero for a constant, whose tangents are zero.
     /// A whole word leaves no padding, whose copies would straddle fields and stall store forwarding.
     pub(crate) tag: u64,
 }
@@ -47,7 +58,7 @@ impl<S: Number, const N: usize> Dual<S, N> {
     fn chain(&self, value: S, slope: Slope<S>) -> Self {
         match slope {
             Slope::Zero => Self::lift(value),
-            slope => Self { tangents: S::scale_lanes(slope, &self.tangents), value, tag: self.tag },
+            slope => Self { tangents: lanes::scale(slope, &self.tangents), value, tag: self.tag },
         }
     }
 }
@@ -71,23 +82,20 @@ impl<S: Number, const N: usize> Formula for Dual<S, N> {
     fn apply_binary<Op: BinaryOp>(self, op: Op, other: Self) -> Self {
         let (a, b) = (self.value, other.value);
         let value = op.of(a, b);
-        if other.tag == 0 {
-            if !S::PLAIN && self.tag == 0 {
-                return Self::lift(value);
+        let [in_left, in_right] = op.varies();
+        let tags = [if in_left { self.tag } else { 0 }, if in_right { other.tag } else { 0 }];
+        let tangents = if !is_seeded(tags[1]) {
+            if !S::PLAIN && !is_seeded(tags[0]) {
+                [S::zero(); N]
+            } else {
+                self.chain(value, op.left(a, b, value)).tangents
             }
-            return self.chain(value, op.left(a, b, value));
-        }
-        if self.tag == 0 {
-            return other.chain(value, op.right(a, b, value));
-        }
-        match (op.left(a, b, value), op.right(a, b, value)) {
-            (left, Slope::Zero) => self.chain(value, left),
-            (Slope::Zero, right) => other.chain(value, right),
-            (left, right) => {
-                let tangents = S::mix_lanes([left, right], [&self.tangents, &other.tangents]);
-                Self { tangents, value, tag: self.tag | other.tag }
-            }
-        }
+        } else if !is_seeded(tags[0]) {
+            lanes::scale(op.right(a, b, value), &other.tangents)
+        } else {
+            lanes::mix([op.left(a, b, value), op.right(a, b, value)], [&self.tangents, &other.tangents])
+        };
+        Self { tangents, value, tag: tags[0] | tags[1] }
     }
 }
 
@@ -112,8 +120,8 @@ impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
     }
 
     #[inline(always)]
-    fn is_constant_zero(&self) -> bool {
-        self.tag == 0 && self.value.is_constant_zero()
+    fn carries_derivative(&self) -> bool {
+        self.tag != 0 || self.value.carries_derivative()
     }
 
     #[inline(always)]
@@ -150,7 +158,7 @@ impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
         if Self::IS_WIDE {
             return Self::wide_dot(a, b);
         }
-        Self::sum_of_products(a.iter().zip(b).map(|(&a, &b)| (a, b.into())))
+        Self::sum_of(a.iter().zip(b).map(|(&a, &b)| a * b.into()))
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 //! Depend on `dualtape`, which re-exports what is meant for users.
 
 mod dual;
+mod lanes;
 mod seeding;
 mod tensor;
 mod wide;

@@ -4,12 +4,12 @@ use dualtape_core::io::{Lift, Returned};
 use dualtape_core::limits::SeedAxis;
 use dualtape_core::{Error, Number, Tensor, limits, tag};
 
-use crate::Dual;
+use crate::dual::{Dual, UNSEEDED};
 use crate::tensor::DualTensor;
 
 /// The tangents for the parts of an input, in order.
 pub trait Directions<S: Number, const N: usize> {
-    /// Sets the lanes of the next scalar, which start at zero. One that stays constant gives `false`.
+    /// Sets the lanes of the next scalar, which start at zero. One that keeps them all zero gives `false`.
     fn scalar(&mut self, lanes: &mut [S; N]) -> bool;
     /// `[N, shape...]` for the next tensor, or `None` for zeros.
     fn tensor(&mut self, shape: &[usize]) -> Result<Option<Tensor<S>>, Error>;
@@ -34,9 +34,7 @@ impl<'a, D, const N: usize> Seeder<'a, D, N> {
     where
         D: Directions<S, N>,
     {
-        if self.directions.scalar(&mut dual.tangents) {
-            dual.tag = self.tag;
-        }
+        dual.tag = if self.directions.scalar(&mut dual.tangents) { self.tag } else { UNSEEDED };
     }
 
     /// Refuses a result that depends on the duals of another call.
@@ -71,7 +69,7 @@ impl<S: Number, D: Directions<S, N>, const N: usize> Lift<S> for Seeder<'_, D, N
     fn tensor(&mut self, primal: Tensor<S>) -> Result<Tensor<Dual<S, N>>, Error> {
         let _seed_axis = SeedAxis::allow();
         let tangents = self.directions.tensor(primal.shape())?;
-        let tag = if tangents.is_some() { self.tag } else { 0 };
+        let tag = if tangents.is_some() { self.tag } else { UNSEEDED };
         Ok(Tensor::from_storage(DualTensor { primal, tangents, tag }))
     }
 }

@@ -5,14 +5,14 @@ use dualtape_core::plumbing::{Operands, checked_output, stacked_shape};
 use dualtape_core::{Error, Number, Point, Primitive, Tangents, Tensor, limits};
 use smallvec::SmallVec;
 
-use crate::Dual;
+use crate::dual::{Dual, is_seeded};
 
 /// The storage of a `Tensor<Dual<S, N>>`.
 #[derive(Clone)]
 pub struct DualTensor<S: Number, const N: usize> {
     /// The values at the enclosing level.
     pub primal: Tensor<S>,
-    /// `[N, shape...]`, or `None` for a constant.
+    /// `[N, shape...]`, or `None` for zeros.
     pub tangents: Option<Tensor<S>>,
     pub(crate) tag: u64,
 }
@@ -39,12 +39,12 @@ impl<S: Number, const N: usize> DualTensor<S, N> {
         for (index, operand) in operands.into_iter().enumerate() {
             let Self { primal, tangents, tag } = operand.into_storage();
             let tangents = tangents.filter(|_| op.differentiates(index));
-            tags |= if tangents.is_some() { tag } else { 0 };
+            tags |= if op.differentiates(index) { tag } else { 0 };
             stacks.push(tangents);
             primals.push(primal);
         }
-        if tags == 0 {
-            return S::apply_primitive(op, primals, shape).map(Self::constant);
+        if !is_seeded(tags) {
+            return Ok(Self { primal: S::apply_primitive(op, primals, shape)?, tangents: None, tag: tags });
         }
         let active: SmallVec<[bool; 8]> = stacks.iter().map(Option::is_some).collect();
         let (primal, at) = Point::evaluate(op, primals, &active, shape)?;
@@ -57,8 +57,8 @@ impl<S: Number, const N: usize> DualTensor<S, N> {
     pub(crate) fn pack(shape: &[usize], scalars: &[Dual<S, N>]) -> Result<Self, Error> {
         let primal = Tensor::from_each(shape, scalars, Dual::primal)?;
         let tag = scalars.iter().fold(0, |tags, scalar| tags | scalar.tag);
-        if tag == 0 {
-            return Ok(Self::constant(primal));
+        if !is_seeded(tag) {
+            return Ok(Self { primal, tangents: None, tag });
         }
         let mut tangents = limits::with_capacity("from_scalars", N * scalars.len())?;
         (0..N).for_each(|lane| tangents.extend(scalars.iter().map(|scalar| scalar.tangents[lane])));

@@ -3,7 +3,7 @@
 use dualtape_core::Number;
 use dualtape_core::kernels::vectorized;
 
-use crate::Dual;
+use crate::dual::{Dual, is_seeded};
 
 impl<S: Number, const N: usize> Dual<S, N> {
     pub(crate) const IS_WIDE: bool = S::PLAIN && N >= 12;
@@ -44,7 +44,7 @@ impl<S: Number, const N: usize> Dual<S, N> {
             for lane in 0..N {
                 sum.tangents[lane] += a.tangents[lane] * b.value;
             }
-            if b.tag != 0 {
+            if is_seeded(b.tag) {
                 for lane in 0..N {
                     sum.tangents[lane] += b.tangents[lane] * a.value;
                 }

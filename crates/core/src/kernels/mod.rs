@@ -6,7 +6,7 @@ mod slices;
 mod sum;
 mod walk;
 
-pub use slices::masked_product;
+pub use slices::{is_regular, masked_product};
 pub(crate) use walk::Walk;
 
 use crate::builtin::Sum;

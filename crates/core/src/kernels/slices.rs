@@ -2,13 +2,21 @@
 
 use super::arithmetic::{self, Operand};
 use super::vectorized;
-use crate::Float;
+use crate::math::vector::is_fused;
 use crate::table::{self, Binary, BinaryOp, Unary, UnaryOp};
+use crate::{Float, Number};
 
 /// The product in which an exact zero wins, without a branch.
 #[inline(always)]
-pub fn masked_product<F: Float>(a: F, b: F) -> F {
+pub fn masked_product<F: Number>(a: F, b: F) -> F {
     if (a == F::zero()) | (b == F::zero()) { F::zero() } else { a * b }
+}
+
+/// Whether `x` is finite and not zero, so that no product with it needs [`masked_product`].
+#[inline(always)]
+pub fn is_regular<F: Float>(x: F) -> bool {
+    let magnitude = Into::<f64>::into(x).to_bits() << 1;
+    magnitude.wrapping_sub(1) < (f64::INFINITY.to_bits() << 1) - 1
 }
 
 #[inline(always)]
@@ -58,12 +66,12 @@ pub(super) fn unary<F: Float>(op: Unary, x: &[F], out: &mut [F]) {
         Neg Abs Sign Recip RecipPositive Sqrt Floor OneMinusSquare;
         Unary::Powi(2) => each(x, out, #[inline(always)] |x| x * x),
         Unary::Powi(3) => each(x, out, #[inline(always)] |x| x * x * x),
-        Unary::Exp => each(x, out, #[inline(always)] |x| x.vector_exp()),
-        Unary::Ln => each(x, out, #[inline(always)] |x| x.vector_ln()),
-        Unary::Tanh => each(x, out, #[inline(always)] |x| x.vector_tanh()),
-        Unary::Sigmoid => each(x, out, #[inline(always)] |x| x.vector_sigmoid()),
-        Unary::Sin => periodic(op, x, out, #[inline(always)] |x| x.vector_sin()),
-        Unary::Cos => periodic(op, x, out, #[inline(always)] |x| x.vector_cos()),
+        Unary::Exp if is_fused() => each(x, out, #[inline(always)] |x| x.vector_exp()),
+        Unary::Ln if is_fused() => each(x, out, #[inline(always)] |x| x.vector_ln()),
+        Unary::Tanh if is_fused() => each(x, out, #[inline(always)] |x| x.vector_tanh()),
+        Unary::Sigmoid if is_fused() => each(x, out, #[inline(always)] |x| x.vector_sigmoid()),
+        Unary::Sin if is_fused() => periodic(op, x, out, #[inline(always)] |x| x.vector_sin()),
+        Unary::Cos if is_fused() => periodic(op, x, out, #[inline(always)] |x| x.vector_cos()),
         _ => out.iter_mut().zip(x).for_each(|(out, &x)| *out = op.value(x)),
     }
 }
@@ -82,11 +90,11 @@ pub(super) fn binary<F: Float>(op: Binary, a: &[F], b: &[F], out: &mut [F]) {
     }
     kernels! {
         Max Min Step AtLeast AtMost Above Less LessEqual Equal NotEqual Gate GateNot;
-        Binary::TanhSlope => each_pair(a, b, out, #[inline(always)] |x, y| {
+        Binary::TanhSlope if is_fused() => each_pair(a, b, out, #[inline(always)] |x, y| {
             let root = (-x.abs()).vector_exp() * (F::one() + y.abs());
             root * root
         }),
-        Binary::SigmoidSlope => each_pair(a, b, out, #[inline(always)] |x, y| {
+        Binary::SigmoidSlope if is_fused() => each_pair(a, b, out, #[inline(always)] |x, y| {
             let larger = if x < F::zero() { F::one() - y } else { y };
             (-x.abs()).vector_exp() * larger * larger
         }),

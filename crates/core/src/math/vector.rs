@@ -23,18 +23,34 @@ pub trait VectorMath: Copy {
     fn vector_cos(self) -> Self;
 }
 
+/// Whether the target has, or can be asked at run time for, a fused multiply-add.
+const MAY_FUSE: bool =
+    cfg!(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64", target_feature = "fma"));
+
+/// Whether [`VectorMath`] beats the scalar functions here. Its polynomials need a fused multiply-add, which is a
+/// slow call where the processor has none.
+#[inline]
+pub fn is_fused() -> bool {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    if matches!(pulp::Arch::new(), pulp::Arch::Scalar) {
+        return cfg!(target_feature = "fma");
+    }
+    MAY_FUSE
+}
+
 macro_rules! impl_vector_math {
     ($($float:ty: $limit:expr),*) => {$(
         impl VectorMath for $float {
             const TRIG_LIMIT: Self = $limit;
-            impl_vector_math!(@ vector_exp exp, vector_ln ln, vector_tanh tanh);
-            impl_vector_math!(@ vector_sigmoid sigmoid, vector_sin sin, vector_cos cos);
+            impl_vector_math!(@ vector_exp exp Self::exp, vector_ln ln Self::ln, vector_tanh tanh Self::tanh);
+            impl_vector_math!(@ vector_sin sin Self::sin, vector_cos cos Self::cos);
+            impl_vector_math!(@ vector_sigmoid sigmoid |x: Self| logistic(x, (-x.abs()).exp()));
         }
     )*};
-    (@ $($method:ident $function:ident),*) => {$(
+    (@ $($method:ident $fused:ident $scalar:expr),*) => {$(
         #[inline(always)]
         fn $method(self) -> Self {
-            $function(self)
+            if MAY_FUSE { $fused(self) } else { $scalar(self) }
         }
     )*};
 }
@@ -124,7 +140,12 @@ fn tanh<F: Format>(x: F) -> F {
 
 #[inline(always)]
 fn sigmoid<F: Format>(x: F) -> F {
-    let small = exp(-x.abs());
+    logistic(x, exp(-x.abs()))
+}
+
+/// The sigmoid of `x`, given e^-|x|.
+#[inline(always)]
+fn logistic<F: Format>(x: F, small: F) -> F {
     (if x < F::zero() { small } else { F::one() }) / (F::one() + small)
 }
 

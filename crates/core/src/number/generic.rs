@@ -27,6 +27,12 @@ pub fn constant<T: Number>(value: Native<T>) -> T {
     T::from_float(value.into())
 }
 
+/// Whether `number` equals `value` and depends on no input.
+#[inline(always)]
+pub fn is_constant<T: Number>(number: T, value: f64) -> bool {
+    !number.carries_derivative() && number == T::from_f64(value)
+}
+
 thread_local! {
     /// Counts the calls of [`leave`], by which [`cast`] knows a source that carries derivatives.
     static DEPARTURES: Cell<u32> = const { Cell::new(0) };
@@ -110,7 +116,7 @@ pub fn ulps_eq<T: Number>(a: T, b: T, epsilon: T, max_ulps: u32) -> bool {
 /// with the derivative, or keep an iteration from ever ending, so the transform fails.
 #[inline]
 pub fn unscale<T: Number>(entry: T, length: T) -> T {
-    if length == T::zero() && entry == T::zero() && !length.is_constant_zero() {
+    if length == T::zero() && entry == T::zero() && length.carries_derivative() {
         let cause = "a vector of variables that is exactly zero was normalised, as in `svd` or `symmetric_eigen` \
             of a diagonal matrix, or a rotation by no angle; this algorithm has no derivative there, so use \
             the `Tensor` operation or a formula that is smooth at zero";

@@ -1,10 +1,7 @@
 //! What a number type implements to become one level of differentiation.
 
-use ndarray::ArrayViewD;
-
 use crate::primitive::Operands;
-use crate::table::{BinaryOp, Formula, Slope, StrongMul};
-use crate::tape::{Rows, Sweeps};
+use crate::table::{BinaryOp, Formula};
 use crate::{Error, Float, Number, Primitive, Tensor};
 
 /// The hidden half of [`Number`]. [`impl_number!`](crate::impl_number) derives the rest from it.
@@ -25,14 +22,14 @@ pub trait Level<F: Float>: Formula + 'static {
     /// The plain value.
     fn to_float(self) -> F;
 
-    /// The plain value, for printing: nothing may be computed from it.
+    /// The plain value, with no guard in compiled code: the result of the closure must not depend on it.
     #[inline]
     fn unguarded_float(self) -> F {
         self.to_float()
     }
 
-    /// Whether this is zero and depends on no input.
-    fn is_constant_zero(&self) -> bool;
+    /// Whether it depends on an input at any level, whatever the value of that derivative.
+    fn carries_derivative(&self) -> bool;
 
     /// `self * factor + addend`, with the value rounded once.
     fn fused_product(self, factor: Self, addend: Self) -> Self;
@@ -43,65 +40,21 @@ pub trait Level<F: Float>: Formula + 'static {
         *self = self.apply_binary(op, *other);
     }
 
-    /// The sum, in order.
+    /// The sum, in order. Like that of floats, it starts at -0.
     #[inline(always)]
     fn sum_of(terms: impl Iterator<Item = Self>) -> Self {
-        terms.reduce(|sum, term| sum + term).unwrap_or(Self::literal(0.0))
+        terms.reduce(|sum, term| sum + term).unwrap_or(Self::literal(-0.0))
     }
 
-    /// The sum of the products, in order.
-    #[inline(always)]
-    fn sum_of_products(pairs: impl Iterator<Item = (Self, Self)>) -> Self {
-        Self::sum_of(pairs.map(|(a, b)| a * b))
-    }
-
-    /// The same for two slices of one length.
+    /// The sum of the products of two slices of one length, in order.
     #[inline(always)]
     fn dot_of<A: Copy + Into<Self>>(a: &[Self], b: &[A]) -> Self {
-        Self::sum_of_products(a.iter().zip(b).map(|(&a, &b)| (a, b.into())))
-    }
-
-    /// The chain rule on several lanes.
-    #[inline(always)]
-    fn scale_lanes<const N: usize>(slope: Slope<Self>, lanes: &[Self; N]) -> [Self; N] {
-        let mut lanes = *lanes;
-        for lane in &mut lanes {
-            *lane = slope.times(*lane);
-        }
-        lanes
-    }
-
-    /// The chain rule on the lanes of two operands.
-    #[inline(always)]
-    fn mix_lanes<const N: usize>(slopes: [Slope<Self>; 2], lanes: [&[Self; N]; 2]) -> [Self; N] {
-        let (mut sums, terms) =
-            (Self::scale_lanes(slopes[0], lanes[0]), Self::scale_lanes(slopes[1], lanes[1]));
-        for lane in 0..N {
-            sums[lane] = sums[lane] + terms[lane];
-        }
-        sums
-    }
-
-    /// `self * seed + sum`, where an exact zero wins in the product.
-    #[inline(always)]
-    fn chain_add(self, seed: Self, sum: Option<Self>) -> Self {
-        let term = self.apply_binary(StrongMul, seed);
-        sum.map_or(term, |sum| sum + term)
+        Self::sum_of(a.iter().zip(b).map(|(&a, &b)| a * b.into()))
     }
 
     /// The same derivatives with another value, for a [`FIRST_ORDER`](Self::FIRST_ORDER) type.
     fn with_value(self, value: F) -> Self {
         Self::from_float(value)
-    }
-
-    /// The same view, if this type is `F` itself.
-    fn as_floats(_view: ArrayViewD<'_, Self>) -> Option<ArrayViewD<'_, F>> {
-        None
-    }
-
-    /// The same slice, if this type is `F` itself.
-    fn as_floats_mut(_entries: &mut [Self]) -> Option<&mut [F]> {
-        None
     }
 
     /// The shape of a tensor.
@@ -132,13 +85,5 @@ pub trait Level<F: Float>: Formula + 'static {
         Self: Number<Float = F>,
     {
         tensor.map_entries(function)
-    }
-
-    /// The sweeps over a tape whose weights have this type. Floats have their own, compiled once.
-    fn sweeps() -> &'static dyn Sweeps<Self>
-    where
-        Self: Number<Float = F>,
-    {
-        &Rows
     }
 }

@@ -2,7 +2,6 @@
 
 pub(crate) mod functions;
 pub mod generic;
-mod lanes;
 pub(crate) mod level;
 mod num_float;
 pub(crate) mod operators;
@@ -144,13 +143,13 @@ pub trait Number:
         self * Self::literal(1.0_f64.to_radians())
     }
 
-    /// The larger, ignoring a NaN as `f64::max` does. A tie shares the derivative equally.
+    /// The larger, ignoring a NaN as `f64::max` does. A tie gives `self`, and shares the derivative equally.
     #[inline(always)]
     fn max(self, other: impl Into<Self>) -> Self {
         table::Max.of(self, other.into())
     }
 
-    /// The smaller, ignoring a NaN as `f64::min` does. A tie shares the derivative equally.
+    /// The smaller, ignoring a NaN as `f64::min` does. A tie gives `self`, and shares the derivative equally.
     #[inline(always)]
     fn min(self, other: impl Into<Self>) -> Self {
         table::Min.of(self, other.into())

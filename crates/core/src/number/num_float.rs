@@ -181,7 +181,7 @@ macro_rules! impl_num_float {
 
             impl<S: Number, $($G)*> fmt::UpperExp for $T {
                 fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                    fmt::UpperExp::fmt(&generic::native(self.unguarded_float()), formatter)
+                    fmt::UpperExp::fmt(&generic::native(self.to_float()), formatter)
                 }
             }
 

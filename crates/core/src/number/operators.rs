@@ -91,7 +91,7 @@ macro_rules! impl_number {
         const _: () = {
             use ::std::{fmt, iter, ops};
 
-            use $crate::plumbing::{AnyOperand, Level, Operand, ndarray, num_traits};
+            use $crate::plumbing::{AnyOperand, Level, Operand, generic, ndarray, num_traits};
             use $crate::table::{self, BinaryOp, Formula, UnaryOp};
             use $crate::{Float, Number, Scalar};
 
@@ -122,7 +122,7 @@ macro_rules! impl_number {
                 /// Only a constant zero: generic code skips work on zeros, and would lose a derivative.
                 #[inline(always)]
                 fn is_zero(&self) -> bool {
-                    self.is_constant_zero()
+                    generic::is_constant(*self, 0.0)
                 }
             }
 
@@ -135,7 +135,7 @@ macro_rules! impl_number {
                 /// Only a constant one, as with `is_zero`.
                 #[inline]
                 fn is_one(&self) -> bool {
-                    (*self - Self::literal(1.0)).is_constant_zero()
+                    generic::is_constant(*self, 1.0)
                 }
             }
 
@@ -146,13 +146,13 @@ macro_rules! impl_number {
 
             impl<S: Number, $($G)*> fmt::Display for $T {
                 fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                    fmt::Display::fmt(&self.unguarded_float(), formatter)
+                    fmt::Display::fmt(&self.to_float(), formatter)
                 }
             }
 
             impl<S: Number, $($G)*> fmt::LowerExp for $T {
                 fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                    fmt::LowerExp::fmt(&self.unguarded_float(), formatter)
+                    fmt::LowerExp::fmt(&self.to_float(), formatter)
                 }
             }
 

@@ -1,15 +1,12 @@
 //! `f32` and `f64` as numbers: the level at which kernels run.
 
-use ndarray::ArrayViewD;
-
 use super::level::Level;
 use super::operators::AnyOperand;
-use super::{Number, Scalar, lanes};
+use super::{Number, Scalar};
 use crate::kernels::Kernels;
 use crate::math::vector::VectorMath;
 use crate::primitive::{Operands, checked_output};
-use crate::table::{BinaryOp, Formula, Slope, UnaryOp};
-use crate::tape::{FloatSweeps, Sweeps};
+use crate::table::{BinaryOp, Formula, UnaryOp};
 use crate::tensor::Dense;
 use crate::{Error, Primitive, Tensor};
 
@@ -89,33 +86,13 @@ macro_rules! plain {
             }
 
             #[inline(always)]
-            fn is_constant_zero(&self) -> bool {
-                *self == 0.0
+            fn carries_derivative(&self) -> bool {
+                false
             }
 
             #[inline(always)]
             fn fused_product(self, factor: Self, addend: Self) -> Self {
                 $F::mul_add(self, factor, addend)
-            }
-
-            #[inline(always)]
-            fn scale_lanes<const N: usize>(slope: Slope<Self>, lanes: &[Self; N]) -> [Self; N] {
-                lanes::scale(slope, lanes)
-            }
-
-            #[inline(always)]
-            fn mix_lanes<const N: usize>(slopes: [Slope<Self>; 2], lanes: [&[Self; N]; 2]) -> [Self; N] {
-                lanes::mix(slopes, lanes)
-            }
-
-            #[inline]
-            fn as_floats(view: ArrayViewD<'_, Self>) -> Option<ArrayViewD<'_, $F>> {
-                Some(view)
-            }
-
-            #[inline]
-            fn as_floats_mut(entries: &mut [Self]) -> Option<&mut [$F]> {
-                Some(entries)
             }
 
             #[inline]
@@ -156,20 +133,9 @@ macro_rules! plain {
             ) -> Result<Tensor<Self>, Error> {
                 checked_output(op.name(), "primal", op.primal(&mut inputs, shape)?, None, shape)
             }
-
-            fn sweeps() -> &'static dyn Sweeps<Self> {
-                &FloatSweeps
-            }
         }
     };
 }
 
 plain!(f32, single);
 plain!(f64, double);
-
-/// Whether `x` is finite and not zero.
-#[inline(always)]
-pub(crate) fn is_regular<F: Float>(x: F) -> bool {
-    let magnitude = Into::<f64>::into(x).to_bits() << 1;
-    magnitude.wrapping_sub(1) < (f64::INFINITY.to_bits() << 1) - 1
-}

@@ -76,7 +76,7 @@ macro_rules! impl_real_field {
 
                 // A variable has no differentiable root at zero. Refusing it fails a singular `cholesky`.
                 fn try_sqrt(self) -> Option<Self> =
-                    (self > Self::from_f64(0.0) || self.is_constant_zero()).then(|| self.sqrt());
+                    (self > Self::from_f64(0.0) || generic::is_constant(self, 0.0)).then(|| self.sqrt());
             );
         }
 

@@ -1,13 +1,12 @@
 //! Sends the seeds of a colouring through a recording, and reads the entries off the products.
 
-use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::itinerary::{Itinerary, LANES};
 use super::{Coloring, OPERATION, SparseMatrix, SparsityPattern};
-use crate::tape::Recording;
-use crate::{Error, Number, Tensor, limits};
+use crate::tape::{Recording, Tape, Term};
+use crate::{Error, Number, Tensor, limits, precompiled};
 
 /// The most entries of a stacked tensor, unless one seed already takes more.
 const STACKED_ENTRIES: usize = 1 << 18;
@@ -56,11 +55,17 @@ impl Recovery {
     /// The Jacobian of a recording.
     pub fn matrix<S: Number>(&self, recording: &Recording<S>) -> Result<SparseMatrix<S>, Error> {
         let mut values = limits::zeros(OPERATION, self.pattern.nnz())?;
-        if let Some(itinerary) = self.itinerary.as_ref().filter(|_| S::PLAIN) {
-            let floats = (recording as &dyn Any).downcast_ref().zip(S::as_floats_mut(&mut values));
-            let (recording, values): (&Recording<S::Float>, _) = floats.expect("the numbers are plain");
+        if S::PLAIN
+            && let Some(itinerary) = &self.itinerary
+        {
+            type Follow<S> = fn(&Itinerary, &Tape<S>, &[Term<S>], &mut [S]) -> Result<(), Error>;
             let outputs = recording.scalar_outputs().expect("the outline holds scalars alone");
-            itinerary.follow(recording.tape(), outputs, values)?;
+            precompiled!(S, Itinerary::follow as Follow<S>)(
+                itinerary,
+                recording.tape(),
+                outputs,
+                &mut values,
+            )?;
         }
         for pass in &self.passes {
             let seeds = summed_onehots(&self.seed_of[usize::from(pass.reverse)], &pass.seeds)?;

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Operands;
+use crate::spare::spilled_bytes;
 use crate::tensor::overwrite;
 use crate::{Error, Number, Primitive, Shape, Tensor};
 
@@ -162,6 +163,13 @@ impl<S: Number> Point<S> {
         point.inputs[1].set(&factor, true);
         point.output.set(&factor, false);
         point
+    }
+
+    /// The memory that many inputs, or many axes, take on the heap.
+    #[inline]
+    pub(crate) fn heap_bytes(&self) -> usize {
+        let shapes = self.inputs.iter().map(|kept| spilled_bytes(&kept.shape)).sum::<usize>();
+        spilled_bytes(&self.inputs) + shapes + spilled_bytes(&self.output.shape)
     }
 
     /// The tensors that it holds on to.

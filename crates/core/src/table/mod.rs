@@ -50,6 +50,17 @@ pub enum Slope<T> {
 }
 
 impl<T: Formula> Slope<T> {
+    /// Its value.
+    #[inline(always)]
+    pub fn factor(self) -> T {
+        match self {
+            Self::Zero => T::literal(0.0),
+            Self::One => T::literal(1.0),
+            Self::MinusOne => T::literal(-1.0),
+            Self::Of(slope) => slope,
+        }
+    }
+
     /// The chain rule: this slope times `seed`, where an exact zero wins.
     #[inline(always)]
     pub fn times(self, seed: T) -> T {
@@ -84,6 +95,8 @@ pub trait UnaryOp: Copy {
 pub trait BinaryOp: Copy {
     /// Its run-time id.
     fn id(self) -> Binary;
+    /// For each argument, whether the derivative in it is anything but [`Slope::Zero`].
+    fn varies(self) -> [bool; 2];
     /// Its value in 32 bits.
     fn single(self, a: f32, b: f32) -> f32;
     /// Its value in 64 bits.

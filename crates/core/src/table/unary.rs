@@ -3,8 +3,8 @@
 use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E, LOG10_E, SQRT_2};
 
 use super::Slope::{MinusOne, Of, One, Zero};
-use super::values::{lowered, mask, sigmoid, widened};
-use super::{BinaryOp, Formula, Hypot, Pow, SigmoidSlope, Slope, StrongMul, TanhSlope, UnaryOp, k};
+use super::values::{loses_parity, lowered, mask, sigmoid, widened};
+use super::{BinaryOp, Formula, Hypot, SigmoidSlope, Slope, StrongMul, TanhSlope, UnaryOp, k};
 use crate::math::special;
 
 /// Each row is `Type "name": value, slope;` in terms of the argument `x` and the value `y`.
@@ -116,6 +116,8 @@ table! { |x, y|
     AtanSlope "atan_slope": (x * x + 1.0).recip(), Of(StrongMul.of(x, y) * y * k(-2.0));
     /// is `x - 1`, but never rounded to an integer, which would give a negative base a power.
     Lowered "lowered": lowered(x), One;
+    /// is -2 where `x` is even and `x - 1` is too large to be odd, and 0 elsewhere.
+    LostParity "lost_parity": if loses_parity(x) { -2.0 } else { 0.0 }, Zero;
 }
 
 #[inline(always)]
@@ -124,7 +126,7 @@ fn power_slope<T: Formula>(x: T, n: i32) -> Slope<T> {
         0 => Zero,
         1 => One,
         2 => Of(k::<T>(2.0) * x),
-        i32::MIN => Of(k::<T>(n.into()) * Pow.of(x, k(f64::from(n) - 1.0))),
+        i32::MIN => Of(k::<T>(n.into()) * Powi(n).of(x) * Recip.of(x)),
         _ => Of(k::<T>(n.into()) * Powi(n - 1).of(x)),
     }
 }

@@ -30,6 +30,13 @@ pub(super) fn lowered<F: Float>(x: F) -> F {
     if became_integer { lowered + lowered * F::epsilon() } else { lowered }
 }
 
+/// Whether `x - 1` lies where every float is even.
+#[inline]
+pub(super) fn loses_parity<F: Float>(x: F) -> bool {
+    let first_gap = (F::one() + F::one()) / F::epsilon();
+    x.is_finite() && (x > first_gap || x <= -first_gap)
+}
+
 /// By way of an integer type, since `fract` is a call on some targets.
 #[inline]
 fn is_integer<F: Float>(x: F) -> bool {

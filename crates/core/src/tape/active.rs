@@ -8,8 +8,8 @@ use std::any::TypeId;
 use std::cell::Cell;
 use std::ptr;
 
-use super::{Node, Tape};
-use crate::error::raise;
+use super::{Handle, Node, Tape};
+use crate::error::OrRaise;
 use crate::{Error, Number};
 
 /// How many reverse transforms can nest.
@@ -17,7 +17,8 @@ const DEPTH: usize = 8;
 
 struct Slot {
     tag: Cell<u32>,
-    next: Cell<u32>,
+    /// The handle that the next node gets.
+    next: Cell<Handle>,
     limit: Cell<u32>,
     /// Where the node of scalar 0 would be. Inputs have no nodes, so this may lie before the buffer.
     nodes: Cell<*mut ()>,
@@ -31,7 +32,7 @@ thread_local! {
         [const {
             Slot {
                 tag: Cell::new(0),
-                next: Cell::new(0),
+                next: Cell::new(Handle::CONSTANT),
                 limit: Cell::new(0),
                 nodes: Cell::new(ptr::null_mut()),
                 tape: Cell::new(ptr::null_mut()),
@@ -62,9 +63,10 @@ impl Slot {
     }
 
     #[inline]
-    fn point_at<S: Number>(&self, tape: &mut Tape<S>) {
+    fn point_at<S: Number>(&self, tape: &mut Tape<S>, tag: u32) {
         let next = tape.scalar_count();
-        self.next.set(next as u32);
+        self.tag.set(tag);
+        self.next.set(Handle::new(tag, next as u32));
         self.limit.set((next + tape.room()) as u32);
         self.nodes.set(tape.nodes.as_mut_ptr().wrapping_sub(tape.inputs).cast());
     }
@@ -78,7 +80,7 @@ impl Slot {
         // SAFETY: the caller vouches for the pointer, and the nodes below `next` are initialised.
         unsafe {
             let tape = &mut *self.tape.get().cast::<Tape<S>>();
-            tape.nodes.set_len(self.next.get() as usize - tape.inputs);
+            tape.nodes.set_len(self.next.get().0 as u32 as usize - tape.inputs);
             tape
         }
     }
@@ -108,55 +110,57 @@ pub(crate) fn activate<S: Number, R>(tape: &mut Tape<S>, tag: u32, body: impl Fn
 
     let slot = slot::<S>();
     let outer = Slot {
-        tag: Cell::new(slot.tag.replace(tag)),
+        tag: slot.tag.clone(),
         next: slot.next.clone(),
         limit: slot.limit.clone(),
         nodes: slot.nodes.clone(),
         tape: slot.tape.clone(),
         weights: Cell::new(if S::PLAIN { None } else { slot.weights.replace(Some(TypeId::of::<S>())) }),
     };
-    slot.point_at(tape);
+    slot.point_at(tape, tag);
     slot.tape.set(ptr::from_mut(tape).cast());
     let _restore = Restore::<S>(outer, std::marker::PhantomData);
     body()
 }
 
-/// Whether variables whose tags OR to `tags` belong to the active tape.
+/// Appends a node with two operands that are not constant, if the active tape owns them and has room.
 #[inline(always)]
-pub(crate) fn owns<S: Number>(tags: u32) -> bool {
-    slot::<S>().accepts::<S>(tags)
-}
-
-/// Appends a node to the active tape, and returns its scalar; `None` if its operands are foreign.
-#[inline(always)]
-pub(crate) fn push<S: Number>(tags: u32, node: Node<S>) -> Option<u32> {
+pub(crate) fn try_push<S: Number>(weights: [S; 2], [first, second]: [Handle; 2]) -> Option<Handle> {
     let slot = slot::<S>();
     let next = slot.next.get();
-    if !slot.accepts::<S>(tags) || next >= slot.limit.get() {
-        return push_after_growing(
-            tags,
-            node.operands[0],
-            node.operands[1],
-            node.weights[0],
-            node.weights[1],
-        );
+    if !slot.accepts::<S>(Handle(first.0 | second.0).tag()) {
+        return None;
     }
+    if next.0 as u32 >= slot.limit.get() {
+        return None;
+    }
+    let node = Node { weights, operands: [first.0 as u32, second.0 as u32] };
     // SAFETY: `next` is below the limit of a slot that holds a `Tape<S>`, so its node is in spare capacity.
-    unsafe { slot.nodes.get().cast::<Node<S>>().wrapping_add(next as usize).write(node) };
-    slot.next.set(next + 1);
+    unsafe { slot.nodes.get().cast::<Node<S>>().wrapping_add(next.0 as u32 as usize).write(node) };
+    slot.next.set(Handle(next.0 + 1));
     Some(next)
+}
+
+/// The same, but it makes room, and marks the result of foreign operands.
+#[inline(always)]
+pub(crate) fn push<S: Number>(weights: [S; 2], operands: [Handle; 2]) -> Handle {
+    match try_push(weights, operands) {
+        Some(handle) => handle,
+        None => push_after_growing(weights[0], weights[1], operands[0], operands[1]),
+    }
 }
 
 /// Takes the node in pieces, so that the fast path need not lay it out in memory.
 #[cold]
 #[inline(never)]
-fn push_after_growing<S: Number>(tags: u32, first: u32, second: u32, left: S, right: S) -> Option<u32> {
+fn push_after_growing<S: Number>(left: S, right: S, first: Handle, second: Handle) -> Handle {
+    let tags = first.tag() | second.tag();
     let pushed = with_tape(tags, |tape: &mut Tape<S>| {
         tape.reserve(1, 0)?;
-        tape.nodes.push(Node { weights: [left, right], operands: [first, second] });
+        tape.nodes.push(Node { weights: [left, right], operands: [first.0 as u32, second.0 as u32] });
         Ok((tape.scalar_count() - 1) as u32)
     });
-    pushed.unwrap_or_else(|error| raise(error))
+    Handle::recorded(tags, pushed.or_raise())
 }
 
 /// Runs `record` on the active tape; `None` if variables whose tags OR to `tags` are foreign to it.
@@ -176,7 +180,6 @@ pub(crate) fn with_tape<S: Number>(
     // SAFETY: the slot accepted, so it holds a `Tape<S>`, and now it lends that to nobody else.
     let tape = unsafe { slot.tape::<S>() };
     let recorded = record(tape);
-    slot.point_at(tape);
-    slot.tag.set(tags);
+    slot.point_at(tape, tags);
     recorded.map(Some)
 }

@@ -107,16 +107,22 @@ impl<F: Float> Lanes<F> for Single<'_, F> {
     }
 }
 
-/// The sweeps over numbers that carry derivatives themselves.
-pub struct Rows;
+/// `weight * seed + sum`, where an exact zero wins in the product.
+#[inline(always)]
+pub(super) fn chain_add<S: Number>(weight: S, seed: S, sum: Option<S>) -> S {
+    let term = weight.strong_mul(seed);
+    sum.map_or(term, |sum| sum + term)
+}
 
-/// Lanes for such numbers. One whose value is zero may have a tangent, so only unreached lanes are skipped.
-pub(super) struct Sparse<S: Number> {
+/// Lanes of numbers that carry derivatives themselves.
+///
+/// One whose value is zero may have a tangent, so only unreached lanes are skipped.
+pub(super) struct Nested<S: Number> {
     lanes: Spare<Vec<Option<S>>>,
     seeds: usize,
 }
 
-impl<S: Number> Sparse<S> {
+impl<S: Number> Nested<S> {
     pub(super) fn new(tape: &Tape<S>, seeds: usize) -> Result<Self, Error> {
         let len = limits::entry_count("tape", &[tape.scalar_count(), seeds])?;
         let mut lanes = Spare::<Vec<Option<S>>>::take();
@@ -132,13 +138,13 @@ impl<S: Number> Sparse<S> {
         for seed in 0..seeds {
             if let Some(factor) = lanes[from * seeds + seed] {
                 let sum = &mut lanes[to * seeds + seed];
-                *sum = Some(weight.chain_add(factor, *sum));
+                *sum = Some(chain_add(weight, factor, *sum));
             }
         }
     }
 }
 
-impl<S: Number> Lanes<S> for Sparse<S> {
+impl<S: Number> Lanes<S> for Nested<S> {
     fn reached(&self, scalar: usize) -> bool {
         self.lanes[scalar * self.seeds..][..self.seeds].iter().any(Option::is_some)
     }
@@ -158,7 +164,7 @@ impl<S: Number> Lanes<S> for Sparse<S> {
     fn add(&mut self, scalar: usize, weight: S, lane: impl Fn(usize) -> S) {
         for seed in 0..self.seeds {
             let sum = &mut self.lanes[scalar * self.seeds + seed];
-            *sum = Some(weight.chain_add(lane(seed), *sum));
+            *sum = Some(chain_add(weight, lane(seed), *sum));
         }
     }
 

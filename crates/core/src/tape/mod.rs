@@ -4,6 +4,7 @@
 //! scalars, or a marker. Tensors have numbers of their own, and an [`Entry`] for each operation on them.
 
 pub(crate) mod active;
+mod handle;
 mod lanes;
 mod pairs;
 mod reach;
@@ -17,15 +18,14 @@ mod wide;
 use std::collections::HashSet;
 use std::ops::Range;
 
-pub use self::lanes::Rows;
+pub(crate) use self::handle::Handle;
 pub use self::recording::{Leaf, Outputs, Recorder, Recording};
 pub(crate) use self::rule::Applied;
 pub use self::rule::Rule;
 pub use self::stack::{Seeds, Stack};
-pub use self::sweep::{FloatSweeps, Sweeps};
-use crate::spare::{Reusable, bytes_of};
-use crate::tensor::overwrite;
-use crate::{Error, ErrorKind, Number, Point, Shape, limits};
+use crate::spare::{Reusable, bytes_of, spilled_bytes};
+use crate::tensor::{HEADER_BYTES, overwrite};
+use crate::{Error, ErrorKind, Number, Shape, limits};
 
 /// In place of a node's first operand: the node is the sum that its second operand numbers.
 pub const SUM: u32 = u32::MAX;
@@ -113,6 +113,8 @@ pub struct Tape<S: Number> {
     held: usize,
     /// The large buffers among them, which count once however many rules share them.
     held_buffers: HashSet<usize>,
+    /// What it had allocated when it last made sure that small allocations will succeed.
+    checked_bytes: usize,
     /// Why the tape stopped recording, in case the closure swallowed the error.
     failure: Option<String>,
 }
@@ -160,6 +162,16 @@ impl<S: Number> Tape<S> {
         (scalars + size_of_val(&self.entries[..]) + size_of_val(&self.shapes[..])).saturating_add(self.held)
     }
 
+    /// The bytes that its own vectors have allocated.
+    #[inline]
+    fn capacity_bytes(&self) -> usize {
+        bytes_of(&self.nodes)
+            + bytes_of(&self.terms)
+            + bytes_of(&self.sums)
+            + bytes_of(&self.entries)
+            + bytes_of(&self.shapes)
+    }
+
     /// How many more nodes fit without growing, within the limits.
     #[inline]
     fn room(&self) -> usize {
@@ -171,11 +183,16 @@ impl<S: Number> Tape<S> {
     /// Makes room for more nodes and terms, and for one more sum, entry and tensor.
     #[inline]
     fn reserve(&mut self, nodes: usize, terms: usize) -> Result<(), Error> {
-        let outcome = self.try_reserve(nodes, terms);
-        if let Err(error) = &outcome {
-            self.failure = Some(error.to_string());
+        if let Some(cause) = &self.failure {
+            return Err(Error::new(ErrorKind::Limit, "tape", cause));
         }
-        outcome
+        self.try_reserve(nodes, terms).map_err(|error| self.fail(error))
+    }
+
+    #[cold]
+    fn fail(&mut self, error: Error) -> Error {
+        self.failure.get_or_insert_with(|| error.to_string());
+        error
     }
 
     #[inline]
@@ -186,14 +203,15 @@ impl<S: Number> Tape<S> {
         let more =
             nodes as u128 * size_of::<Node<S>>() as u128 + terms as u128 * size_of::<Term<S>>() as u128;
         let bytes = self.bytes() as u128 + more;
-        if bytes > u128::from(limits::memory_budget()) {
+        let Some(left) = u128::from(limits::memory_budget()).checked_sub(bytes) else {
             return Err(limits::over_budget("tape", bytes));
-        }
-        grow(&mut self.nodes, nodes)?;
-        grow(&mut self.terms, terms)?;
-        grow(&mut self.sums, 1)?;
-        grow(&mut self.entries, 1)?;
-        grow(&mut self.shapes, 1)
+        };
+        let left = usize::try_from(left).unwrap_or(usize::MAX);
+        grow(&mut self.nodes, nodes, left)?;
+        grow(&mut self.terms, terms, left)?;
+        grow(&mut self.sums, 1, left)?;
+        grow(&mut self.entries, 1, left)?;
+        grow(&mut self.shapes, 1, left)
     }
 
     fn push_node(&mut self, operands: [u32; 2]) -> u32 {
@@ -203,9 +221,16 @@ impl<S: Number> Tape<S> {
 
     /// Numbers a new tensor.
     #[inline]
-    fn push_shape(&mut self, shape: &[usize]) -> u32 {
-        overwrite(self.shapes.push_mut(Shape::new()), shape);
-        (self.shapes.len() - 1) as u32
+    fn push_shape(&mut self, shape: &[usize]) -> Result<u32, Error> {
+        let allocated = self.capacity_bytes().saturating_add(self.held);
+        if allocated - self.checked_bytes > limits::HEADROOM_STEP {
+            self.checked_bytes = allocated;
+            limits::check_headroom("tape").map_err(|error| self.fail(error))?;
+        }
+        let copy = self.shapes.push_mut(Shape::new());
+        overwrite(copy, shape);
+        self.held = self.held.saturating_add(spilled_bytes(copy));
+        Ok((self.shapes.len() - 1) as u32)
     }
 
     /// Records a sum, and returns its scalar.
@@ -219,21 +244,27 @@ impl<S: Number> Tape<S> {
 
     /// Records a primitive, and returns its output's number.
     pub(crate) fn push_rule(&mut self, rule: Box<dyn Rule<S>>) -> Result<u32, Error> {
-        self.hold(rule.point());
+        self.hold(&*rule).map_err(|error| self.fail(error))?;
         self.reserve(0, 0)?;
-        let output = self.push_shape(rule.point().output_shape());
+        let output = self.push_shape(rule.point().output_shape())?;
         self.entries.push(Entry { position: self.scalar_count(), action: Action::Apply { output, rule } });
         Ok(output)
     }
 
-    fn hold(&mut self, point: &Point<S>) {
+    /// Counts what a rule keeps alive.
+    fn hold(&mut self, rule: &dyn Rule<S>) -> Result<(), Error> {
         const SMALL_BYTES: usize = 1024;
-        self.held = self.held.saturating_add(size_of::<Point<S>>());
-        for (address, bytes) in point.kept().map(|tensor| S::buffer_of(tensor.storage())) {
-            if bytes <= SMALL_BYTES || self.held_buffers.insert(address) {
-                self.held = self.held.saturating_add(bytes);
+        let mut more = rule.bytes();
+        for tensor in rule.point().kept() {
+            let (address, bytes) = S::buffer_of(tensor.storage());
+            if bytes > SMALL_BYTES {
+                self.held_buffers.try_reserve(1).map_err(|_| limits::out_of_memory("tape", self.held))?;
             }
+            let is_new = bytes <= SMALL_BYTES || self.held_buffers.insert(address);
+            more = more.saturating_add(HEADER_BYTES + if is_new { bytes } else { 0 });
         }
+        self.held = self.held.saturating_add(more);
+        Ok(())
     }
 
     /// Records a tensor made of scalars, and returns its number.
@@ -245,7 +276,7 @@ impl<S: Number> Tape<S> {
         self.reserve(0, terms.len())?;
         let range = self.terms.len()..self.terms.len() + terms.len();
         self.terms.extend(terms);
-        let output = self.push_shape(shape);
+        let output = self.push_shape(shape)?;
         self.entries
             .push(Entry { position: self.scalar_count(), action: Action::Pack { output, terms: range } });
         Ok(output)
@@ -267,16 +298,17 @@ fn too_long() -> Error {
     Error::new(ErrorKind::Limit, "tape", "it would exceed the limit of 2^32 entries")
 }
 
+/// Makes room for `more` entries, and for up to `left` bytes beyond them.
 #[inline]
-fn grow<T>(vec: &mut Vec<T>, more: usize) -> Result<(), Error> {
-    if vec.capacity() - vec.len() >= more { Ok(()) } else { reallocate(vec, more) }
+fn grow<T>(vec: &mut Vec<T>, more: usize, left: usize) -> Result<(), Error> {
+    if vec.capacity() - vec.len() >= more { Ok(()) } else { reallocate(vec, more, left) }
 }
 
 /// Doubles a small vector, and adds a quarter to a large one so that little address space idles.
 #[cold]
-fn reallocate<T>(vec: &mut Vec<T>, more: usize) -> Result<(), Error> {
+fn reallocate<T>(vec: &mut Vec<T>, more: usize, left: usize) -> Result<(), Error> {
     let step = if bytes_of(vec) < 32 << 20 { vec.capacity().max(16) } else { vec.capacity() / 4 };
-    let more = more.max(step);
+    let more = more.max(step.min(left / size_of::<T>()));
     vec.try_reserve_exact(more).map_err(|_| {
         limits::out_of_memory("tape", vec.len().saturating_add(more).saturating_mul(size_of::<T>()))
     })
@@ -295,10 +327,7 @@ impl<S: Number> Reusable for Tape<S> {
             self.held_buffers = HashSet::new();
             self.held = 0;
         }
-        bytes_of(&self.nodes)
-            + bytes_of(&self.terms)
-            + bytes_of(&self.sums)
-            + bytes_of(&self.entries)
-            + bytes_of(&self.shapes)
+        self.checked_bytes = self.capacity_bytes();
+        self.checked_bytes
     }
 }

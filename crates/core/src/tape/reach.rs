@@ -1,8 +1,9 @@
 //! Rows of the Jacobian one at a time, visiting only the nodes that each output reaches.
 
+use super::lanes::chain_add;
 use super::{CONSTANT, Outputs, Recording, Tape, Term};
 use crate::spare::{Reusable, Spare, bytes_of};
-use crate::{Error, Number, limits};
+use crate::{Error, Number, limits, precompiled};
 
 /// The adjoints of one row, with a two-level bit set of the nodes that wait to pass theirs on.
 #[derive(Default)]
@@ -60,7 +61,7 @@ impl<S: Number> Frontier<S> {
                     |operand, weight| {
                         visited += 1;
                         if let Some(sum) = row.get_mut(operand) {
-                            *sum = weight.chain_add(adjoint, Some(*sum));
+                            *sum = chain_add(weight, adjoint, Some(*sum));
                             return;
                         }
                         let index = operand - row.len();
@@ -76,7 +77,7 @@ impl<S: Number> Frontier<S> {
                             words[index / 64] |= flag;
                             waiting
                         };
-                        adjoints[index] = weight.chain_add(adjoint, (waiting != 0).then(|| adjoints[index]));
+                        adjoints[index] = chain_add(weight, adjoint, (waiting != 0).then(|| adjoints[index]));
                     },
                 );
             }
@@ -103,7 +104,9 @@ impl<S: Number> Recording<S> {
     /// Writes the gradients of some [`scalar_outputs`](Self::scalar_outputs) as consecutive `rows`, and
     /// returns the number of operands that it visited.
     pub fn rows(&self, outputs: &[Term<S>], rows: &mut [S]) -> Result<usize, Error> {
-        S::sweeps().rows(self.tape(), outputs, rows)
+        type Rows<S> = fn(&Tape<S>, &[Term<S>], &mut [S]) -> Result<usize, Error>;
+        let sweep = if S::PLAIN { precompiled!(S, super::pairs::rows as Rows<S>) } else { self::rows };
+        sweep(self.tape(), outputs, rows)
     }
 }
 

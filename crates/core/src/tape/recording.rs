@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::slots::Slots;
-use super::{Seeds, Stack, Tape, Term, active};
+use super::{Handle, Seeds, Stack, Tape, Term, active, sweep};
 use crate::error::catch;
 use crate::io::{Lift, Returned};
 use crate::limits::{self, SeedAxis};
 use crate::spare::{Reusable, Spare, bytes_of};
-use crate::var::{Handle, VarTensor};
+use crate::var::VarTensor;
 use crate::{Error, ErrorKind, Number, Shape, Tensor, Var, tag};
 
 /// A part of the input.
@@ -78,6 +78,12 @@ impl<S: Number> Recorder<'_, S> {
         self.scalars.start += count;
         self.ends.leaves.push(Leaf::Scalars(first..first + count));
         first
+    }
+
+    /// Refuses a number that depends on a variable of another call.
+    #[inline]
+    pub fn check(&self, number: &Var<S>) -> Result<(), Error> {
+        tag::check(self.operation, self.tag, number.handle().tag())
     }
 
     /// Marks what the closure returned as the output.
@@ -226,7 +232,7 @@ impl<S: Number> Recording<S> {
     ) -> Result<(), Error> {
         let _seed_axis = SeedAxis::allow();
         inputs.seeds = count;
-        catch(|| S::sweeps().pull_back(self, cotangents, inputs))
+        catch(|| sweep::pull_back(self, cotangents, inputs))
     }
 
     /// Pulls one cotangent back into buffers that the recording keeps, and lends them to `read`.
@@ -245,7 +251,7 @@ impl<S: Number> Recording<S> {
     /// Pushes stacked tangents of the inputs forward, to `[seeds, output...]`.
     pub fn push_forward(&self, tangents: Stack<S>) -> Result<Tensor<S>, Error> {
         let _seed_axis = SeedAxis::allow();
-        catch(|| S::sweeps().push_forward(self, tangents))
+        catch(|| sweep::push_forward(self, tangents))
     }
 
     /// From `[seeds, ...]` over the output's entries to `[seeds, inputs]`.

@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::primitive::checked_output;
+use crate::spare::spilled_bytes;
 use crate::{Cotangents, Error, Number, Point, Primitive, Structure, Tangents, Tensor};
 
 /// One recorded application of a primitive. The slices that it takes have a place for each tensor on the tape.
@@ -11,6 +12,8 @@ pub trait Rule<S: Number>: Send + Sync {
     fn point(&self) -> &Point<S>;
     /// The number of each input, or `None` for a constant.
     fn inputs(&self) -> &[Option<u32>];
+    /// The memory that it takes, apart from the tensors that it kept.
+    fn bytes(&self) -> usize;
     /// Which entries depend on which.
     fn structure(&self) -> Structure;
     /// Runs the kernel on other plain inputs of the same shapes.
@@ -51,6 +54,10 @@ impl<S: Number, P: Primitive<S::Float>> Rule<S> for Applied<P, S> {
 
     fn inputs(&self) -> &[Option<u32>] {
         &self.inputs
+    }
+
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + spilled_bytes(&self.inputs) + self.at.heap_bytes() + self.op.heap_bytes()
     }
 
     fn structure(&self) -> Structure {

@@ -1,85 +1,65 @@
 //! The two sweeps. They walk the tensor entries, and leave the scalars between them to [`Lanes`].
 
-use super::lanes::{Lanes, Rows, Single, Sparse};
+use super::lanes::{Lanes, Nested, Single};
 use super::wide::Wide;
-use super::{Action, CONSTANT, Leaf, Outputs, Recording, Seeds, Stack, Tape, Term};
+use super::{Action, CONSTANT, Leaf, Outputs, Recording, Seeds, Stack, Term};
 use crate::builtin::Reshape;
 use crate::primitive::{accumulate, stacked_shape};
-use crate::{Error, Float, Number, Tensor, limits};
+use crate::spare::Spare;
+use crate::{Error, Float, Number, Tensor, limits, precompiled};
 
-/// The sweeps for one type of weight.
-pub trait Sweeps<S: Number> {
-    /// Fills `inputs`, whose number of seeds is set.
-    fn pull_back(
-        &self,
-        recording: &Recording<S>,
-        cotangents: Seeds<'_, S>,
-        inputs: &mut Stack<S>,
-    ) -> Result<(), Error>;
-    /// Returns `[seeds, output...]`.
-    fn push_forward(&self, recording: &Recording<S>, tangents: Stack<S>) -> Result<Tensor<S>, Error>;
-    /// See [`Recording::rows`].
-    fn rows(&self, tape: &Tape<S>, outputs: &[Term<S>], rows: &mut [S]) -> Result<usize, Error>;
+/// Fills `inputs`, whose number of seeds is set.
+#[inline]
+pub(super) fn pull_back<S: Number>(
+    recording: &Recording<S>,
+    cotangents: Seeds<'_, S>,
+    inputs: &mut Stack<S>,
+) -> Result<(), Error> {
+    if S::PLAIN {
+        type PullBack<S> = fn(&Recording<S>, Seeds<'_, S>, &mut Stack<S>) -> Result<(), Error>;
+        return precompiled!(S, pull_back_floats as PullBack<S>)(recording, cotangents, inputs);
+    }
+    let mut lanes = Nested::new(recording.tape(), inputs.seeds)?;
+    backward(recording, &mut lanes, cotangents, inputs)?;
+    collect_inputs(recording, &mut lanes, inputs)
 }
 
-impl<S: Number> Sweeps<S> for Rows {
-    fn rows(&self, tape: &Tape<S>, outputs: &[Term<S>], rows: &mut [S]) -> Result<usize, Error> {
-        super::reach::rows(tape, outputs, rows)
-    }
-
-    fn pull_back(
-        &self,
-        recording: &Recording<S>,
-        cotangents: Seeds<'_, S>,
-        inputs: &mut Stack<S>,
-    ) -> Result<(), Error> {
-        let mut lanes = Sparse::new(recording.tape(), inputs.seeds)?;
+fn pull_back_floats<F: Float>(
+    recording: &Recording<F>,
+    cotangents: Seeds<'_, F>,
+    inputs: &mut Stack<F>,
+) -> Result<(), Error> {
+    if inputs.seeds != 1 {
+        let mut lanes = Wide::new(recording.slots()?, inputs.seeds)?;
         backward(recording, &mut lanes, cotangents, inputs)?;
-        collect_inputs(recording, &mut lanes, inputs)
+        return collect_inputs(recording, &mut lanes, inputs);
     }
-
-    fn push_forward(&self, recording: &Recording<S>, tangents: Stack<S>) -> Result<Tensor<S>, Error> {
-        forward(recording, &mut Sparse::new(recording.tape(), tangents.seeds)?, tangents)
-    }
+    // The inputs come first, so the adjoints of all the scalars become the gradient by truncation.
+    let mut adjoints = std::mem::take(&mut inputs.scalars);
+    backward(recording, &mut Single::new(recording.tape(), &mut adjoints)?, cotangents, inputs)?;
+    adjoints.truncate(recording.tape().inputs);
+    inputs.scalars = adjoints;
+    Ok(())
 }
 
-/// The sweeps over plain floats.
-pub struct FloatSweeps;
-
-impl<F: Float> Sweeps<F> for FloatSweeps {
-    fn rows(&self, tape: &Tape<F>, outputs: &[Term<F>], rows: &mut [F]) -> Result<usize, Error> {
-        super::pairs::rows(tape, outputs, rows)
+/// Returns `[seeds, output...]`.
+#[inline]
+pub(super) fn push_forward<S: Number>(
+    recording: &Recording<S>,
+    tangents: Stack<S>,
+) -> Result<Tensor<S>, Error> {
+    if S::PLAIN {
+        type PushForward<S> = fn(&Recording<S>, Stack<S>) -> Result<Tensor<S>, Error>;
+        return precompiled!(S, push_forward_floats as PushForward<S>)(recording, tangents);
     }
+    forward(recording, &mut Nested::new(recording.tape(), tangents.seeds)?, tangents)
+}
 
-    fn pull_back(
-        &self,
-        recording: &Recording<F>,
-        cotangents: Seeds<'_, F>,
-        inputs: &mut Stack<F>,
-    ) -> Result<(), Error> {
-        if inputs.seeds != 1 {
-            let mut lanes = Wide::new(recording.slots()?, inputs.seeds)?;
-            backward(recording, &mut lanes, cotangents, inputs)?;
-            return collect_inputs(recording, &mut lanes, inputs);
-        }
-        // The inputs come first, so the adjoints of all the scalars become the gradient by truncation.
-        let mut adjoints = std::mem::take(&mut inputs.scalars);
-        backward(recording, &mut Single::new(recording.tape(), &mut adjoints)?, cotangents, inputs)?;
-        adjoints.truncate(recording.tape().inputs);
-        inputs.scalars = adjoints;
-        Ok(())
+fn push_forward_floats<F: Float>(recording: &Recording<F>, tangents: Stack<F>) -> Result<Tensor<F>, Error> {
+    if tangents.seeds != 1 {
+        return forward(recording, &mut Wide::new(recording.slots()?, tangents.seeds)?, tangents);
     }
-
-    fn push_forward(&self, recording: &Recording<F>, tangents: Stack<F>) -> Result<Tensor<F>, Error> {
-        if tangents.seeds != 1 {
-            return forward(recording, &mut Wide::new(recording.slots()?, tangents.seeds)?, tangents);
-        }
-        forward(
-            recording,
-            &mut Single::new(recording.tape(), &mut crate::spare::Spare::<Vec<F>>::take())?,
-            tangents,
-        )
-    }
+    forward(recording, &mut Single::new(recording.tape(), &mut Spare::<Vec<F>>::take())?, tangents)
 }
 
 fn zeros<S: Number>(seeds: usize, len: usize) -> Result<Vec<S>, Error> {

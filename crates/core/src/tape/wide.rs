@@ -5,8 +5,7 @@ use std::ops::Range;
 use super::Tape;
 use super::lanes::Lanes;
 use super::slots::{DEAD, Slots};
-use crate::kernels::{masked_product, vectorized};
-use crate::number::plain::is_regular;
+use crate::kernels::{is_regular, masked_product, vectorized};
 use crate::spare::Spare;
 use crate::{Error, Float, limits};
 

@@ -1,10 +1,10 @@
 //! What can stand where a tensor is expected.
 
-use ndarray::{ArcArray, Array, ArrayBase, ArrayRef, ArrayView, CowArray, Data, Dimension};
+use ndarray::{ArcArray, Array, ArrayBase, ArrayRef, ArrayView, ArrayViewD, CowArray, Data, Dimension};
 
 use super::{Tensor, same_type};
 use crate::error::OrRaise;
-use crate::{Error, Number, limits};
+use crate::{Error, Number, limits, precompiled};
 
 /// An operand of a tensor operation: a tensor, a number, or an ndarray of floats or of `S`. Sealed.
 ///
@@ -103,8 +103,10 @@ const fn are_floats<S: Number, A: Number>() -> bool {
 impl<S: Number, A: Number + Into<S>, D: Dimension> IntoTensor<S> for &ArrayRef<A, D> {
     fn into_tensor(self) -> Result<Tensor<S>, Error> {
         let len = limits::entry_count("constant", self.shape())?;
-        if let Some(floats) = A::as_floats(self.view().into_dyn()).filter(|_| are_floats::<S, A>()) {
-            return Tensor::from_view(floats).map(lifted::<S, A>);
+        if const { are_floats::<S, A>() } {
+            let copy =
+                precompiled!(A, Tensor::from_view as fn(ArrayViewD<'_, A>) -> Result<Tensor<A>, Error>);
+            return copy(self.view().into_dyn()).map(|values| lifted::<S, A>(same_type(values)));
         }
         let mut scalars = limits::with_capacity::<S>("from_scalars", len)?;
         scalars.extend(self.iter().map(|&entry| entry.into()));
@@ -114,7 +116,7 @@ impl<S: Number, A: Number + Into<S>, D: Dimension> IntoTensor<S> for &ArrayRef<A
 
 impl<S: Number, A: Number + Into<S>, D: Dimension + 'static> IntoTensor<S> for Array<A, D> {
     fn into_tensor(self) -> Result<Tensor<S>, Error> {
-        if !are_floats::<S, A>() {
+        if const { !are_floats::<S, A>() } {
             return (&*self).into_tensor();
         }
         limits::entry_count("constant", self.shape())?;
@@ -124,7 +126,7 @@ impl<S: Number, A: Number + Into<S>, D: Dimension + 'static> IntoTensor<S> for A
 
 impl<S: Number, A: Number + Into<S>, D: Dimension> IntoTensor<S> for ArcArray<A, D> {
     fn into_tensor(self) -> Result<Tensor<S>, Error> {
-        if !are_floats::<S, A>() {
+        if const { !are_floats::<S, A>() } {
             return (&*self).into_tensor();
         }
         limits::entry_count("constant", self.shape())?;

@@ -32,6 +32,18 @@ fn lead(shape: &[usize], strides: &[isize]) -> usize {
         .sum()
 }
 
+/// Whether a view has a size that can be counted, and all its entries in a buffer of `len`.
+fn lies_within(len: usize, offset: usize, shape: &[usize], strides: &[isize]) -> bool {
+    let (mut size, mut below, mut above) = (1_usize, 0_usize, 0_usize);
+    for (&axis_len, &stride) in shape.iter().zip(strides) {
+        let side = if stride < 0 { &mut below } else { &mut above };
+        *side = side.saturating_add(axis_len.saturating_sub(1).saturating_mul(stride.unsigned_abs()));
+        size = size.saturating_mul(axis_len.max(1));
+    }
+    let in_buffer = below <= offset && offset.saturating_add(above) < len;
+    shape.len() == strides.len() && size <= isize::MAX as usize && (in_buffer || shape.contains(&0))
+}
+
 /// Access to the entries, for kernels.
 impl<F: Float> Tensor<F> {
     fn owning(buffer: Buffer<F>, describe: impl FnOnce(&mut Layout)) -> Self {
@@ -175,16 +187,23 @@ impl<F: Float> Tensor<F> {
     }
 
     /// Another view of the same buffer, whose first entry lies `shift` from this one's.
-    /// Reading panics if it reaches outside the buffer.
+    ///
+    /// # Panics
+    /// If it reaches outside the buffer.
     #[doc(hidden)]
     pub fn restrided(&self, shift: isize, shape: &[usize], strides: &[isize]) -> Self {
-        self.relaid(|layout| {
-            layout.set_strided(self.layout().offset.wrapping_add_signed(shift), shape, strides)
-        })
+        let (entries, offset) = self.memory();
+        let offset = offset.wrapping_add_signed(shift);
+        assert!(
+            lies_within(entries.len(), offset, shape, strides),
+            "a view of shape {shape:?} and strides {strides:?} reaches outside its buffer"
+        );
+        self.relaid(|layout| layout.set_strided(offset, shape, strides))
     }
 
     /// The same entries in another shape of the same size; a view wherever strides can express it.
     pub(crate) fn reshaped(&mut self, shape: &[usize]) -> Result<Self, Error> {
+        assert_eq!(limits::entry_count("reshape", shape)?, self.layout().len, "a reshape keeps the size");
         if let strides @ [_, ..] = &self.layout().strides[..] {
             // Adding or dropping axes of length 1 is the common case, and never needs a copy.
             let mut long = self.shape().iter().zip(strides).filter(|(len, _)| **len != 1);
@@ -262,4 +281,29 @@ impl<F: Float> Tensor<F> {
 /// An array of `shape` from exactly as many row-major entries.
 pub fn shaped<T>(shape: &[usize], entries: Vec<T>) -> ArrayD<T> {
     ArrayD::from_shape_vec(shape, entries).expect("the entries fill the shape")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_view_reaches_outside_its_buffer() {
+        let x = Tensor::<f64>::constant(ndarray::Array1::range(0.0, 10.0, 1.0));
+        assert_eq!(x.restrided(9, &[2, 2], &[-8, -1]).to_scalars(), [9.0, 8.0, 1.0, 0.0]);
+        assert!(x.restrided(99, &[0, 5], &[1, 7]).is_empty());
+        let outside: [(isize, &[usize], &[isize]); 7] = [
+            (0, &[11], &[1]),
+            (10, &[], &[]),
+            (-1, &[1], &[1]),
+            (3, &[5], &[-1]),
+            (0, &[2, 100], &[1]),
+            (0, &[5], &[1 << (isize::BITS - 2)]),
+            (0, &[usize::MAX / 2 + 1, 2], &[0, 0]),
+        ];
+        for (shift, shape, strides) in outside {
+            let view = std::panic::AssertUnwindSafe(|| x.restrided(shift, shape, strides));
+            assert!(std::panic::catch_unwind(view).is_err(), "{shift} {shape:?} {strides:?}");
+        }
+    }
 }

@@ -19,6 +19,7 @@ pub use self::buffer::{LocalPool, Pool};
 pub use self::convert::IntoTensor;
 pub use self::convert::sealed::Sealed as SealedOperand;
 pub use self::dense::{row_major_strides, shaped};
+pub(crate) use self::node::HEADER_BYTES;
 pub use self::node::{Dense, Strides, overwrite};
 pub use self::select::{Select, select};
 use crate::builtin::Broadcast;

@@ -22,6 +22,9 @@ pub struct Node<F: Float> {
     pub(super) memory: Memory<F>,
 }
 
+/// What a tensor takes besides its buffer.
+pub(crate) const HEADER_BYTES: usize = size_of::<Node<f64>>();
+
 #[derive(Default)]
 pub(super) struct Layout {
     pub(super) offset: usize,

@@ -1,5 +1,6 @@
 //! The number of reverse mode.
 
+mod scale;
 mod sum;
 mod tensor;
 
@@ -9,38 +10,8 @@ pub use self::tensor::VarTensor;
 use crate::number::level::Level;
 use crate::primitive::Operands;
 use crate::table::{BinaryOp, Formula, Slope, UnaryOp};
-use crate::tape::{CONSTANT, Node, Term, active};
-use crate::{Error, Number, Primitive, Tensor, tag};
-
-/// A call's tag and a number on its tape, or zero for a constant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Handle(u64);
-
-impl Handle {
-    pub(crate) const CONSTANT: Self = Self(0);
-    const MIXED: Self = Self::new(tag::MIXED, 0);
-
-    #[inline(always)]
-    pub(crate) const fn new(tag: u32, index: u32) -> Self {
-        Self((tag as u64) << 32 | index as u64)
-    }
-
-    /// The handle of what the tape recorded, or of a result whose operands it did not accept.
-    #[inline(always)]
-    fn recorded(tag: u32, index: Option<u32>) -> Self {
-        index.map_or(Self::MIXED, |index| Self::new(tag, index))
-    }
-
-    #[inline(always)]
-    pub(crate) fn tag(self) -> u32 {
-        (self.0 >> 32) as u32
-    }
-
-    #[inline(always)]
-    pub(crate) fn index(self) -> Option<u32> {
-        (self != Self::CONSTANT).then_some(self.0 as u32)
-    }
-}
+use crate::tape::{CONSTANT, Handle, Term};
+use crate::{Error, Number, Primitive, Tensor};
 
 /// A number whose operations are recorded for reverse mode. Transforms such as `grad` make them.
 ///
@@ -49,7 +20,7 @@ impl Handle {
 pub struct Var<S = f64> {
     value: S,
     /// The derivative with respect to the scalar that `handle` names. Carrying it here means that only
-    /// an operation on two different scalars takes space on the tape.
+    /// an operation on two different scalars takes space on the tape. That of a constant means nothing.
     scale: S,
     handle: Handle,
 }
@@ -58,7 +29,7 @@ impl<S: Number> Var<S> {
     /// Brings a value of the enclosing level in as a constant of this one.
     #[inline(always)]
     pub fn lift(value: S) -> Self {
-        Self { value, scale: S::zero(), handle: Handle::CONSTANT }
+        Self { value, scale: S::one(), handle: Handle::CONSTANT }
     }
 
     /// The value at the enclosing level.
@@ -88,25 +59,21 @@ impl<S: Number> Var<S> {
         self.handle == Handle::CONSTANT
     }
 
+    /// Whether this is zero and depends on no input.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn is_constant_zero(&self) -> bool {
+        num_traits::Zero::is_zero(self)
+    }
+
     /// A function of this variable alone.
     #[inline(always)]
     fn chain(self, value: S, slope: Slope<S>) -> Self {
-        match slope {
-            Slope::Zero => Self::lift(value),
-            slope => Self { value, scale: slope.times(self.scale), handle: self.handle },
+        if let Slope::Zero = slope {
+            return Self::lift(value);
         }
-    }
-
-    /// A function of two variables.
-    #[inline(always)]
-    fn join(value: S, [a, b]: [Handle; 2], weights: [S; 2]) -> Self {
-        let tags = Handle(a.0 | b.0).tag();
-        if a == b {
-            let handle = if active::owns::<S>(tags) { a } else { Handle::MIXED };
-            return Self { value, scale: weights[0] + weights[1], handle };
-        }
-        let index = active::push(tags, Node { weights, operands: [a.0 as u32, b.0 as u32] });
-        Self::recorded(value, Handle::recorded(tags, index))
+        let (scale, handle) = scale::chained(slope, self.scale, self.handle);
+        Self { value, scale, handle }
     }
 }
 
@@ -142,11 +109,11 @@ impl<S: Number> Formula for Var<S> {
         match (op.left(a, b, value), op.right(a, b, value)) {
             (left, Slope::Zero) => self.chain(value, left),
             (Slope::Zero, right) => other.chain(value, right),
-            (left, right) => Self::join(
-                value,
-                [self.handle, other.handle],
-                [left.times(self.scale), right.times(other.scale)],
-            ),
+            (left, right) => {
+                let (scale, handle) =
+                    scale::joined([left, right], [self.scale, other.scale], [self.handle, other.handle]);
+                Self { value, scale, handle }
+            }
         }
     }
 }
@@ -172,8 +139,8 @@ impl<S: Number> Level<S::Float> for Var<S> {
     }
 
     #[inline(always)]
-    fn is_constant_zero(&self) -> bool {
-        self.is_constant() && self.value.is_constant_zero()
+    fn carries_derivative(&self) -> bool {
+        !self.is_constant() || self.value.carries_derivative()
     }
 
     #[inline(always)]
@@ -187,8 +154,8 @@ impl<S: Number> Level<S::Float> for Var<S> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn sum_of_products(pairs: impl Iterator<Item = (Self, Self)>) -> Self {
-        sum::of_products(pairs)
+    fn dot_of<A: Copy + Into<Self>>(a: &[Self], b: &[A]) -> Self {
+        sum::of_products(a.iter().zip(b).map(|(&a, &b)| (a, b.into())))
     }
 
     #[inline]

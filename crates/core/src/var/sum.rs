@@ -2,10 +2,11 @@
 
 use arrayvec::ArrayVec;
 
-use super::{Handle, Var};
+use super::{Handle, Var, scale};
 use crate::Number;
 use crate::error::OrRaise;
-use crate::tape::{Node, Term, active};
+use crate::table::Slope;
+use crate::tape::{Term, active};
 
 /// Terms gathered on the stack before they go to the tape. Computing them may record other sums meanwhile.
 const BATCH: usize = 128;
@@ -47,7 +48,8 @@ pub(super) fn of_products<S: Number>(pairs: impl Iterator<Item = (Var<S>, Var<S>
         sum.value += a.value * b.value;
         for (factor, other) in [(a, b), (b, a)] {
             if !factor.is_constant() {
-                gather(&mut terms, &mut tags, factor.handle, factor.scale.strong_mul(other.value));
+                let (weight, handle) = scale::chained(Slope::Of(other.value), factor.scale, factor.handle);
+                gather(&mut terms, &mut tags, handle, weight);
             }
         }
     }
@@ -57,30 +59,29 @@ pub(super) fn of_products<S: Number>(pairs: impl Iterator<Item = (Var<S>, Var<S>
 #[inline(always)]
 fn gather<S: Number>(terms: &mut Terms<S>, tags: &mut u32, handle: Handle, weight: S) {
     let Some(node) = handle.index() else { return };
-    if terms.is_full() {
-        *tags = collapse(terms, *tags);
+    if terms.try_push(Term { weight, node }).is_err() {
+        *tags = collapse(terms, *tags, weight, node);
     }
     *tags |= handle.tag();
-    terms.push(Term { weight, node });
 }
 
-/// Replaces a full batch by one term, and returns its tag.
+/// Replaces a full batch by one term, adds the next, and returns the tag of the batch.
 #[cold]
 #[inline(never)]
-fn collapse<S: Number>(terms: &mut Terms<S>, tags: u32) -> u32 {
+fn collapse<S: Number>(terms: &mut Terms<S>, tags: u32, weight: S, node: u32) -> u32 {
     let sum = finish(S::zero(), tags, terms);
     terms.clear();
-    terms.push(sum.term());
+    terms.extend([sum.term(), Term { weight, node }]);
     sum.handle.tag()
 }
 
 #[inline(never)]
 fn finish<S: Number>(value: S, tags: u32, terms: &[Term<S>]) -> Var<S> {
-    let index = match *terms {
+    let handle = match *terms {
         [] => return Var::lift(value),
         [only] => return Var { value, scale: only.weight, handle: Handle::new(tags, only.node) },
-        [a, b] => active::push(tags, Node { weights: [a.weight, b.weight], operands: [a.node, b.node] }),
-        _ => active::with_tape(tags, |tape| tape.push_sum(terms)).or_raise(),
+        [a, b] => active::push([a.weight, b.weight], [Handle::new(tags, a.node), Handle::new(tags, b.node)]),
+        _ => Handle::recorded(tags, active::with_tape(tags, |tape| tape.push_sum(terms)).or_raise()),
     };
-    Var::recorded(value, Handle::recorded(tags, index))
+    Var::recorded(value, handle)
 }

@@ -98,12 +98,14 @@ impl<S: Number> VarTensor<S> {
         let tag = tag::fresh();
         let mut private = Spare::<Tape<S>>::take();
         private.inputs = values.len();
+        let mut varies = false;
         let alone = active::activate(&mut private, tag, || {
             values.iter_mut().enumerate().all(|(index, value)| {
                 // Each entry has its own handle, so that one kept from an earlier entry cannot pass for it.
                 let entry = Handle::new(tag, index as u32);
                 let mapped = function(Var::recorded(*value, entry));
                 *value = mapped.value;
+                varies |= !mapped.is_constant();
                 slopes.push(if mapped.is_constant() { S::zero() } else { mapped.scale });
                 mapped.is_constant() || mapped.handle == entry
             })
@@ -112,6 +114,9 @@ impl<S: Number> VarTensor<S> {
             return Ok(None);
         }
         let shape = self.primal.shape();
+        if !varies {
+            return Tensor::from_vec(shape, values).map(|values| Some(Self::constant(values)));
+        }
         let at = Point::scaling(Tensor::from_vec(shape, slopes)?);
         let rule = Applied { op: Binary::StrongMul, at, inputs: [Some(input), None].into() };
         Self::recorded(Tensor::from_vec(shape, values)?, self.handle.tag(), Box::new(rule)).map(Some)

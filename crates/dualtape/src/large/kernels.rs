@@ -5,7 +5,7 @@ use dualtape_core::{Error, Float, Number, Tensor, Var, limits};
 use dualtape_forward::{Directions, Dual, Seeder};
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
 
-use super::body::{At, Instances, LANES};
+use super::body::{At, Instances, LANES, joined};
 
 /// Seeds are rows: tangents as long as the point, or cotangents as long as the value.
 pub(super) trait Kernels<F: Float>: Send + Sync {
@@ -58,7 +58,7 @@ pub(super) struct Driven<F: Float, D> {
 
 impl<F: Float, D: Driver> Kernels<F> for Driven<F, D> {
     fn value(&self, point: &[F]) -> Result<Vec<F>, Error> {
-        self.driver.forward(&*self.body.plain, point.to_vec())
+        self.driver.forward(&*self.body.plain, joined(D::NAME, point, &[])?)
     }
 
     fn push(&self, point: &[F], tangents: ArrayView2<F>) -> Result<Array2<F>, Error> {
@@ -79,7 +79,7 @@ impl<F: Float, D: Driver> Kernels<F> for Driven<F, D> {
         if !rows.is_empty() {
             let seeds = cotangents.select(Axis(0), &rows).iter().copied().collect();
             let bodies = (&*self.body.plain, &*self.body.taped);
-            let entries = self.driver.reverse(bodies, point.to_vec(), rows.len(), seeds)?;
+            let entries = self.driver.reverse(bodies, joined(D::NAME, point, &[])?, rows.len(), seeds)?;
             for (&row, entries) in rows.iter().zip(entries.chunks(point.len().max(1))) {
                 write_row(&mut pulled, row, entries.iter().copied());
             }

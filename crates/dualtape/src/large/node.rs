@@ -101,6 +101,10 @@ impl<F: Float> Primitive<F> for Node<F> {
         Ok(shape)
     }
 
+    fn heap_bytes(&self) -> usize {
+        size_of_val(&*self.kernels)
+    }
+
     fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
         Tensor::from_vec(shape, catch(|| self.kernel(inputs))?)
     }

@@ -110,10 +110,10 @@ fn add_parts<S: Number>(indices: Range<usize>, parts: usize, part: &Part<S>) -> 
         return catch(|| part(indices));
     }
     let middle = indices.start + indices.len() / 2;
-    let (low, high) = rayon::join(
-        || add_parts(indices.start..middle, parts / 2, part),
-        || add_parts(middle..indices.end, parts - parts / 2, part),
-    );
+    let low = || add_parts(indices.start..middle, parts / 2, part);
+    let high = || add_parts(middle..indices.end, parts - parts / 2, part);
+    // `join` would move the work to the pool's thread even if there is only one.
+    let (low, high) = if rayon::current_num_threads() > 1 { rayon::join(low, high) } else { (low(), high()) };
     let mut sums = low?;
     add_to(&mut sums, &high?);
     Ok(sums)

@@ -49,7 +49,8 @@ pub fn hvp<X: Input + ?Sized, Y: Output<Var<Dual<X::Number>>>, V: Input<Number =
     let direction = Flat::seed("hvp", "input", tangent, &x.member_shapes())?.for_input(x.scalar_count())?;
     catch(|| {
         let mut seeder = Seeder::new("hvp", direction);
-        let (mut recording, _) = record_inside("hvp", &mut seeder, f, x)?;
+        let (mut recording, value) = record_inside("hvp", &mut seeder, f, x)?;
+        seeder.check(&Returned::Scalars { shape: &[], entries: &[value] })?;
         recording.with_gradient(Seeds::Scalars(&[Number::from_f64(1.0)]), |_, gradient| {
             seeder.check(&Returned::Scalars { shape: &[], entries: &gradient.scalars })?;
             gradient
@@ -86,6 +87,7 @@ pub(crate) fn record_gradient<X: Input + ?Sized, Y: Output<Var<Var<X::Number>>>>
     let shape = x.input_shape();
     let (recording, (value, gradient)) = Recording::record(operation, x.scalar_count(), |outer| {
         let (mut inner, value) = record_inside(operation, outer, f, x)?;
+        outer.check(&value)?;
         let gradient = inner.with_gradient(Seeds::Scalars(&[Number::from_f64(1.0)]), |inner, stack| {
             let mut finish = |output: Returned<'_, _>| outer.finish(&output).and_then(|()| primals(&output));
             if let [Leaf::Tensor(_)] = inner.leaves() {

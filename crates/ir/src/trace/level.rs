@@ -29,8 +29,8 @@ impl<S: Number> Level<S::Float> for Traced<S> {
     }
 
     #[inline(always)]
-    fn is_constant_zero(&self) -> bool {
-        !self.link.is_traced() && self.inner.is_constant_zero()
+    fn carries_derivative(&self) -> bool {
+        self.link.is_traced() || self.inner.carries_derivative()
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use dualtape_core::plumbing::{Level, Operands};
-use dualtape_core::table::{BinaryOp, Formula, Unary, UnaryOp};
+use dualtape_core::table::{BinaryOp, Formula, Slope, Unary, UnaryOp};
 use dualtape_core::{Error, Number, Primitive, Tensor};
 use ndarray::arr0;
 
@@ -17,6 +17,8 @@ pub struct Watched<S = f64> {
     pub(super) value: S,
     /// The derivative in a random direction.
     pub(super) tangent: S,
+    /// Whether it depends on the input, even if the derivative is zero.
+    pub(super) varies: bool,
     pub(super) origin: Origin,
 }
 
@@ -36,11 +38,12 @@ pub(super) fn parameter(function: Unary) -> Option<f64> {
 impl<S: Number> Watched<S> {
     /// Brings a plain value in as a constant.
     fn constant(value: S) -> Self {
-        Self { value, tangent: S::zero(), origin: Origin::NONE }
+        Self { value, tangent: S::zero(), varies: false, origin: Origin::NONE }
     }
 
     pub(super) fn input(position: usize, value: f64, tangent: f64) -> Self {
-        let input = Self { tangent: S::from_f64(tangent), ..Self::constant(S::from_f64(value)) };
+        let input =
+            Self { tangent: S::from_f64(tangent), varies: true, ..Self::constant(S::from_f64(value)) };
         input.checked(&|| NonFinite::new("input", Vec::new(), vec![position], value))
     }
 
@@ -70,7 +73,9 @@ impl<S: Number> Formula for Watched<S> {
 
     fn apply_unary<Op: UnaryOp>(self, op: Op) -> Self {
         let value = op.of(self.value);
-        let result = Self { value, tangent: op.slope(self.value, value).times(self.tangent), ..self };
+        let slope = op.slope(self.value, value);
+        let varies = self.varies && !matches!(slope, Slope::Zero);
+        let result = Self { value, tangent: slope.times(self.tangent), varies, ..self };
         result.made_by(op.id().name(), [Some(plain(self.value)), parameter(op.id())])
     }
 
@@ -81,7 +86,9 @@ impl<S: Number> Formula for Watched<S> {
         let sum = left + op.right(a, b, value).times(other.tangent);
         // Terms that cancel would hide a later infinite slope, which reverse mode meets before it adds them.
         let tangent = if sum.is_zero() { left } else { sum };
-        let result = Self { value, tangent, origin: self.origin.min(other.origin) };
+        let [in_left, in_right] = op.varies();
+        let varies = in_left && self.varies || in_right && other.varies;
+        let result = Self { value, tangent, varies, origin: self.origin.min(other.origin) };
         result.made_by(op.id().name(), [Some(plain(a)), Some(plain(b))])
     }
 }
@@ -98,8 +105,8 @@ impl<S: Number> Level<S::Float> for Watched<S> {
         self.value.to_float()
     }
 
-    fn is_constant_zero(&self) -> bool {
-        self.value.is_constant_zero() && self.tangent.is_constant_zero()
+    fn carries_derivative(&self) -> bool {
+        self.varies
     }
 
     fn fused_product(self, factor: Self, addend: Self) -> Self {

@@ -40,7 +40,7 @@ impl<S: Number> WatchedTensor<S> {
     }
 
     pub(super) fn pack(shape: &[usize], scalars: &[Watched<S>]) -> Result<Self, Error> {
-        let varies = scalars.iter().any(|scalar| !scalar.tangent.is_zero());
+        let varies = scalars.iter().any(|scalar| scalar.varies);
         let _seed_axis = SeedAxis::allow();
         let tangents =
             varies.then(|| Tensor::from_each(&stacked_shape(1, shape), scalars, |scalar| scalar.tangent));
@@ -52,8 +52,9 @@ impl<S: Number> WatchedTensor<S> {
     }
 
     pub(super) fn unpack(&self, start: usize, scalars: &mut [Watched<S>]) -> Result<(), Error> {
-        let (count, origin) = (scalars.len(), self.origin);
-        let write = |place: usize, value: S| scalars[place] = Watched { value, tangent: S::zero(), origin };
+        let (count, varies, origin) = (scalars.len(), self.tangents.is_some(), self.origin);
+        let write =
+            |place: usize, value: S| scalars[place] = Watched { value, tangent: S::zero(), varies, origin };
         self.values.for_each_entry(start, count, write)?;
         if let Some(tangents) = &self.tangents {
             tangents.for_each_entry(start, count, |place, tangent| scalars[place].tangent = tangent)?;

@@ -1,11 +1,9 @@
 //! Carries out a plan: pushes blocks of onehot seeds through a recording.
 
-use std::any::Any;
-
 use dualtape_core::error::catch;
 use dualtape_core::limits::SeedAxis;
 use dualtape_core::tape::Recording;
-use dualtape_core::{Error, Float, IntoTensor, Number, Tensor};
+use dualtape_core::{Error, Float, IntoTensor, Number, Tensor, precompiled};
 use dualtape_ops::basis;
 use ndarray::{ArrayViewMut2, Axis};
 use rayon::prelude::*;
@@ -20,32 +18,14 @@ pub(crate) fn fill<S: Number>(recording: &Recording<S>, entries: &mut [S], mode:
     }
     // Floats go to code that is compiled once. Other numbers record as they go, so they stay on this thread.
     if S::PLAIN {
-        return fill_floats(recording, S::as_floats_mut(entries).expect("the type is plain"), mode);
+        type Fill<S> = fn(&Recording<S>, &mut [S], Mode) -> Result<(), Error>;
+        return precompiled!(S, fill_in_parallel as Fill<S>)(recording, entries, mode);
     }
     catch(|| {
         let plan = Plan::new(recording, mode)?;
         blocks(recording, entries, plan)
             .try_for_each(|(first, block)| sweep(recording, plan.sweep, first, block))
     })
-}
-
-#[inline]
-fn fill_floats<F: Float>(recording: &dyn Any, entries: &mut [F], mode: Mode) -> Result<(), Error> {
-    match (recording.downcast_ref(), recording.downcast_ref()) {
-        (Some(recording), _) => fill_f64(recording, bytemuck::cast_slice_mut(entries), mode),
-        (_, Some(recording)) => fill_f32(recording, bytemuck::cast_slice_mut(entries), mode),
-        _ => unreachable!("a plain number is f32 or f64"),
-    }
-}
-
-#[inline(never)]
-fn fill_f32(recording: &Recording<f32>, entries: &mut [f32], mode: Mode) -> Result<(), Error> {
-    fill_in_parallel(recording, entries, mode)
-}
-
-#[inline(never)]
-fn fill_f64(recording: &Recording<f64>, entries: &mut [f64], mode: Mode) -> Result<(), Error> {
-    fill_in_parallel(recording, entries, mode)
 }
 
 fn fill_in_parallel<F: Float>(recording: &Recording<F>, entries: &mut [F], mode: Mode) -> Result<(), Error> {

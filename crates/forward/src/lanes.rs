@@ -1,36 +1,25 @@
-//! The chain rule on lanes of plain floats.
+//! The chain rule on the lanes of a dual.
 //!
-//! A finite non-zero slope cannot meet an exact zero badly, so one test serves all the lanes. The rare
+//! On plain floats a finite non-zero slope cannot meet an exact zero badly, so one test serves all the lanes. The rare
 //! case is out of line, which keeps users' closures small enough to inline.
 
-use super::plain::is_regular;
-use crate::Float;
-use crate::kernels::masked_product;
-use crate::table::Slope;
+use dualtape_core::Number;
+use dualtape_core::kernels::{is_regular, masked_product};
+use dualtape_core::table::Slope;
 
 /// Up to this many lanes are tested one by one, which needs no call and folds away for onehot seeds.
 const FEW: usize = 2;
 
 #[inline(always)]
-fn factor<F: Float>(slope: Slope<F>) -> F {
-    match slope {
-        Slope::Zero => F::zero(),
-        Slope::One => F::one(),
-        Slope::MinusOne => -F::one(),
-        Slope::Of(factor) => factor,
-    }
-}
-
-#[inline(always)]
-pub(super) fn scale<F: Float, const N: usize>(slope: Slope<F>, lanes: &[F; N]) -> [F; N] {
-    let (factor, mut lanes) = (factor(slope), *lanes);
-    if N <= FEW {
+pub(super) fn scale<S: Number, const N: usize>(slope: Slope<S>, lanes: &[S; N]) -> [S; N] {
+    let (factor, mut lanes) = (slope.factor(), *lanes);
+    if const { N <= FEW || !S::PLAIN } {
         for lane in &mut lanes {
             *lane = slope.times(*lane);
         }
         return lanes;
     }
-    if !is_regular(factor) {
+    if !is_regular(factor.value()) {
         let copy = lanes;
         let scaled = scale_carefully(factor, &copy);
         lanes.copy_from_slice(&scaled);
@@ -43,15 +32,15 @@ pub(super) fn scale<F: Float, const N: usize>(slope: Slope<F>, lanes: &[F; N]) -
 }
 
 #[inline(always)]
-pub(super) fn mix<F: Float, const N: usize>(slopes: [Slope<F>; 2], lanes: [&[F; N]; 2]) -> [F; N] {
-    let (left, right, mut sums, terms) = (factor(slopes[0]), factor(slopes[1]), *lanes[0], *lanes[1]);
-    if N <= FEW {
+pub(super) fn mix<S: Number, const N: usize>(slopes: [Slope<S>; 2], lanes: [&[S; N]; 2]) -> [S; N] {
+    let (left, right, mut sums, terms) = (slopes[0].factor(), slopes[1].factor(), *lanes[0], *lanes[1]);
+    if const { N <= FEW || !S::PLAIN } {
         for lane in 0..N {
             sums[lane] = slopes[0].times(sums[lane]) + slopes[1].times(terms[lane]);
         }
         return sums;
     }
-    if !is_regular(left * right) {
+    if !is_regular((left * right).value()) {
         let copies = [sums, terms];
         let mixed = mix_carefully(left, right, &copies);
         sums.copy_from_slice(&mixed);
@@ -65,12 +54,12 @@ pub(super) fn mix<F: Float, const N: usize>(slopes: [Slope<F>; 2], lanes: [&[F; 
 
 #[cold]
 #[inline(never)]
-fn scale_carefully<F: Float, const N: usize>(factor: F, lanes: &[F; N]) -> [F; N] {
+fn scale_carefully<S: Number, const N: usize>(factor: S, lanes: &[S; N]) -> [S; N] {
     lanes.map(|lane| masked_product(factor, lane))
 }
 
 #[cold]
 #[inline(never)]
-fn mix_carefully<F: Float, const N: usize>(left: F, right: F, lanes: &[[F; N]; 2]) -> [F; N] {
+fn mix_carefully<S: Number, const N: usize>(left: S, right: S, lanes: &[[S; N]; 2]) -> [S; N] {
     std::array::from_fn(|lane| masked_product(left, lanes[0][lane]) + masked_product(right, lanes[1][lane]))
 }

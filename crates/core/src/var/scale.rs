@@ -1,0 +1,102 @@
+//! The chain rule on the scale of a variable, which it keeps within the range of its float.
+//!
+//! A scale is a product of slopes, taken from the input's end. It can overflow or underflow although the
+//! derivative of the result does not. The part so far then goes on the tape, and a new product starts.
+
+use std::hint::cold_path;
+
+use super::Handle;
+use crate::table::Slope;
+use crate::tape::active;
+use crate::{Float, Number};
+
+/// The scale and the handle of a function of one variable.
+#[inline(always)]
+pub(super) fn chained<S: Number>(slope: Slope<S>, scale: S, handle: Handle) -> (S, Handle) {
+    let product = product(slope, scale);
+    if fits(product, slope, scale) {
+        (product, handle)
+    } else {
+        chained_carefully(slope.factor(), scale, handle)
+    }
+}
+
+/// The same for a function of two variables.
+#[inline(always)]
+pub(super) fn joined<S: Number>(slopes: [Slope<S>; 2], scales: [S; 2], handles: [Handle; 2]) -> (S, Handle) {
+    let weights = [product(slopes[0], scales[0]), product(slopes[1], scales[1])];
+    if handles[0] == handles[1] {
+        // If the sum is normal, no term overflowed, and what one lost by underflow is below its rounding.
+        let sum = weights[0] + weights[1];
+        if is_normal(sum.unguarded_float()) {
+            return (sum, handles[0]);
+        }
+        cold_path();
+        if is_zero(sum) && fits(weights[0], slopes[0], scales[0]) && fits(weights[1], slopes[1], scales[1]) {
+            return (sum, handles[0]);
+        }
+    } else if fits(weights[0], slopes[0], scales[0]) && fits(weights[1], slopes[1], scales[1]) {
+        // Nested weights are formed only once, since the tape around this one records them.
+        if !S::PLAIN {
+            return (S::one(), active::push(weights, handles));
+        }
+        if let Some(handle) = active::try_push(weights, handles) {
+            return (S::one(), handle);
+        }
+    }
+    joined_carefully(slopes[0].factor(), scales[0], handles[0], slopes[1].factor(), scales[1], handles[1])
+}
+
+/// For plain floats it leaves a zero that meets an infinity to the careful path.
+#[inline(always)]
+fn product<S: Number>(slope: Slope<S>, scale: S) -> S {
+    match slope {
+        Slope::Of(slope) if S::PLAIN => slope * scale,
+        slope => slope.times(scale),
+    }
+}
+
+/// Whether `product` is that of `slope` and `scale` to rounding.
+#[inline(always)]
+fn fits<S: Number>(product: S, slope: Slope<S>, scale: S) -> bool {
+    let Slope::Of(slope) = slope else { return true };
+    if is_normal(product.unguarded_float()) {
+        return true;
+    }
+    cold_path();
+    is_zero(product) && (is_zero(slope) || is_zero(scale))
+}
+
+#[inline(always)]
+fn is_zero<S: Number>(number: S) -> bool {
+    number.unguarded_float() == <S::Float as Number>::from_f64(0.0)
+}
+
+/// Whether `x` is finite and has all its digits, or all but one. Only then does one more rounding unit move it.
+#[inline(always)]
+fn is_normal<F: Float>(x: F) -> bool {
+    let moved = x * (F::one() + F::EPSILON);
+    (moved < x) | (moved > x)
+}
+
+#[cold]
+#[inline(never)]
+fn chained_carefully<S: Number>(slope: S, scale: S, handle: Handle) -> (S, Handle) {
+    let product = slope.strong_mul(scale);
+    let in_range = slope.unguarded_float().is_finite() && scale.unguarded_float().is_finite();
+    if handle == Handle::CONSTANT || !in_range || fits(product, Slope::Of(slope), scale) {
+        return (product, handle);
+    }
+    (slope, active::push([scale, S::zero()], [handle; 2]))
+}
+
+/// Takes its arguments one by one, so that the fast path need not lay them out in memory.
+#[cold]
+#[inline(never)]
+fn joined_carefully<S: Number>(left: S, a: S, first: Handle, right: S, b: S, second: Handle) -> (S, Handle) {
+    let ((a, first), (b, second)) = (chained_carefully(left, a, first), chained_carefully(right, b, second));
+    if first == second && !(a.unguarded_float() + b.unguarded_float()).is_infinite() {
+        return (a + b, first);
+    }
+    (S::one(), active::push([a, b], [first, second]))
+}

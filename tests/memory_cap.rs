@@ -1,0 +1,99 @@
+//! Whatever grows on a tape ends in an error: within three times the budget, or at a cap on the process.
+#![cfg(target_os = "linux")]
+
+use std::process::Command;
+use std::{env, fs};
+
+use dualtape::prelude::*;
+use dualtape::{Error, ErrorKind, memory_budget, set_memory_budget};
+use ndarray::{Array1, ArrayD};
+
+const CASE: &str = "DUALTAPE_TEST_CASE";
+const BUDGET: u64 = 8 << 20;
+
+struct Product;
+
+impl Step for Product {
+    fn step<S: Scalar>(&self, _: usize, state: &mut [S], params: &[S]) -> Result<(), Error> {
+        state[0] *= params[0];
+        Ok(())
+    }
+}
+
+fn forever<T: Clone>(start: &T, step: impl Fn(T) -> T) -> T {
+    (0..usize::MAX).fold(start.clone(), |state, _| step(state))
+}
+
+/// The gradient of endless steps on a tensor of ones.
+fn on_tensor(shape: &[usize], step: fn(Tensor<Var>) -> Tensor<Var>) -> Option<Error> {
+    grad(|x| forever(x, step).sum(), &ArrayD::ones(shape)).err()
+}
+
+type Case = (&'static str, fn() -> Option<Error>);
+
+const CASES: [Case; 11] = [
+    ("one entry", || on_tensor(&[1], |x| x.sin())),
+    ("one entry, linear", || on_tensor(&[1], |x| -x)),
+    ("views", || on_tensor(&[1, 1], |x| x.t() * x.sin().t())),
+    ("many axes", || on_tensor(&[1; 32], |x| x.reshape(&[1; 32]) + 1.0)),
+    ("many inputs", || on_tensor(&[1], |x| Tensor::concatenate(0, &vec![x; 500]).sum_axis(0).reshape(&[1]))),
+    ("packed and unpacked", || on_tensor(&[1; 32], |x| Tensor::from_scalars(&[1; 32], &[x.item()]))),
+    ("indices", || on_tensor(&[1], |x| x.gather(0, &[0; 10_000]).sum_axis(0).reshape(&[1]))),
+    ("scalars", || grad(|x| forever(&x[0], |y| y * x[1]), &[1.0_f64; 2]).err()),
+    ("two tapes", || hessian(|x| forever(x, |x| x.sin()).sum(), &Array1::<f64>::ones(1)).err()),
+    ("duals on a tape", || {
+        let x = Array1::<f64>::ones(1);
+        hvp(|x| forever(x, |x| x.sin()).sum(), &x, &x).err()
+    }),
+    ("loops", || {
+        let product = Checkpointed::new(Product, 1);
+        grad(|x| forever(&x[0], |y| product.eval(&[y], &x[1..]).map_or(y * x[1], |y| y[0])), &[1.0; 2]).err()
+    }),
+];
+
+fn peak_bytes() -> u64 {
+    let status = fs::read_to_string("/proc/self/status").expect("Linux has this file");
+    let line = status.lines().find(|line| line.starts_with("VmHWM")).expect("it gives the peak");
+    line.split_whitespace().nth(1).and_then(|size| size.parse::<u64>().ok()).expect("in KiB") << 10
+}
+
+/// Runs `check` on each case in a process of its own, which has 200 MB of address space and a minute.
+fn in_capped_processes(test: &str, check: fn(fn() -> Option<Error>)) {
+    if let Ok(name) = env::var(CASE) {
+        return check(CASES.iter().find(|case| case.0 == name).expect("the case exists").1);
+    }
+    for (name, _) in CASES {
+        let output = Command::new("sh")
+            .args(["-c", "ulimit -v 200000 && ulimit -t 60 && exec \"$0\" --exact \"$1\""])
+            .arg(env::current_exe().expect("the test has a path"))
+            .arg(test)
+            .env(CASE, name)
+            .output()
+            .expect("the shell starts");
+        assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{name}: {output:?}");
+    }
+}
+
+#[track_caller]
+fn assert_limit(error: Option<Error>, words: &str) {
+    let error = error.expect("the limit is enforced");
+    assert!(error.kind() == ErrorKind::Limit && error.to_string().contains(words), "{error}");
+}
+
+#[test]
+fn the_budget_bounds_the_process() {
+    in_capped_processes("the_budget_bounds_the_process", |case| {
+        let before = peak_bytes();
+        set_memory_budget(BUDGET);
+        assert_limit(case(), "budget");
+        assert!(peak_bytes() - before <= 3 * BUDGET, "it took {} bytes", peak_bytes() - before);
+    });
+}
+
+#[test]
+fn a_cap_below_the_budget_is_an_error() {
+    in_capped_processes("a_cap_below_the_budget_is_an_error", |case| {
+        assert!(memory_budget() > 1 << 30);
+        assert_limit(case(), "could not be allocated");
+    });
+}
