@@ -2,7 +2,7 @@
 
 use dualtape::prelude::*;
 use dualtape::{Error, diag, diag_part, matrix_diag, matrix_diag_part, padded, padded_mode};
-use dualtape_workspace::{array, assert_close, number, reference};
+use dualtape_workspace::{array, assert_close_or_nan, number, reference};
 use ndarray::ArrayD;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -105,7 +105,7 @@ fn every_case_gives_the_published_result() -> Result<(), Error> {
         let want = array(&case["expected"]);
         for got in Case(case).results()? {
             assert_eq!(got.shape(), want.shape());
-            assert_close(&got, &want, 0.0);
+            assert_close_or_nan(&got, &want, 0.0);
         }
     }
     Ok(())

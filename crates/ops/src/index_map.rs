@@ -1,8 +1,10 @@
 //! Two primitives, each the other's transpose, in which the rules of the index maps are written.
 
+use std::borrow::Cow;
+
 use dualtape_core::limits;
 
-use crate::kernel::{AxisMap, AxisMaps, Strided, lengths, new_tensor, pull, push_add};
+use crate::kernel::{AxisMap, AxisMaps, Strided, identities, lengths, new_tensor, pull, push_add};
 use crate::rules::*;
 
 /// `out[i, j, ..] = x[maps[0](i), maps[1](j), ..]`, or zero. It is a view if every map takes even steps.
@@ -20,15 +22,16 @@ pub(crate) struct Push {
     maps: AxisMaps,
 }
 
-/// The VJP of `Pull` with these `maps`, added in place to what the first input has gathered.
+/// The transpose of `Pull` with these `maps` behind `lead` axes, added in place to what the first input has gathered.
 pub(crate) fn add_back<S: Number>(
     name: &'static str,
     maps: AxisMaps,
+    lead: usize,
     at: &Point<S>,
     cotangent: Tensor<S>,
     inputs: &mut Cotangents<'_, S>,
 ) -> Result<(), Error> {
-    let total = Push::new(name, stacked(inputs.seeds(), maps)).apply([gathered(at, inputs)?, cotangent])?;
+    let total = Push::new(name, maps).behind(lead + 1).apply([gathered(at, inputs)?, cotangent])?;
     inputs.add(0, total)
 }
 
@@ -40,9 +43,14 @@ pub(crate) fn gathered<S: Number>(at: &Point<S>, inputs: &mut Cotangents<'_, S>)
     }
 }
 
-fn stacked(seeds: usize, mut maps: AxisMaps) -> AxisMaps {
-    maps.insert(0, AxisMap::identity(seeds));
-    maps
+/// The maps behind seed axes of these lengths.
+fn with_lead<'m>(seeds: &[usize], maps: &'m AxisMaps) -> Cow<'m, AxisMaps> {
+    if seeds.is_empty() {
+        return Cow::Borrowed(maps);
+    }
+    let mut all = identities(seeds);
+    maps.iter().for_each(|map| all.push(map.clone()));
+    Cow::Owned(all)
 }
 
 impl Pull {
@@ -50,60 +58,52 @@ impl Pull {
     pub fn new(name: &'static str, maps: AxisMaps) -> Self {
         Self { name, maps }
     }
+}
 
-    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+linear!(Pull);
+
+impl Linear for Pull {
+    fn label(&self) -> &'static str {
+        self.name
+    }
+
+    fn output_shape(&self, _: &[&[usize]]) -> Result<Shape, Error> {
+        Ok(lengths(&self.maps))
+    }
+
+    fn map<F: Float + Real>(
+        &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        let maps = &*with_lead(&shape[..lead], &self.maps);
         let (x, mut strides) = (&inputs[0], inputs[0].strides());
-        if self.maps.iter().any(|map| map.as_steps().is_none()) {
+        if maps.iter().any(|map| map.as_steps().is_none()) {
             let zero = F::zero();
-            let gaps = self.maps.iter().any(AxisMap::leaves_gaps).then(|| Strided::single(&zero));
-            return new_tensor(self.name, shape, |out| pull(Strided::of(x, &strides), &self.maps, gaps, out));
+            let gaps = maps.iter().any(AxisMap::leaves_gaps).then(|| Strided::single(&zero));
+            return new_tensor(self.name, shape, |out| pull(Strided::of(x, &strides), maps, gaps, out));
         }
         let mut shift = 0;
-        for (stride, map) in strides.iter_mut().zip(&self.maps) {
+        for (stride, map) in strides.iter_mut().zip(maps) {
             let steps = map.as_steps().expect("every map takes even steps");
             shift += if map.len > 0 { steps.start as isize * *stride } else { 0 };
             *stride *= if map.len > 1 { steps.step } else { 0 };
         }
         Ok(x.restrided(shift, shape, &strides))
     }
-}
 
-impl<F: Float> Primitive<F> for Pull {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn shape(&self, _: &[&[usize]]) -> Result<Shape, Error> {
-        Ok(lengths(&self.maps))
-    }
-
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        compiled!(Pull)(self, inputs, shape)
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        Self::new(self.name, stacked(tangents.seeds(), self.maps.clone()))
-            .apply([tangents.get_or_zeros(0, at)?])
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn transpose<S: Number>(
         &self,
+        lead: usize,
         at: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        add_back(self.name, self.maps.clone(), at, cotangent, inputs)
+        add_back(self.name, self.maps.clone(), lead, at, cotangent, inputs)
     }
 
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
-    }
-
-    fn heap_bytes(&self) -> usize {
+    fn list_bytes(&self) -> usize {
         self.maps.iter().map(AxisMap::heap_bytes).sum()
     }
 }
@@ -122,75 +122,61 @@ impl Push {
         exceeds(|map| if map.as_steps().is_some_and(|steps| steps.step != 0) { 1 } else { map.len })
             && exceeds(AxisMap::most_repeats)
     }
+}
 
-    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+linear!(Push);
+
+impl Linear for Push {
+    fn label(&self) -> &'static str {
+        self.name
+    }
+
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        Ok(Shape::from_slice(inputs[0]))
+    }
+
+    fn map<F: Float + Real>(
+        &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        let maps = &*with_lead(&shape[..lead], &self.maps);
         let (total, terms) = inputs.split_at_mut(1);
         let strides = terms[0].strides();
         let (terms, sums) = (Strided::of(&terms[0], &strides), total[0].make_mut(self.name)?);
         if size_of::<F>() == 4 && self.has_long_runs() {
             let mut wide = limits::with_capacity::<f64>(self.name, sums.len())?;
-            wide.extend(sums.iter().map(|&sum| sum.into()));
-            push_add::<F, f64>(terms, &self.maps, shape, &mut wide);
-            sums.iter_mut().zip(wide).for_each(|(sum, wide)| *sum = F::from_f64(wide));
+            wide.extend(sums.iter().map(|&sum| Into::<f64>::into(sum)));
+            push_add::<F, f64>(terms, maps, shape, &mut wide);
+            sums.iter_mut().zip(wide).for_each(|(sum, wide)| *sum = F::of(wide));
         } else {
-            push_add::<F, F>(terms, &self.maps, shape, sums);
+            push_add::<F, F>(terms, maps, shape, sums);
         }
         Ok(total[0].clone())
     }
-}
 
-impl<F: Float> Primitive<F> for Push {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
-        Ok(Shape::from_slice(inputs[0]))
-    }
-
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        compiled!(Push)(self, inputs, shape)
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        self.jvp_owned(at, Tangents::new(tangents.seeds(), [0, 1].map(|input| tangents.get(input).cloned())))
-    }
-
-    fn jvp_owned<S: Number<Float = F>>(
+    fn transpose<S: Number>(
         &self,
-        at: &Point<S>,
-        tangents: Tangents<S>,
-    ) -> Result<Tensor<S>, Error> {
-        let (seeds, total, terms) =
-            (tangents.seeds(), tangents.get_or_zeros(0, at)?, tangents.get(1).cloned());
-        // While anything else holds the total, adding to it copies all of it.
-        drop(tangents);
-        let Some(terms) = terms else { return Ok(total) };
-        Self::new(self.name, stacked(seeds, self.maps.clone())).apply([total, terms])
-    }
-
-    fn vjp<S: Number<Float = F>>(
-        &self,
+        lead: usize,
         _: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
         if inputs.wants(1) {
-            let pull = Pull::new(self.name, stacked(inputs.seeds(), self.maps.clone()));
-            inputs.add(1, pull.apply([cotangent.clone()])?)?;
+            inputs.add(
+                1,
+                Pull::new(self.name, self.maps.clone()).behind(lead + 1).apply([cotangent.clone()])?,
+            )?;
         }
         inputs.add(0, cotangent)
     }
 
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
+    fn dependence(&self, _: usize) -> Structure {
         Structure::Scatters
     }
 
-    fn heap_bytes(&self) -> usize {
+    fn list_bytes(&self) -> usize {
         self.maps.iter().map(AxisMap::heap_bytes).sum()
     }
 }

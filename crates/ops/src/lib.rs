@@ -5,6 +5,7 @@
 mod index_map;
 mod kernel;
 mod linalg;
+mod linear;
 mod real;
 mod reduce;
 mod rules;

@@ -6,9 +6,17 @@ pub(crate) use dualtape_core::{
     Cotangents, Error, ErrorKind, Float, Keep, Number, Point, Primitive, Shape, Structure, Tangents, Tensor,
 };
 
-/// What `axis` becomes behind a seed axis. One that counts from the end stays.
-pub(crate) fn behind_seeds(axis: isize) -> isize {
-    axis + isize::from(axis >= 0)
+pub(crate) use crate::linear::{Linear, linear};
+pub(crate) use crate::real::Real;
+
+/// The index of `axis`, which counts without the `lead` seed axes of `shape`.
+pub(crate) fn axis_behind(
+    operation: &str,
+    lead: usize,
+    axis: isize,
+    shape: &[usize],
+) -> Result<usize, Error> {
+    Ok(lead + resolve_axis(operation, axis, &shape[lead..])?)
 }
 
 /// `Op::kernel`, which has the signature of `Primitive::primal`, as compiled in this crate for the `F` in scope.

@@ -4,7 +4,6 @@ use super::algebra::{folded, lower_half, mirrored, product, transposed};
 use super::kernel::cholesky::factor;
 use super::solve::Solve;
 use super::stack::{Stack, from_blocks, split_square, stacked, unfit};
-use crate::real::Real;
 use crate::rules::*;
 
 /// dL = L Φ(L⁻¹ dA L⁻ᵀ), where Φ takes the lower triangle and halves its diagonal.

@@ -9,7 +9,6 @@ use super::kernel::adjugate::{self, Factored};
 use super::kernel::lu::Packed;
 use super::kernel::product::has_nan;
 use super::stack::{Stack, from_blocks, product_shape, split_square, stacked, with_scratch};
-use crate::real::Real;
 use crate::rules::*;
 
 /// The determinant of each matrix.

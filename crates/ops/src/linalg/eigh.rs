@@ -6,7 +6,6 @@ use super::kernel::eigen::decompose;
 use super::stack::{Stack, from_blocks, split_square, stacked, unfit, with_scratch};
 use super::ties::{Spoil, Ties};
 use crate::primitives::{MatrixDiag, MatrixDiagPart};
-use crate::real::Real;
 use crate::reduce::times;
 use crate::rules::*;
 

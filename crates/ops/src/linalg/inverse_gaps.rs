@@ -3,7 +3,6 @@
 use super::algebra::expanded;
 use super::kernel::eigen::Spectrum;
 use super::stack::{Stack, from_blocks};
-use crate::real::Real;
 use crate::reduce::times;
 use crate::rules::*;
 

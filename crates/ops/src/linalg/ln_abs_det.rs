@@ -4,7 +4,6 @@ use super::algebra::{banded, inner, scaled, transposed};
 use super::kernel::lu::Packed;
 use super::solve::{Factors, Solve};
 use super::stack::{Stack, from_blocks, split_square};
-use crate::real::Real;
 use crate::rules::*;
 use crate::scaled::Scaled;
 

@@ -3,7 +3,6 @@
 use super::kernel::lu;
 use super::kernel::matrix::by_rows;
 use super::stack::{Stack, from_blocks, split_square, stacked, unfit};
-use crate::real::Real;
 use crate::rules::*;
 
 /// The packed factors, for the named operation. They carry no derivative: their users' rules do.

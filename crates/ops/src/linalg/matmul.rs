@@ -7,7 +7,6 @@ use super::algebra::{product, transposed};
 use super::kernel::product::multiply;
 use super::stack::{Stack, first_matrix, from_blocks, product_shape, stacked};
 use crate::primitives::Permute;
-use crate::real::Real;
 use crate::rules::*;
 
 /// Below this many rows or columns, copying a stack into one matrix beats a loop of products.

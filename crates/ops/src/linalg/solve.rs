@@ -12,7 +12,6 @@ use super::lu::singular;
 use super::matmul::summed_product;
 use super::stack::{Stack, from_blocks, product_shape, split_square};
 use crate::primitives::Triangle;
-use crate::real::Real;
 use crate::rules::*;
 
 /// How the third input of [`Solve`] stands for its matrix.

@@ -3,7 +3,6 @@
 use super::kernel::eigen::Spectrum;
 use super::kernel::matrix::{by_rows_mut, copy};
 use super::stack::{Stack, from_blocks, split, split_square, stacked, unfit};
-use crate::real::Real;
 use crate::rules::*;
 
 /// Maps a decomposition to the symmetric matrix that averages over each run of equal eigenvalues.

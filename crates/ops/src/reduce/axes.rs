@@ -28,7 +28,12 @@ impl Axes {
     /// The same axes behind a seed axis.
     #[inline]
     pub fn seeded(self) -> Self {
-        Self { start: self.start + 1, end: self.end + 1 }
+        self.behind(1)
+    }
+
+    #[inline]
+    pub fn behind(self, lead: usize) -> Self {
+        Self { start: self.start + lead, end: self.end + lead }
     }
 
     #[inline]

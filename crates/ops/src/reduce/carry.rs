@@ -5,7 +5,6 @@ use smallvec::SmallVec;
 
 use super::axes::{Axes, times};
 use super::kernel::Lines;
-use crate::real::Real;
 use crate::rules::*;
 
 /// Maps (a, b) to h, with h₀ = `first` and hᵢ₊₁ = aᵢ hᵢ + bᵢ, where an exact zero wins.

@@ -3,7 +3,7 @@
 use dualtape_core::precompiled;
 
 use super::axes::Axes;
-use crate::real::{Real, vectorised};
+use crate::real::vectorised;
 use crate::rules::*;
 
 /// Up to this weight the plain formulas lose at most a digit.
@@ -111,6 +111,6 @@ impl<F: Float> Primitive<F> for Confident {
     }
 
     fn structure(&self, inputs: &[&[usize]]) -> Structure {
-        (inputs[1].len()..inputs[0].len()).fold(self.axes, |axes, _| axes.seeded()).along()
+        self.axes.behind(inputs[0].len() - inputs[1].len()).along()
     }
 }

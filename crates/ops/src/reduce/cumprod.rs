@@ -3,7 +3,6 @@
 use super::axes::{Axes, times};
 use super::carry::Carry;
 use super::kernel::{from_lines, scan};
-use crate::real::Real;
 use crate::rules::*;
 
 /// y = x p, where p is the product of the earlier entries and dpᵢ₊₁ = xᵢ dpᵢ + pᵢ dxᵢ.

@@ -3,7 +3,6 @@
 use super::axes::Axes;
 use super::kernel::statistics::largest;
 use super::kernel::{Bundle, Lanes, LineMap, Reduction, each, mapped, reduced, update};
-use crate::real::Real;
 use crate::rules::*;
 
 /// Entries that tie share the derivative equally. A NaN on a line makes its result and partials NaN.

@@ -4,7 +4,6 @@ use super::axes::Axes;
 use super::confident::Confident;
 use super::kernel::statistics::{below, split_logsumexp};
 use super::kernel::{Bundle, LineMap, each, mapped};
-use crate::real::Real;
 use crate::rules::*;
 
 /// dy = dx − Σ exp(y) dx.

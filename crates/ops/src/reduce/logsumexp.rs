@@ -4,7 +4,6 @@ use super::axes::Axes;
 use super::kernel::statistics::split_logsumexp;
 use super::kernel::{Bundle, Lanes, Reduction, each, reduced};
 use super::softmax::Softmax;
-use crate::real::Real;
 use crate::rules::*;
 
 /// The partials are softmax x. Taking them as exp(x − y) would lose them to the rounding of a large y.

@@ -5,7 +5,6 @@ use dualtape_core::select;
 use super::axes::Axes;
 use super::kernel::statistics::{largest, total};
 use super::kernel::{Bundle, Lanes, Reduction, each, reduced};
-use crate::real::Real;
 use crate::rules::*;
 
 /// The partials are x / y, and every derivative is 0 at the origin.

@@ -3,7 +3,6 @@
 use super::axes::{Axes, times};
 use super::carry::Carry;
 use super::kernel::{Lines, from_lines};
-use crate::real::Real;
 use crate::rules::*;
 use crate::scaled::Scaled;
 

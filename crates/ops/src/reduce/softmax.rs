@@ -4,7 +4,6 @@ use super::axes::{Axes, times};
 use super::confident::Confident;
 use super::kernel::statistics::{below, largest};
 use super::kernel::{Bundle, LineMap, each, mapped, update};
-use crate::real::Real;
 use crate::rules::*;
 
 /// dy = y (dx − Σ y dx). The Jacobian is symmetric, so one formula is both rules.

@@ -19,18 +19,16 @@ impl Concatenate {
     pub fn new(axis: isize) -> Self {
         Self { axis }
     }
-
-    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        join(NAME, inputs, shape, resolve_axis(NAME, self.axis, shape)?)
-    }
 }
 
-impl<F: Float> Primitive<F> for Concatenate {
-    fn name(&self) -> &str {
+linear!(Concatenate);
+
+impl Linear for Concatenate {
+    fn label(&self) -> &'static str {
         NAME
     }
 
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let first = first_shape(NAME, inputs)?;
         let axis = resolve_axis(NAME, self.axis, first)?;
         let mut shape = Shape::from_slice(first);
@@ -44,21 +42,23 @@ impl<F: Float> Primitive<F> for Concatenate {
         Ok(shape)
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        compiled!(Concatenate)(self, inputs, shape)
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        Self::new(behind_seeds(self.axis)).apply(all_tangents(at, tangents)?)
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn map<F: Float + Real>(
         &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        join(NAME, inputs, shape, axis_behind(NAME, lead, self.axis, shape)?)
+    }
+
+    fn transpose<S: Number>(
+        &self,
+        lead: usize,
         at: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        let axis = resolve_axis(NAME, self.axis, at.output_shape())?;
+        let axis = axis_behind(NAME, lead, self.axis, at.output_shape())?;
         let mut start = 0;
         for input in 0..at.arity() {
             let end = start + at.input_shape(input)[axis];
@@ -72,14 +72,6 @@ impl<F: Float> Primitive<F> for Concatenate {
         }
         Ok(())
     }
-
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
-    }
 }
 
 pub(super) fn first_shape<'a>(operation: &str, inputs: &[&'a [usize]]) -> Result<&'a [usize], Error> {
@@ -87,13 +79,6 @@ pub(super) fn first_shape<'a>(operation: &str, inputs: &[&'a [usize]]) -> Result
         .first()
         .copied()
         .ok_or_else(|| Error::new(ErrorKind::Shape, operation, "it needs at least one tensor"))
-}
-
-pub(super) fn all_tangents<S: Number>(
-    at: &Point<S>,
-    tangents: &Tangents<S>,
-) -> Result<Vec<Tensor<S>>, Error> {
-    (0..at.arity()).map(|input| tangents.get_or_zeros(input, at)).collect()
 }
 
 /// For each index of the axes before `axis`, lays what each input has there end to end.

@@ -19,40 +19,36 @@ impl Flip {
     }
 }
 
-impl<F: Float> Primitive<F> for Flip {
-    fn name(&self) -> &str {
+linear!(Flip);
+
+impl Linear for Flip {
+    fn label(&self) -> &'static str {
         NAME
     }
 
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [x] = arity(NAME, inputs)?;
         resolve_axis(NAME, self.axis, x).map(|_| Shape::from_slice(x))
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        let axis = resolve_axis(NAME, self.axis, shape)?;
+    fn map<F: Float + Real>(
+        &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        let axis = axis_behind(NAME, lead, self.axis, shape)?;
         let backwards = AxisMap::steps(shape[axis].saturating_sub(1), -1, shape[axis]);
         Pull::new(NAME, along(shape, axis, backwards)).primal(inputs, shape)
     }
 
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        Self::new(behind_seeds(self.axis)).apply([tangents.get_or_zeros(0, at)?])
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn transpose<S: Number>(
         &self,
+        lead: usize,
         _: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        inputs.add(0, Self::new(behind_seeds(self.axis)).apply([cotangent])?)
-    }
-
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
+        inputs.add(0, self.behind(lead + 1).apply([cotangent])?)
     }
 }

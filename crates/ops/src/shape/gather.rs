@@ -39,42 +39,38 @@ impl Gather {
     }
 }
 
-impl<F: Float> Primitive<F> for Gather {
-    fn name(&self) -> &str {
+linear!(Gather);
+
+impl Linear for Gather {
+    fn label(&self) -> &'static str {
         NAME
     }
 
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [x] = arity(NAME, inputs)?;
         Ok(lengths(&self.maps(NAME, x)?))
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        Pull::new(NAME, self.maps(NAME, inputs[0].shape())?).primal(inputs, shape)
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        Pull::new(NAME, self.maps(NAME, at.input_shape(0))?).jvp(at, tangents)
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn map<F: Float + Real>(
         &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        Pull::new(NAME, self.maps(NAME, &inputs[0].shape()[lead..])?).map(lead, inputs, shape)
+    }
+
+    fn transpose<S: Number>(
+        &self,
+        lead: usize,
         at: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        add_back(NAME, self.maps(NAME, at.input_shape(0))?, at, cotangent, inputs)
+        add_back(NAME, self.maps(NAME, &at.input_shape(0)[lead..])?, lead, at, cotangent, inputs)
     }
 
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
-    }
-
-    fn heap_bytes(&self) -> usize {
+    fn list_bytes(&self) -> usize {
         size_of_val(&self.indices[..])
     }
 }

@@ -1,6 +1,6 @@
 //! Reordering axes.
 
-use dualtape_core::plumbing::Strides;
+use dualtape_core::plumbing::{Strides, inline_copy};
 
 use crate::rules::*;
 
@@ -26,12 +26,14 @@ impl Permute {
     }
 }
 
-impl<F: Float> Primitive<F> for Permute {
-    fn name(&self) -> &str {
+linear!(Permute);
+
+impl Linear for Permute {
+    fn label(&self) -> &'static str {
         NAME
     }
 
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [x] = arity(NAME, inputs)?;
         if self.order.len() != x.len() || !(0..x.len()).all(|axis| self.order.contains(&axis)) {
             let cause = format!("{:?} does not name each axis of shape {x:?} once", self.order);
@@ -40,32 +42,27 @@ impl<F: Float> Primitive<F> for Permute {
         Ok(self.order.iter().map(|&axis| x[axis]).collect())
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        let strides = inputs[0].strides();
-        Ok(inputs[0].restrided(0, shape, &self.order.iter().map(|&axis| strides[axis]).collect::<Strides>()))
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        let order = [0].into_iter().chain(self.order.iter().map(|axis| axis + 1)).collect();
-        Self { order }.apply([tangents.get_or_zeros(0, at)?])
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn map<F: Float + Real>(
         &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        let mut strides = inputs[0].strides();
+        let own: Strides = inline_copy(&strides[lead..]);
+        strides[lead..].iter_mut().zip(&self.order).for_each(|(stride, &axis)| *stride = own[axis]);
+        Ok(inputs[0].restrided(0, shape, &strides))
+    }
+
+    fn transpose<S: Number>(
+        &self,
+        lead: usize,
         _: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        let mut inverse = Shape::from_elem(0, cotangent.ndim());
-        (1..).zip(&self.order).for_each(|(to, from)| inverse[from + 1] = to);
-        inputs.add(0, Self { order: inverse }.apply([cotangent])?)
-    }
-
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
+        let mut inverse = inline_copy(&self.order);
+        self.order.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
+        inputs.add(0, Self { order: inverse }.behind(lead + 1).apply([cotangent])?)
     }
 }

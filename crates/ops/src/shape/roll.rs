@@ -26,44 +26,41 @@ impl Roll {
     }
 }
 
-impl<F: Float> Primitive<F> for Roll {
-    fn name(&self) -> &str {
+linear!(Roll);
+
+impl Linear for Roll {
+    fn label(&self) -> &'static str {
         NAME
     }
 
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [x] = arity(NAME, inputs)?;
         self.resolve(x).map(|_| Shape::from_slice(x))
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        let (axis, shift) = self.resolve(shape)?;
+    fn map<F: Float + Real>(
+        &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        let (axis, shift) = self.resolve(&shape[lead..])?;
         if shift == 0 {
             return Ok(inputs[0].clone());
         }
-        let turned = AxisMap::periodic(0..shape[axis], shift.unsigned_abs(), shape[axis], shape[axis]);
-        Pull::new(NAME, along(shape, axis, turned)).primal(inputs, shape)
+        let len = shape[lead + axis];
+        let turned = AxisMap::periodic(0..len, shift.unsigned_abs(), len, len);
+        Pull::new(NAME, along(shape, lead + axis, turned)).primal(inputs, shape)
     }
 
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        Self::new(behind_seeds(self.axis), self.shift).apply([tangents.get_or_zeros(0, at)?])
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn transpose<S: Number>(
         &self,
+        lead: usize,
         at: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        let (_, shift) = self.resolve(at.input_shape(0))?;
-        inputs.add(0, Self::new(behind_seeds(self.axis), -shift).apply([cotangent])?)
-    }
-
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
+        let (_, shift) = self.resolve(&at.input_shape(0)[lead..])?;
+        inputs.add(0, Self::new(self.axis, -shift).behind(lead + 1).apply([cotangent])?)
     }
 }

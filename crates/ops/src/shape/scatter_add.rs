@@ -29,12 +29,14 @@ impl ScatterAdd {
     }
 }
 
-impl<F: Float> Primitive<F> for ScatterAdd {
-    fn name(&self) -> &str {
+linear!(ScatterAdd);
+
+impl Linear for ScatterAdd {
+    fn label(&self) -> &'static str {
         NAME
     }
 
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [x, updates] = arity(NAME, inputs)?;
         let due = self.updates_shape(x)?;
         if *updates != *due {
@@ -45,32 +47,30 @@ impl<F: Float> Primitive<F> for ScatterAdd {
         Ok(Shape::from_slice(x))
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        self.push(shape)?.primal(inputs, shape)
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        self.push(at.output_shape())?.jvp(at, tangents)
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn map<F: Float + Real>(
         &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        self.push(&shape[lead..])?.map(lead, inputs, shape)
+    }
+
+    fn transpose<S: Number>(
+        &self,
+        lead: usize,
         at: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        self.push(at.output_shape())?.vjp(at, cotangent, inputs)
+        self.push(&at.output_shape()[lead..])?.transpose(lead, at, cotangent, inputs)
     }
 
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
+    fn dependence(&self, _: usize) -> Structure {
         Structure::Scatters
     }
 
-    fn heap_bytes(&self) -> usize {
-        Primitive::<F>::heap_bytes(&self.0)
+    fn list_bytes(&self) -> usize {
+        self.0.list_bytes()
     }
 }

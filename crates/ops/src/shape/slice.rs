@@ -6,7 +6,7 @@ use ndarray::SliceInfoElem;
 use smallvec::{SmallVec, smallvec};
 
 use crate::index_map::{Pull, add_back};
-use crate::kernel::{AxisMap, AxisMaps, lengths};
+use crate::kernel::{AxisMap, AxisMaps};
 use crate::rules::*;
 
 const NAME: &str = "slice";
@@ -71,44 +71,43 @@ fn stepping(range: Range<usize>, step: isize) -> AxisMap {
     AxisMap::steps(start, step, range.len().div_ceil(step.unsigned_abs()))
 }
 
-impl<F: Float> Primitive<F> for Slice {
-    fn name(&self) -> &str {
+/// The shape of the output if indices kept their axes, behind seed axes of these lengths.
+fn with_every_axis(seeds: &[usize], maps: &AxisMaps) -> Shape {
+    seeds.iter().copied().chain(maps.iter().map(|map| map.len)).collect()
+}
+
+linear!(Slice);
+
+impl Linear for Slice {
+    fn label(&self) -> &'static str {
         NAME
     }
 
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [x] = arity(NAME, inputs)?;
         Ok(self.resolve(x)?.1)
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        let (maps, _) = self.resolve(inputs[0].shape())?;
-        let every_axis = lengths(&maps);
-        Reshape::to(shape, Pull::new(NAME, maps).primal(inputs, &every_axis)?)
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        let mut stacked = self.clone();
-        stacked.parts.insert(0, SliceInfoElem::from(..));
-        stacked.apply([tangents.get_or_zeros(0, at)?])
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn map<F: Float + Real>(
         &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        let (maps, _) = self.resolve(&inputs[0].shape()[lead..])?;
+        let every_axis = with_every_axis(&shape[..lead], &maps);
+        Reshape::to(shape, Pull::new(NAME, maps).map(lead, inputs, &every_axis)?)
+    }
+
+    fn transpose<S: Number>(
+        &self,
+        lead: usize,
         at: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        let (maps, _) = self.resolve(at.input_shape(0))?;
-        let cotangent = Reshape::to(&stacked_shape(inputs.seeds(), &lengths(&maps)), cotangent)?;
-        add_back(NAME, maps, at, cotangent, inputs)
-    }
-
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
+        let (maps, _) = self.resolve(&at.input_shape(0)[lead..])?;
+        let every_axis = with_every_axis(&cotangent.shape()[..=lead], &maps);
+        add_back(NAME, maps, lead, at, Reshape::to(&every_axis, cotangent)?, inputs)
     }
 }

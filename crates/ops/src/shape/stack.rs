@@ -1,7 +1,7 @@
 //! Joining arrays along a new axis.
 
 use super::Slice;
-use super::concatenate::{all_tangents, first_shape, join};
+use super::concatenate::{first_shape, join};
 use crate::rules::*;
 
 const NAME: &str = "stack";
@@ -17,18 +17,16 @@ impl Stack {
     pub fn new(axis: isize) -> Self {
         Self { axis }
     }
-
-    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        join(NAME, inputs, shape, resolve_axis(NAME, self.axis, shape)?)
-    }
 }
 
-impl<F: Float> Primitive<F> for Stack {
-    fn name(&self) -> &str {
+linear!(Stack);
+
+impl Linear for Stack {
+    fn label(&self) -> &'static str {
         NAME
     }
 
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let first = first_shape(NAME, inputs)?;
         if let Some(other) = inputs.iter().find(|&&other| other != first) {
             return Err(Error::new(ErrorKind::Shape, NAME, format!("shapes {first:?} and {other:?} differ")));
@@ -42,21 +40,23 @@ impl<F: Float> Primitive<F> for Stack {
         Ok(shape)
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        compiled!(Stack)(self, inputs, shape)
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        Self::new(behind_seeds(self.axis)).apply(all_tangents(at, tangents)?)
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn map<F: Float + Real>(
         &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        join(NAME, inputs, shape, axis_behind(NAME, lead, self.axis, shape)?)
+    }
+
+    fn transpose<S: Number>(
+        &self,
+        lead: usize,
         at: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        let axis = resolve_axis(NAME, self.axis, at.output_shape())?;
+        let axis = axis_behind(NAME, lead, self.axis, at.output_shape())?;
         for input in 0..at.arity() {
             if inputs.wants(input) {
                 inputs.add(
@@ -66,13 +66,5 @@ impl<F: Float> Primitive<F> for Stack {
             }
         }
         Ok(())
-    }
-
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
     }
 }

@@ -19,61 +19,49 @@ impl Triangle {
     pub fn upper(offset: isize) -> Self {
         Self { lower: false, offset }
     }
+}
 
-    fn operation(&self) -> &'static str {
+linear!(Triangle);
+
+impl Linear for Triangle {
+    fn label(&self) -> &'static str {
         if self.lower { "tril" } else { "triu" }
     }
 
-    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        let (rows, columns) = (shape[shape.len() - 2], shape[shape.len() - 1]);
-        let lines = inputs[0].make_mut(self.operation())?.chunks_exact_mut(columns.max(1));
-        for (line, row) in lines.zip((0..rows).cycle()) {
-            let cut = (row + usize::from(self.lower)).saturating_add_signed(self.offset).min(columns);
-            line[if self.lower { cut..columns } else { 0..cut }].fill(F::zero());
-        }
-        Ok(inputs[0].clone())
-    }
-}
-
-impl<F: Float> Primitive<F> for Triangle {
-    fn name(&self) -> &str {
-        self.operation()
-    }
-
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
-        let [x] = arity(self.operation(), inputs)?;
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        let [x] = arity(self.label(), inputs)?;
         if x.len() < 2 {
             return Err(Error::new(
                 ErrorKind::Shape,
-                self.operation(),
+                self.label(),
                 format!("shape {x:?} has fewer than two axes"),
             ));
         }
         Ok(Shape::from_slice(x))
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        compiled!(Triangle)(self, inputs, shape)
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        self.apply([tangents.get_or_zeros(0, at)?])
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn map<F: Float + Real>(
         &self,
+        _: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        let (rows, columns) = (shape[shape.len() - 2], shape[shape.len() - 1]);
+        let lines = inputs[0].make_mut(self.label())?.chunks_exact_mut(columns.max(1));
+        for (line, row) in lines.zip((0..rows).cycle()) {
+            let cut = (row + usize::from(self.lower)).saturating_add_signed(self.offset).min(columns);
+            line[if self.lower { cut..columns } else { 0..cut }].fill(F::zero());
+        }
+        Ok(inputs[0].clone())
+    }
+
+    fn transpose<S: Number>(
+        &self,
+        _: usize,
         _: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
         inputs.add(0, self.apply([cotangent])?)
-    }
-
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
     }
 }

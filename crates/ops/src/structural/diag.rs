@@ -23,68 +23,59 @@ where
     T: Copy + Default + Send + Sync,
     D: Dimension,
 {
-    let shape = doubled(x.shape(), 0)?;
+    let shape = doubled(x.shape())?;
     let entries = row_major(NAME, Strided::new(x))?;
     new_array(NAME, IxDyn(&shape), |out| embed_diagonals(&entries, x.len(), 0, T::default(), out))
 }
 
-fn doubled(shape: &[usize], seed_axes: usize) -> Result<Shape, Error> {
-    let doubled: Shape = shape.iter().chain(&shape[seed_axes..]).copied().collect();
+fn doubled(shape: &[usize]) -> Result<Shape, Error> {
+    let doubled: Shape = shape.iter().chain(shape).copied().collect();
     entry_count(NAME, &doubled)?;
     Ok(doubled)
 }
 
 /// The primitive behind [`StructuralOps::diag`](crate::StructuralOps::diag).
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Diag {
-    pub(super) seed_axes: usize,
-}
+#[non_exhaustive]
+pub struct Diag {}
 
 impl Diag {
     /// The operation. It has no options.
     pub fn new() -> Self {
         Self::default()
     }
-
-    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        let len = inputs[0].shape()[self.seed_axes..].iter().product();
-        let entries = inputs[0].make_contiguous(NAME)?;
-        new_tensor(NAME, shape, |out| embed_diagonals(entries, len, 0, F::zero(), out))
-    }
 }
 
-impl<F: Float> Primitive<F> for Diag {
-    fn name(&self) -> &str {
+linear!(Diag);
+
+impl Linear for Diag {
+    fn label(&self) -> &'static str {
         NAME
     }
 
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [x] = arity(NAME, inputs)?;
-        doubled(x, self.seed_axes)
+        doubled(x)
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        compiled!(Diag)(self, inputs, shape)
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        Self { seed_axes: self.seed_axes + 1 }.apply([tangents.get_or_zeros(0, at)?])
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn map<F: Float + Real>(
         &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        let len = inputs[0].shape()[lead..].iter().product();
+        let entries = inputs[0].make_contiguous(NAME)?;
+        new_tensor(NAME, shape, |out| embed_diagonals(entries, len, 0, F::zero(), out))
+    }
+
+    fn transpose<S: Number>(
+        &self,
+        lead: usize,
         _: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        inputs.add(0, DiagPart { seed_axes: self.seed_axes + 1 }.apply([cotangent])?)
-    }
-
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
+        inputs.add(0, DiagPart::new().behind(lead + 1).apply([cotangent])?)
     }
 }

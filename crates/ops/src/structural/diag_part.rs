@@ -14,14 +14,14 @@ where
     T: Copy + Send + Sync,
     D: Dimension,
 {
-    let shape = halved(x.shape(), 0)?;
+    let shape = halved(x.shape())?;
     let follows = |axis| (axis % shape.len(), 0);
     Strided::new(x).with_diagonal(shape, follows, |part| new_array(NAME, IxDyn(shape), |out| copy(part, out)))
 }
 
-fn halved(shape: &[usize], seed_axes: usize) -> Result<&[usize], Error> {
-    let (halved, rest) = shape.split_at(seed_axes + (shape.len() - seed_axes) / 2);
-    if halved[seed_axes..] != *rest {
+fn halved(shape: &[usize]) -> Result<&[usize], Error> {
+    let (halved, rest) = shape.split_at(shape.len() / 2);
+    if halved != rest {
         return Err(Error::new(ErrorKind::Shape, NAME, format!("the two halves of shape {shape:?} differ")));
     }
     Ok(halved)
@@ -29,9 +29,8 @@ fn halved(shape: &[usize], seed_axes: usize) -> Result<&[usize], Error> {
 
 /// The primitive behind [`StructuralOps::diag_part`](crate::StructuralOps::diag_part).
 #[derive(Clone, Copy, Debug, Default)]
-pub struct DiagPart {
-    pub(super) seed_axes: usize,
-}
+#[non_exhaustive]
+pub struct DiagPart {}
 
 impl DiagPart {
     /// The operation. It has no options.
@@ -40,41 +39,37 @@ impl DiagPart {
     }
 }
 
-impl<F: Float> Primitive<F> for DiagPart {
-    fn name(&self) -> &str {
+linear!(DiagPart);
+
+impl Linear for DiagPart {
+    fn label(&self) -> &'static str {
         NAME
     }
 
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [x] = arity(NAME, inputs)?;
-        halved(x, self.seed_axes).map(Shape::from_slice)
+        halved(x).map(Shape::from_slice)
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+    fn map<F: Float + Real>(
+        &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
         let mut strides = inputs[0].strides();
         let (rows, columns) = strides.split_at_mut(shape.len());
-        rows[self.seed_axes..].iter_mut().zip(columns).for_each(|(row, column)| *row += *column);
+        rows[lead..].iter_mut().zip(columns).for_each(|(row, column)| *row += *column);
         Ok(inputs[0].restrided(0, shape, &strides[..shape.len()]))
     }
 
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        Self { seed_axes: self.seed_axes + 1 }.apply([tangents.get_or_zeros(0, at)?])
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn transpose<S: Number>(
         &self,
+        lead: usize,
         _: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        inputs.add(0, Diag { seed_axes: self.seed_axes + 1 }.apply([cotangent])?)
-    }
-
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
+        inputs.add(0, Diag::new().behind(lead + 1).apply([cotangent])?)
     }
 }

@@ -49,46 +49,38 @@ impl MatrixDiag {
     pub fn new(offset: isize) -> Self {
         Self { offset }
     }
-
-    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        let len = inputs[0].shape()[shape.len() - 2];
-        let entries = inputs[0].make_contiguous(NAME)?;
-        new_tensor(NAME, shape, |out| embed_diagonals(entries, len, self.offset, F::zero(), out))
-    }
 }
 
-impl<F: Float> Primitive<F> for MatrixDiag {
-    fn name(&self) -> &str {
+linear!(MatrixDiag);
+
+impl Linear for MatrixDiag {
+    fn label(&self) -> &'static str {
         NAME
     }
 
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [x] = arity(NAME, inputs)?;
         squared(x, self.offset)
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        compiled!(MatrixDiag)(self, inputs, shape)
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        self.apply([tangents.get_or_zeros(0, at)?])
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn map<F: Float + Real>(
         &self,
+        _: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        let len = inputs[0].shape()[shape.len() - 2];
+        let entries = inputs[0].make_contiguous(NAME)?;
+        new_tensor(NAME, shape, |out| embed_diagonals(entries, len, self.offset, F::zero(), out))
+    }
+
+    fn transpose<S: Number>(
+        &self,
+        _: usize,
         _: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
         inputs.add(0, MatrixDiagPart::new(self.offset).apply([cotangent])?)
-    }
-
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
     }
 }

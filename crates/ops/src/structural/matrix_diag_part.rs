@@ -53,17 +53,24 @@ impl MatrixDiagPart {
     }
 }
 
-impl<F: Float> Primitive<F> for MatrixDiagPart {
-    fn name(&self) -> &str {
+linear!(MatrixDiagPart);
+
+impl Linear for MatrixDiagPart {
+    fn label(&self) -> &'static str {
         NAME
     }
 
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [x] = arity(NAME, inputs)?;
         diagonal_shape(x, self.offset)
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+    fn map<F: Float + Real>(
+        &self,
+        _: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
         let mut strides = inputs[0].strides();
         let (across, last) = (strides.remove(shape.len()), shape.len() - 1);
         let (top, left) = if shape[last] == 0 { (0, 0) } else { diagonal_start(self.offset) };
@@ -72,12 +79,9 @@ impl<F: Float> Primitive<F> for MatrixDiagPart {
         Ok(inputs[0].restrided(shift, shape, &strides))
     }
 
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        self.apply([tangents.get_or_zeros(0, at)?])
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn transpose<S: Number>(
         &self,
+        _: usize,
         at: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
@@ -94,13 +98,5 @@ impl<F: Float> Primitive<F> for MatrixDiagPart {
         let total = Reshape::to(&flat, gathered(at, inputs)?)?;
         let total = Push::new(NAME, along(&flat, last, diagonal)).apply([total, cotangent])?;
         inputs.add(0, Reshape::to(&stacked_shape(inputs.seeds(), at.input_shape(0)), total)?)
-    }
-
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
     }
 }

@@ -21,8 +21,26 @@ impl OneHotValues {
     pub(super) fn new(classes: Vec<usize>, shape: &[usize], axis: usize) -> Self {
         Self { classes: Arc::new(classes), shape: Shape::from_slice(shape), axis }
     }
+}
 
-    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+linear!(OneHotValues);
+
+impl Linear for OneHotValues {
+    fn label(&self) -> &'static str {
+        NAME
+    }
+
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        let [on, _] = arity(NAME, inputs)?;
+        Ok(on.iter().chain(&self.shape).copied().collect())
+    }
+
+    fn map<F: Float + Real>(
+        &self,
+        _: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
         let (depth, inner) = (self.shape[self.axis], self.shape[self.axis + 1..].iter().product());
         let (on, off) = (inputs[0].clone().into_scalars()?, inputs[1].clone().into_scalars()?);
         Tensor::build(NAME, shape, |out| {
@@ -32,34 +50,16 @@ impl OneHotValues {
             }
         })
     }
-}
 
-impl<F: Float> Primitive<F> for OneHotValues {
-    fn name(&self) -> &str {
-        NAME
-    }
-
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
-        let [on, _] = arity(NAME, inputs)?;
-        Ok(on.iter().chain(&self.shape).copied().collect())
-    }
-
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        compiled!(OneHotValues)(self, inputs, shape)
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        self.apply([tangents.get_or_zeros(0, at)?, tangents.get_or_zeros(1, at)?])
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn transpose<S: Number>(
         &self,
+        _: usize,
         _: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        let mask = self.apply([Tensor::<F>::try_full(&[], F::one())?, Tensor::try_full(&[], F::zero())?])?;
-        let mask = Tensor::<S>::constant(mask);
+        let ends = [1.0, 0.0].map(|value| Tensor::<S::Float>::full(&[], S::Float::from_f64(value)));
+        let mask = Tensor::<S>::constant(Primitive::<S::Float>::apply(self, ends)?);
         let sum = Sum::over(cotangent.ndim() - self.shape.len()..cotangent.ndim());
         // Each is summed over its own positions: the total less the other would cancel.
         for (input, gate) in [Binary::Gate, Binary::GateNot].into_iter().enumerate() {
@@ -70,15 +70,7 @@ impl<F: Float> Primitive<F> for OneHotValues {
         Ok(())
     }
 
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
-    }
-
-    fn heap_bytes(&self) -> usize {
+    fn list_bytes(&self) -> usize {
         size_of_val(&self.classes[..])
     }
 }

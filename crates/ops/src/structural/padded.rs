@@ -31,63 +31,60 @@ where
 #[derive(Clone, Debug)]
 pub struct Padded {
     widths: Widths,
-    /// The first axes of both inputs, which take no widths.
-    seed_axes: usize,
 }
 
 impl Padded {
     /// With `(before, after)` for each axis.
     pub fn new(widths: &[(isize, isize)]) -> Self {
-        Self { widths: Widths::from_slice(widths), seed_axes: 0 }
+        Self { widths: Widths::from_slice(widths) }
     }
 
     /// Whether cropping leaves something of every axis.
     fn keeps_some(&self, shape: &[usize]) -> bool {
         let cropped = |width: isize| width.min(0).unsigned_abs();
-        let mut axes = shape[self.seed_axes..].iter().zip(&self.widths);
+        let mut axes = shape.iter().zip(&self.widths);
         axes.all(|(&len, &(before, after))| cropped(before).saturating_add(cropped(after)) < len)
     }
+}
 
-    fn kernel<F: Float>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
+linear!(Padded);
+
+impl Linear for Padded {
+    fn label(&self) -> &'static str {
+        NAME
+    }
+
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        let [x, fill] = arity(NAME, inputs)?;
+        if !fill.is_empty() {
+            let cause = format!("the fill must be one number, but it has shape {fill:?}");
+            return Err(Error::new(ErrorKind::Shape, NAME, cause));
+        }
+        Ok(lengths(&padding_maps(NAME, x, 0, &self.widths, None)?))
+    }
+
+    fn map<F: Float + Real>(
+        &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
         let (x, fill) = (&inputs[0], &inputs[1]);
-        let maps = padding_maps(NAME, x.shape(), self.seed_axes, &self.widths, None)?;
+        let maps = padding_maps(NAME, x.shape(), lead, &self.widths, None)?;
         let (steps, fill_steps) = (x.strides(), fill.strides());
         new_tensor(NAME, shape, |out| {
             pull(Strided::of(x, &steps), &maps, Some(Strided::of(fill, &fill_steps)), out)
         })
     }
-}
 
-impl<F: Float> Primitive<F> for Padded {
-    fn name(&self) -> &str {
-        NAME
-    }
-
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
-        let [x, fill] = arity(NAME, inputs)?;
-        if fill.len() != self.seed_axes {
-            let cause = format!("the fill must be one number, but it has shape {fill:?}");
-            return Err(Error::new(ErrorKind::Shape, NAME, cause));
-        }
-        Ok(lengths(&padding_maps(NAME, x, self.seed_axes, &self.widths, None)?))
-    }
-
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        compiled!(Padded)(self, inputs, shape)
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        Self { widths: self.widths.clone(), seed_axes: self.seed_axes + 1 }
-            .apply([tangents.get_or_zeros(0, at)?, tangents.get_or_zeros(1, at)?])
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn transpose<S: Number>(
         &self,
+        lead: usize,
         at: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        let (full, first) = (cotangent.shape(), self.seed_axes + 1);
+        let (full, first) = (cotangent.shape(), lead + 1);
         // The borders are peeled off an axis at a time and summed: the total less the interior would cancel.
         let mut interior = identities(full);
         for (axis, &(before, after)) in (first..).zip(&self.widths) {
@@ -106,22 +103,14 @@ impl<F: Float> Primitive<F> for Padded {
             Ok(())
         } else if self.widths.iter().all(|&(before, after)| before >= 0 && after >= 0) {
             inputs.add(0, Pull::new(NAME, interior).apply([cotangent])?)
-        } else if !inputs.has_gathered(0) && self.keeps_some(at.input_shape(0)) {
+        } else if !inputs.has_gathered(0) && self.keeps_some(&at.input_shape(0)[lead..]) {
             // The opposite widths write each entry once, where adding to zeros would pass twice.
             let widths = self.widths.iter().map(|&(before, after)| (-before, -after)).collect();
             let zeros = Tensor::try_full(&full[..first], S::zero())?;
-            inputs.add(0, Self { widths, seed_axes: first }.apply([cotangent, zeros])?)
+            inputs.add(0, Self { widths }.behind(first).apply([cotangent, zeros])?)
         } else {
-            let maps = padding_maps(NAME, at.input_shape(0), self.seed_axes, &self.widths, None)?;
-            add_back(NAME, maps, at, cotangent, inputs)
+            let maps = padding_maps(NAME, &at.input_shape(0)[lead..], 0, &self.widths, None)?;
+            add_back(NAME, maps, lead, at, cotangent, inputs)
         }
-    }
-
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
     }
 }

@@ -63,38 +63,34 @@ impl PaddedMode {
     }
 }
 
-impl<F: Float> Primitive<F> for PaddedMode {
-    fn name(&self) -> &str {
+linear!(PaddedMode);
+
+impl Linear for PaddedMode {
+    fn label(&self) -> &'static str {
         NAME
     }
 
-    fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
         let [x] = arity(NAME, inputs)?;
         Ok(lengths(&self.maps(x)?))
     }
 
-    fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        Pull::new(NAME, self.maps(inputs[0].shape())?).primal(inputs, shape)
-    }
-
-    fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
-        Pull::new(NAME, self.maps(at.input_shape(0))?).jvp(at, tangents)
-    }
-
-    fn vjp<S: Number<Float = F>>(
+    fn map<F: Float + Real>(
         &self,
+        lead: usize,
+        inputs: &mut [Tensor<F>],
+        shape: &[usize],
+    ) -> Result<Tensor<F>, Error> {
+        Pull::new(NAME, self.maps(&inputs[0].shape()[lead..])?).map(lead, inputs, shape)
+    }
+
+    fn transpose<S: Number>(
+        &self,
+        lead: usize,
         at: &Point<S>,
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        add_back(NAME, self.maps(at.input_shape(0))?, at, cotangent, inputs)
-    }
-
-    fn keeps(&self, _: &[bool]) -> Keep {
-        Keep::NOTHING
-    }
-
-    fn structure(&self, _: &[&[usize]]) -> Structure {
-        Structure::Copies
+        add_back(NAME, self.maps(&at.input_shape(0)[lead..])?, lead, at, cotangent, inputs)
     }
 }

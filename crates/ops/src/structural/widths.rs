@@ -8,22 +8,22 @@ use crate::kernel::{AxisMap, AxisMaps, identities, lengths};
 
 pub(super) type Widths = smallvec::SmallVec<[(isize, isize); 4]>;
 
-/// The map of each axis of `shape`. The first `seed_axes` have no widths. Without a `mode`, gaps are left.
+/// The map of each axis of `shape`. The first `lead` axes have no widths. Without a `mode`, gaps are left.
 pub(super) fn padding_maps(
     operation: &str,
     shape: &[usize],
-    seed_axes: usize,
+    lead: usize,
     widths: &[(isize, isize)],
     mode: Option<PadMode>,
 ) -> Result<AxisMaps, Error> {
     let refuse = |kind, cause: &str| {
-        Error::new(kind, operation, format!("widths {widths:?} on shape {:?} {cause}", &shape[seed_axes..]))
+        Error::new(kind, operation, format!("widths {widths:?} on shape {:?} {cause}", &shape[lead..]))
     };
-    if seed_axes + widths.len() != shape.len() {
+    if lead + widths.len() != shape.len() {
         return Err(refuse(ErrorKind::Shape, "are not one pair for each axis"));
     }
-    let mut maps = identities(&shape[..seed_axes]);
-    for (axis, (&source_len, &(before, after))) in shape[seed_axes..].iter().zip(widths).enumerate() {
+    let mut maps = identities(&shape[..lead]);
+    for (axis, (&source_len, &(before, after))) in shape[lead..].iter().zip(widths).enumerate() {
         let len = match source_len as i128 + before as i128 + after as i128 {
             ..0 => {
                 return Err(refuse(
