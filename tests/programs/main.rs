@@ -1,3 +1,4 @@
 //! Whole programs, through every crate at once.
 
 mod nist;
+mod random;

@@ -3,11 +3,15 @@
 //! A program is built while it runs at its [`point`](Program::point), and keeps only steps that are moderate
 //! and smooth there, so every partial is finite. At another point it may branch differently, or give NaN.
 
+mod gate;
+mod model;
 mod step;
 
-use dualtape::{Scalar, Tensor};
+use dualtape::{Number, Scalar, Tensor};
 use fastrand::Rng;
 
+pub use self::gate::Observable;
+pub use self::model::Model;
 use self::step::Step;
 
 /// No value at the point is larger.
@@ -23,7 +27,7 @@ pub struct Program {
 }
 
 /// Everything computed so far. Each step appends a scalar or a matrix.
-struct Values<S: Scalar> {
+struct Values<S: Number> {
     scalars: Vec<S>,
     tensors: Vec<Tensor<S>>,
 }
@@ -45,7 +49,7 @@ impl Program {
     }
 
     /// Runs it on as many inputs as the point has.
-    pub fn run<S: Scalar>(&self, x: &[S]) -> Vec<S> {
+    pub fn run<S: Number>(&self, x: &[S]) -> Vec<S> {
         let mut values = Values { scalars: x.to_vec(), tensors: Vec::new() };
         self.steps.iter().for_each(|step| step.run(&mut values));
         self.outputs.iter().map(|&place| values.scalars[place]).collect()

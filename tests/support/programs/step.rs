@@ -86,7 +86,7 @@ fn is_smooth(name: &str, arguments: &[f64]) -> bool {
     }
 }
 
-fn pick(rng: &mut Rng, names: &[&'static str]) -> &'static str {
+pub(super) fn pick(rng: &mut Rng, names: &[&'static str]) -> &'static str {
     names[rng.usize(..names.len())]
 }
 
@@ -169,11 +169,11 @@ impl Step {
         }
     }
 
-    pub(super) fn run<S: Scalar>(&self, values: &mut Values<S>) {
+    pub(super) fn run<S: Number>(&self, values: &mut Values<S>) {
         let Values { scalars: x, tensors: t } = values;
         let gather = |places: &[usize]| places.iter().map(|&place| x[place]).collect::<Vec<S>>();
         match *self {
-            Self::Constant(value) => x.push(S::from(value)),
+            Self::Constant(value) => x.push(S::from_f64(value)),
             Self::Scalar(name, ref places) => x.push(on_scalars(name, &gather(places))),
             Self::Branch([a, b, c, d]) => x.push(if x[a] > x[b] { x[c] } else { x[d] }),
             Self::Select([a, b, c]) => x.push(select(x[a].greater(x[b]), (x[a] - x[b]).sqrt(), x[c])),
@@ -181,7 +181,7 @@ impl Step {
             Self::Sum(ref places) => x.push(gather(places).into_iter().sum()),
             Self::Dot(ref left, ref right) => x.push(dot(&gather(left), &gather(right))),
             Self::Pack(shape, ref places) => t.push(Tensor::from_scalars(&shape, &gather(places))),
-            Self::ConstantTensor(ref entries) => t.push(Tensor::constant(entries)),
+            Self::ConstantTensor(ref entries) => t.push(constant(entries)),
             Self::Tensor(name, ref places) => {
                 t.push(on_tensors(name, &places.iter().map(|&place| t[place].clone()).collect::<Vec<_>>()));
             }
@@ -197,17 +197,21 @@ impl Step {
     }
 }
 
+fn constant<S: Number>(entries: &Array2<f64>) -> Tensor<S> {
+    Tensor::<S>::constant(Tensor::<S::Float>::constant(entries.mapv(S::Float::from_f64)))
+}
+
 /// `a aᵀ + I`.
-fn positive_definite<S: Scalar>(a: &Tensor<S>) -> Tensor<S> {
-    a.matmul(a.t()) + Array2::<f64>::eye(a.shape()[0])
+fn positive_definite<S: Number>(a: &Tensor<S>) -> Tensor<S> {
+    a.matmul(a.t()) + constant::<S>(&Array2::eye(a.shape()[0]))
 }
 
 /// A factorisation fails only on entries that are not finite.
-fn or_nan<S: Scalar>(result: Result<Tensor<S>, dualtape::Error>, shape: &[usize]) -> Tensor<S> {
-    result.unwrap_or_else(|_| Tensor::full(shape, f64::NAN))
+fn or_nan<S: Number>(result: Result<Tensor<S>, dualtape::Error>, shape: &[usize]) -> Tensor<S> {
+    result.unwrap_or_else(|_| Tensor::full(shape, S::from_f64(f64::NAN)))
 }
 
-fn arrange<S: Scalar>(name: &str, a: &Tensor<S>, fill: S) -> Tensor<S> {
+fn arrange<S: Number>(name: &str, a: &Tensor<S>, fill: S) -> Tensor<S> {
     let (rows, columns) = (a.shape()[0], a.shape()[1]);
     match name {
         "t" => a.t(),
@@ -229,7 +233,7 @@ fn arrange<S: Scalar>(name: &str, a: &Tensor<S>, fill: S) -> Tensor<S> {
     }
 }
 
-fn combine<S: Scalar>(name: &str, a: &Tensor<S>, b: &Tensor<S>) -> Tensor<S> {
+fn combine<S: Number>(name: &str, a: &Tensor<S>, b: &Tensor<S>) -> Tensor<S> {
     match name {
         "matmul" => a.matmul(b),
         "concatenate" => Tensor::concatenate(1, &[a, b]),
@@ -239,12 +243,15 @@ fn combine<S: Scalar>(name: &str, a: &Tensor<S>, b: &Tensor<S>) -> Tensor<S> {
     }
 }
 
-fn reduce<S: Scalar>(name: &str, a: &Tensor<S>) -> S {
+fn reduce<S: Number>(name: &str, a: &Tensor<S>) -> S {
     match name {
         "sum" => a.sum(),
-        "weighted" => {
-            a.to_scalars().into_iter().zip(2..).map(|(entry, place)| entry / f64::from(place)).sum()
-        }
+        "weighted" => a
+            .to_scalars()
+            .into_iter()
+            .zip(2_u32..)
+            .map(|(entry, place)| entry / S::from_f64(place.into()))
+            .sum(),
         "corner" => a.at(&[a.shape()[0] - 1, 0]),
         "mean" => a.mean(),
         "prod" => a.prod(),
