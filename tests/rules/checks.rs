@@ -140,7 +140,8 @@ pub fn broadcasts(f: &Expression<'_>, point: &Point) -> Result<(), Error> {
     let active = &every_input(point);
     for point in &points {
         // Repeated rows make a matrix singular.
-        let Ok(want) = copies.call::<f64>(&tensors(point)) else { continue };
+        let want = copies.call::<f64>(&tensors(point)).ok();
+        let Some(want) = want.filter(|want| !want.sum().is_infinite()) else { continue };
         compare("the value", &views.call::<f64>(&tensors(point))?.value(), &want.value(), ROUNDING)?;
         for product in MODES.map(|mode| Product { mode, active, seeds: ONES..ONES + 1 }) {
             let want = evaluate::<f64>(&product, &copies, point)?;
