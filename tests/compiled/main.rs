@@ -2,9 +2,12 @@
 
 mod batches;
 mod edges;
+mod functions;
 mod guards;
 mod large;
+mod loops;
 mod modes;
+mod nests;
 mod programs;
 mod scans;
 mod tensors;

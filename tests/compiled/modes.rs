@@ -109,15 +109,15 @@ fn transforms_nest_inside() -> Outcome {
 
 #[test]
 fn long_functions_are_right_on_every_path() -> Outcome {
-    // Machine code in many pieces; then a gradient that is left to the tape, and an interpreted product.
-    for (len, taped_calls) in [(600, 0), (16_000, 1)] {
+    // Straight-line code, and then loops.
+    for len in [200, 16_000] {
         let (mut f, x) = (compile(workloads::rosenbrock, &vec![0.0; len])?, vec![2.0; len]);
         let (mut gradient, mut product) = (vec![0.0; len], vec![0.0; len]);
         assert_eq!(f.grad_into(&x, &mut gradient)?, 401.0 * (len - 1) as f64);
         assert_eq!(gradient, [&[1602.0], &vec![1202.0; len - 2][..], &[-400.0]].concat());
         f.hvp_into(&x, &vec![1.0; len], &mut gradient, &mut product)?;
         assert_eq!(product, [&[3202.0], &vec![2602.0; len - 2][..], &[-600.0]].concat());
-        assert_eq!(f.stats().taped_calls(), taped_calls);
+        assert_eq!(f.stats().taped_calls(), 0);
     }
     Ok(())
 }

@@ -25,7 +25,8 @@ pub use crate::check::{
 };
 #[cfg(feature = "compile")]
 pub use crate::compiled::{
-    Batch, CompileStats, Compiled, Rows, Scan, Traced, compile, compile_batch, compile_scan, compile_with,
+    Batch, CompileReport, CompileStats, Compiled, CompiledFunction, Rows, Scan, Traced, compile,
+    compile_batch, compile_scan, compile_with,
 };
 pub use crate::custom::CustomRule;
 pub use crate::large::{Checkpointed, ImplicitRoot, ParallelSum, Precision, Residual, Step, Term};

@@ -5,9 +5,12 @@
 //! is lowered to a scalar graph and ordered, and then becomes machine code for one point or instructions for
 //! a vector machine that runs many rows.
 
+#![allow(missing_docs, reason = "all but `Traced` is plumbing")]
+
 #[doc(hidden)]
 pub mod graph;
 mod lanes;
+mod loops;
 mod lower;
 #[doc(hidden)]
 pub mod native;
@@ -19,7 +22,8 @@ pub use trace::Traced;
 #[doc(hidden)]
 pub mod plumbing {
     pub use crate::lanes::{BatchProgram, Lane, Progress, Tables};
+    pub use crate::loops::{BYTES_PER_OPERATION, Looped, Outline, Planes, Sweep};
     pub use crate::lower::cost;
     pub use crate::run::{Executable, Frame, Workspace};
-    pub use crate::trace::{Recording, Replay, sweeping, trace};
+    pub use crate::trace::{Decision, Recording, Replay, Trace, sweeping, trace};
 }

@@ -1,21 +1,76 @@
-//! What a code generator gives back.
+//! What a code generator is given, and what it gives back.
 
 use std::any::Any;
 
-use dualtape_core::Error;
-
-use crate::graph::Graph;
+use crate::graph::{Graph, Width};
 
 /// A bit of the alarms that a program returns: a guard failed.
 pub const STALE: u8 = 1;
 /// A bit of the alarms that a program returns: a watched result is not finite.
 pub const NOT_FINITE: u8 = 2;
 
-/// A piece of a program. It takes the address of each [`Buffer`](crate::graph::Buffer), and returns alarms.
-pub type Piece = unsafe extern "C" fn(*const *mut u8) -> u8;
+/// Machine code. It takes a list of pointers, the first row of a table and the number of rows, which is
+/// not zero, and returns alarms. Straight-line code has a pointer for each [`Buffer`](crate::graph::Buffer).
+#[cfg(target_arch = "x86_64")]
+pub type Piece = unsafe extern "sysv64" fn(*const *mut u8, *const i32, usize) -> u8;
+#[cfg(not(target_arch = "x86_64"))]
+pub type Piece = unsafe extern "C" fn(*const *mut u8, *const i32, usize) -> u8;
 
-/// Makes machine code, if there is a generator.
-pub type Generator = Option<fn(&Graph) -> Result<Option<Native>, Error>>;
+/// How the lanes of a block lie in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Spread {
+    /// All at one entry.
+    Same,
+    Consecutive,
+    /// Each lane has its own word of the row. The words of idle lanes repeat the last one.
+    Listed,
+}
+
+/// The entries at `pointers[pointer] + row[word] + offset`.
+///
+/// Idle lanes of consecutive entries are left alone if there is a word. Without one, all lanes have room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub pointer: u32,
+    pub word: Option<u32>,
+    pub offset: i32,
+    pub spread: Spread,
+}
+
+/// What a store does to its entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Effect {
+    Set,
+    Add,
+    /// Adds the lanes to one entry, one after the other.
+    AddInOrder,
+}
+
+/// How a loop walks its table. Each row is a block of lanes, and its first word counts those that are not idle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Walk {
+    pub lanes: usize,
+    /// The words in a row.
+    pub words: usize,
+    /// Whether rows go from the last to the first.
+    pub backward: bool,
+    /// Whether any row has idle lanes.
+    pub ragged: bool,
+}
+
+/// The one loop form: a scheduled body, run for each row of a table. Pointer 0 is its own scratch memory.
+///
+/// A body never writes what it reads, apart from the entries that it adds to.
+#[derive(Clone, Debug)]
+pub struct Routine {
+    /// The index of a load or a store is its position in one of the next two lists.
+    pub graph: Graph,
+    pub loads: Vec<Access>,
+    pub stores: Vec<(Access, Effect)>,
+    pub walk: Walk,
+    /// Whether functions must give the standard library's very bits, as a guard depends on one.
+    pub strict: bool,
+}
 
 #[derive(Clone, Copy)]
 pub enum Stage {
@@ -25,11 +80,25 @@ pub enum Stage {
 }
 
 pub struct Native {
-    /// The pieces among these may be called while `self` lives.
+    /// The pieces among these may be called while `self` lives. A loop is one piece.
     pub stages: Vec<Stage>,
-    /// The contents of the buffer of constants.
-    pub constants: Vec<f64>,
-    /// The length of the scratch buffer.
+    /// The entries of scratch memory that it needs.
     pub scratch: usize,
-    pub code: Box<dyn Any + Send + Sync>,
+    /// The bytes of code.
+    pub bytes: usize,
+    /// Frees the code when it is dropped.
+    pub owner: Box<dyn Any + Send + Sync>,
 }
+
+/// A code generator for this processor. Its errors say why the system gave no executable memory.
+pub trait Backend: Sync {
+    /// The instruction set.
+    fn name(&self) -> &'static str;
+    fn lanes(&self, width: Width) -> usize;
+    /// Kernels keep their indices.
+    fn straight(&self, program: &Graph) -> std::io::Result<Native>;
+    fn looped(&self, routine: &Routine) -> std::io::Result<Native>;
+}
+
+/// Without one, programs are interpreted.
+pub type Generator = Option<&'static dyn Backend>;

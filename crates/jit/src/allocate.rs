@@ -1,160 +1,272 @@
-//! Decides which values stay in registers.
+//! Assigns registers and has a target encode the instructions, in one pass.
 //!
-//! The whole program is known, so the value whose next use is furthest is the one to evict. Cranelift
-//! then sees only short live ranges, which keeps its time linear and lets a program be cut anywhere.
+//! The whole program is known, so the value whose next use is furthest is the one to evict.
 
-use dualtape_ir::graph::{Buffer, Graph, Id, Op, Place};
+use dualtape_ir::graph::Id;
+use dualtape_ir::native::{Access, Spread};
 
-pub(crate) enum Move {
-    /// Brings a value into a register.
-    Fetch(Id, Place),
-    /// Saves a value that is in a register.
-    Spill(Id, Place),
-    /// Runs an operation whose operands are in registers.
-    Run(Id, Op),
-    /// Ends a piece of machine code; no value is in a register.
-    Cut,
-    /// Runs a kernel between two pieces.
-    Kernel(u32),
-}
-
-#[derive(Default)]
-pub(crate) struct Allocation {
-    pub(crate) moves: Vec<Move>,
-    pub(crate) constants: Vec<f64>,
-    /// The length of the scratch buffer.
-    pub(crate) scratch: usize,
-}
-
-/// The moves in one piece. Cranelift is quickest on functions of about this size.
-const PIECE: usize = 2000;
-
-struct Allocator {
-    out: Allocation,
-    capacity: usize,
-    /// The values in registers.
-    held: Vec<Id>,
-    /// For each value, where a copy of it is in memory.
-    homes: Vec<Option<Place>>,
-    /// For each value, the next operation that uses it.
-    next_use: Vec<Id>,
-    free_slots: Vec<Place>,
-}
+use crate::lower::Low;
+use crate::target::{Arithmetic, Format, Operand, Register, Target};
 
 const NEVER: Id = Id::MAX;
+/// A value in memory that is used again this soon is worth a register.
+const SOON: Id = 16;
 
-/// Allocates `registers` registers, all of which are lost in an operation that `calls`.
-pub(crate) fn allocate(program: &Graph, registers: usize, calls: impl Fn(Op) -> bool) -> Allocation {
-    let operands = |id: Id| match program.op(id) {
-        Op::Kernel(_) | Op::Result(..) => Default::default(),
-        _ => program.operands(id),
-    };
-    // Going backwards stacks up, for each operand in turn, the use that follows this one.
-    let (mut next_use, mut later_uses) = (vec![NEVER; program.ops.len()], Vec::new());
-    for id in program.ids().rev() {
-        let operands = operands(id);
-        later_uses.extend(operands.iter().rev().map(|&operand| next_use[operand as usize]));
-        operands.into_iter().for_each(|operand| next_use[operand as usize] = id);
-    }
-    let mut allocator = Allocator {
-        out: Allocation { scratch: program.staged, ..Default::default() },
-        capacity: registers,
-        held: Vec::new(),
-        homes: vec![None; program.ops.len()],
-        next_use,
-        free_slots: Vec::new(),
-    };
-    let mut piece_start = 0;
-    for id in program.ids() {
-        let op = program.op(id);
-        if let Some(home) = allocator.original_home(op) {
-            allocator.homes[id as usize] = Some(home);
-            continue;
-        }
-        if matches!(op, Op::Kernel(_)) || allocator.out.moves.len() - piece_start > PIECE {
-            allocator.shrink_to(0, &[]);
-            allocator.out.moves.push(Move::Cut);
-            piece_start = allocator.out.moves.len();
-        }
-        if let Op::Kernel(index) = op {
-            allocator.out.moves.push(Move::Kernel(index));
-            continue;
-        }
-        let operands = operands(id);
-        allocator.fetch(&operands);
-        for &operand in &operands {
-            allocator.next_use[operand as usize] = later_uses.pop().expect("one for each operand");
-        }
-        allocator.release_dead(&operands, program.staged);
-        let defines = allocator.next_use[id as usize] != NEVER;
-        allocator.shrink_to(if calls(op) { 0 } else { registers - usize::from(defines) }, &[]);
-        let is_free = |id: Id| !allocator.held.contains(&id);
-        let op = match op {
-            // The instruction overwrites its first factor, which would have to be copied if it stays.
-            Op::MulAdd(negated, [a, b, c]) if is_free(b) && !is_free(a) => Op::MulAdd(negated, [b, a, c]),
-            op => op,
-        };
-        allocator.out.moves.push(Move::Run(id, op));
-        allocator.held.extend(defines.then_some(id));
-        match op {
-            Op::Store(place, value) if place.buffer != Buffer::Scratch => {
-                allocator.homes[value as usize].get_or_insert(place);
-            }
-            _ => {}
-        }
-    }
-    allocator.out.moves.push(Move::Cut);
-    allocator.out
+/// The vectors behind one pointer that take the values for which no register is left.
+pub(crate) struct Spills {
+    pub(crate) pointer: u32,
+    pub(crate) first: usize,
+    /// The end of those that have been used.
+    pub(crate) end: usize,
 }
 
-impl Allocator {
-    /// Where the value is, if it starts out in memory.
-    fn original_home(&mut self, op: Op) -> Option<Place> {
-        match op {
-            Op::Load(place) => Some(place),
-            Op::Result(_, index) => Some(Buffer::Scratch.at(index as usize)),
-            Op::Constant(bits) => {
-                self.out.constants.push(f64::from_bits(bits));
-                Some(Buffer::Constants.at(self.out.constants.len() - 1))
+#[derive(Clone, Copy)]
+struct Value {
+    register: Option<Register>,
+    /// Where a copy is in memory.
+    home: Option<Access>,
+    is_spilled: bool,
+    next_use: Id,
+}
+
+struct Allocator<'a, T> {
+    target: &'a mut T,
+    format: Format,
+    has_idle_lanes: bool,
+    values: Vec<Value>,
+    /// The values that are in registers.
+    held: Vec<Id>,
+    free: Vec<Register>,
+    spills: &'a mut Spills,
+    next_slot: usize,
+    free_slots: Vec<Access>,
+}
+
+/// Encodes `program`. `at_kernel` is called where a kernel runs, with no value in a register.
+pub(crate) fn encode<T: Target>(
+    target: &mut T,
+    program: &[Low],
+    format: Format,
+    has_idle_lanes: bool,
+    spills: &mut Spills,
+    mut at_kernel: impl FnMut(&mut T, u32),
+) {
+    let unused = Value { register: None, home: None, is_spilled: false, next_use: NEVER };
+    // Going backwards stacks up, for each operand in turn, the use that follows this one.
+    let (mut values, mut later_uses) = (vec![unused; program.len()], Vec::new());
+    for (id, low) in program.iter().enumerate().rev() {
+        if low.has_effect() || values[id].next_use != NEVER {
+            later_uses.extend(low.operands().iter().map(|&operand| values[operand as usize].next_use));
+            low.operands().iter().for_each(|&operand| values[operand as usize].next_use = id as Id);
+        }
+    }
+    let (mut free, next_slot) = (target.registers(), spills.first);
+    free.reverse();
+    let (held, free_slots) = Default::default();
+    let mut allocator =
+        Allocator { target, format, has_idle_lanes, values, held, free, spills, next_slot, free_slots };
+    for (id, &low) in (0..).zip(program) {
+        match low {
+            _ if !low.has_effect() && allocator.values[id as usize].next_use == NEVER => {}
+            Low::Load(access) => allocator.values[id as usize].home = Some(access),
+            Low::Kernel(index) => {
+                allocator.vacate();
+                at_kernel(allocator.target, index);
             }
-            _ => None,
+            _ => {
+                for (&operand, next_use) in
+                    low.operands().iter().zip(later_uses.drain(later_uses.len() - low.operands().len()..))
+                {
+                    allocator.values[operand as usize].next_use = next_use;
+                }
+                allocator.run(id, low);
+            }
+        }
+    }
+}
+
+impl<T: Target> Allocator<'_, T> {
+    fn is_masked(&self, access: Access) -> bool {
+        self.has_idle_lanes && access.word.is_some() && access.spread == Spread::Consecutive
+    }
+
+    /// Whether an instruction can read the value where it is, and should.
+    fn folds(&self, value: Id, now: Id) -> bool {
+        let Value { register: None, home: Some(home), next_use, .. } = self.values[value as usize] else {
+            return false;
+        };
+        let is_whole = self.format.lanes == 1 || home.spread == Spread::Consecutive && !self.is_masked(home);
+        T::FOLDS && is_whole && next_use - now > SOON
+    }
+
+    fn evict(&mut self, position: usize) -> Register {
+        let value = &mut self.values[self.held.swap_remove(position) as usize];
+        let register = value.register.take().expect("a held value has a register");
+        if value.home.is_none() {
+            let slot = self.free_slots.pop().unwrap_or_else(|| {
+                self.next_slot += 1;
+                self.spills.end = self.spills.end.max(self.next_slot);
+                self.format.vector(self.spills.pointer, self.next_slot - 1)
+            });
+            (value.home, value.is_spilled) = (Some(slot), true);
+            self.target.store(slot, register, false);
+        }
+        register
+    }
+
+    fn vacate(&mut self) {
+        while !self.held.is_empty() {
+            let register = self.evict(0);
+            self.free.push(register);
         }
     }
 
-    fn fetch(&mut self, operands: &[Id]) {
-        let missing = operands.iter().filter(|operand| !self.held.contains(operand)).count();
-        // Spills come first: only a load just before its use can become a memory operand.
-        self.shrink_to(self.capacity - missing, operands);
-        for &operand in operands {
-            if !self.held.contains(&operand) {
-                let home = self.homes[operand as usize].expect("a value is held or saved");
-                self.out.moves.push(Move::Fetch(operand, home));
-                self.held.push(operand);
+    /// Gives `value` a register that none of `pinned` has.
+    fn assign(&mut self, value: Id, pinned: &[Id]) -> Register {
+        let register = self.free.pop().unwrap_or_else(|| {
+            let candidates = (0..self.held.len()).filter(|&position| !pinned.contains(&self.held[position]));
+            let furthest = candidates.max_by_key(|&position| self.values[self.held[position] as usize].next_use);
+            self.evict(furthest.expect("more registers than operands"))
+        });
+        self.held.push(value);
+        *self.values[value as usize].register.insert(register)
+    }
+
+    fn fetch(&mut self, value: Id, pinned: &[Id]) -> Register {
+        if let Some(register) = self.values[value as usize].register {
+            return register;
+        }
+        let home = self.values[value as usize].home.expect("a value is held or saved");
+        let (register, masked) = (self.assign(value, pinned), self.is_masked(home));
+        self.target.load(register, home, masked);
+        // Saving these is cheaper than reading them again.
+        if masked || home.spread == Spread::Listed {
+            self.values[value as usize].home = None;
+        }
+        register
+    }
+
+    fn operand(&mut self, value: Id, folded: bool, pinned: &[Id]) -> Operand {
+        match self.values[value as usize].home {
+            Some(home) if folded => Operand::Memory(home),
+            _ => Operand::Register(self.fetch(value, pinned)),
+        }
+    }
+
+    fn release(&mut self, operands: &[Id]) {
+        for &id in operands {
+            let value = &mut self.values[id as usize];
+            if value.next_use == NEVER {
+                self.free_slots.extend(value.home.take().filter(|_| value.is_spilled));
+                self.free.extend(value.register.take());
+                self.held.retain(|&held| held != id);
             }
         }
     }
 
-    fn release_dead(&mut self, operands: &[Id], staged: usize) {
-        self.held.retain(|&id| self.next_use[id as usize] != NEVER);
-        for &id in operands.iter().filter(|&&id| self.next_use[id as usize] == NEVER) {
-            let is_slot = |home: &Place| home.buffer == Buffer::Scratch && home.index as usize >= staged;
-            self.free_slots.extend(self.homes[id as usize].take().filter(is_slot));
+    /// The register of a result: that of the last operand that dies, if any does.
+    fn result(&mut self, id: Id, operands: &[Id]) -> Register {
+        // A slot that is folded into this instruction must not be reused before it runs.
+        let dies_in_register = |&operand: &Id| {
+            let value = self.values[operand as usize];
+            value.next_use == NEVER && value.register.is_some()
+        };
+        if operands.iter().any(dies_in_register) {
+            self.release(operands);
+            return self.assign(id, operands);
+        }
+        let register = self.assign(id, operands);
+        self.release(operands);
+        register
+    }
+
+    fn fetched<const N: usize>(&mut self, operands: [Id; N]) -> [Register; N] {
+        operands.map(|operand| self.fetch(operand, &operands))
+    }
+
+    fn run(&mut self, id: Id, low: Low) {
+        match low {
+            Low::LiveLanes => {
+                let to = self.result(id, &[]);
+                self.target.live_lanes(to);
+            }
+            Low::Arithmetic(op, [a, b]) => {
+                use Arithmetic::{And, Div, Or, Sub, Xor};
+                // Bit operations read a whole vector, even for one lane.
+                let may_fold = a != b && !(self.format.lanes == 1 && matches!(op, And | Or | Xor));
+                let swaps = !matches!(op, Sub | Div) && self.folds(a, id) && !self.folds(b, id);
+                let ids @ [a, b] = if swaps { [b, a] } else { [a, b] };
+                let (a, b) = (self.fetch(a, &ids), self.operand(b, may_fold && self.folds(b, id), &ids));
+                let to = self.result(id, &ids);
+                self.target.arithmetic(op, to, a, b);
+            }
+            Low::MulAdd(negated, [a, b, c]) => {
+                let ids @ [a, b, c] = if self.folds(a, id) { [b, a, c] } else { [a, b, c] };
+                let a = self.fetch(a, &ids);
+                let folds_factor = b != c && self.folds(b, id);
+                let b = self.operand(b, folds_factor, &ids);
+                let c = self.operand(c, !folds_factor && self.folds(c, id), &ids);
+                let to = self.result(id, &ids);
+                self.target.mul_add(negated, to, a, b, c);
+            }
+            Low::Simple(op, ids) => {
+                let ([a], to) = (self.fetched(ids), self.result(id, &ids));
+                self.target.simple(op, to, a);
+            }
+            Low::Compare(test, ids) => {
+                let (operands, to) = (self.fetched(ids), self.result(id, &ids));
+                self.target.compare(test, to, operands);
+            }
+            Low::Choose(test, ids) => {
+                let (operands, to) = (self.fetched(ids), self.result(id, &ids));
+                self.target.choose(test, to, operands);
+            }
+            Low::Call(callout, ids) => {
+                let [a, b] = self.fetched(ids);
+                self.release(&ids);
+                self.vacate();
+                self.pass([a, b]);
+                self.target.call(callout);
+                if self.values[id as usize].next_use != NEVER {
+                    self.free.retain(|&register| register != 0);
+                    self.free.push(0);
+                    self.assign(id, &[]);
+                    if self.format.lanes > 1 {
+                        self.target.load(0, self.format.passage(0), false);
+                    }
+                }
+            }
+            Low::Store(access, ids) => {
+                let ([from], masked) = (self.fetched(ids), self.is_masked(access));
+                self.target.store(access, from, masked);
+                self.release(&ids);
+            }
+            Low::AddLanes(access, effect, ids) => {
+                let [from] = self.fetched(ids);
+                self.target.add_lanes(access, effect, from);
+                self.release(&ids);
+            }
+            Low::Alarm(bit, ids) => {
+                let [mask] = self.fetched(ids);
+                self.target.alarm(bit, mask);
+                self.release(&ids);
+            }
+            Low::Load(_) | Low::Kernel(_) => unreachable!("{low:?} has no instruction"),
         }
     }
 
-    fn shrink_to(&mut self, count: usize, pinned: &[Id]) {
-        while self.held.len() > count {
-            let candidates = self.held.iter().enumerate().filter(|(_, id)| !pinned.contains(id));
-            let furthest = candidates.max_by_key(|&(_, &id)| self.next_use[id as usize]);
-            let id = self.held.swap_remove(furthest.expect("more registers than operands").0);
-            if self.homes[id as usize].is_none() {
-                let slot = self.free_slots.pop().unwrap_or_else(|| {
-                    self.out.scratch += 1;
-                    Buffer::Scratch.at(self.out.scratch - 1)
-                });
-                self.homes[id as usize] = Some(slot);
-                self.out.moves.push(Move::Spill(id, slot));
-            }
+    /// Puts a call's operands where it takes them. No register holds anything else of use.
+    fn pass(&mut self, [a, mut b]: [Register; 2]) {
+        if self.format.lanes > 1 {
+            self.target.store(self.format.passage(0), a, false);
+            self.target.store(self.format.passage(1), b, false);
+            return;
         }
+        if b == 0 && a != 0 {
+            b = if a == 2 { 3 } else { 2 };
+            self.target.copy(b, 0);
+        }
+        self.target.copy(0, a);
+        self.target.copy(1, b);
     }
 }

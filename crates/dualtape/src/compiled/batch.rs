@@ -11,7 +11,7 @@ use super::dispatch::Engine;
 use super::mode::{Call, MODES, Mode};
 use super::rows::no_columns;
 use super::source::{Source, entries_of};
-use super::{CompileStats, Rows, Traced};
+use super::{CompileReport, CompileStats, Rows, Traced};
 use crate::{Error, Float, Output};
 
 /// Traces `f` at the first of `rows`, so that it and its derivatives can run on any number of rows.
@@ -36,7 +36,8 @@ pub fn compile_batch<'f, F: Float, Y: Output<Traced<F>>>(
 ) -> Result<Batch<'f, F>, Error> {
     let [points, data] = rows.tables("compile_batch")?;
     let lens = [points.ncols(), rows.shared.len(), data.ncols()];
-    let mut source = Source::new(Arc::new(move |[x, shared, data]| entries_of(f(x, shared, data))), lens);
+    let mut source = Source::new(Arc::new(move |[x, shared, data]| entries_of(f(x, shared, data))), lens)?;
+    source.may_have_loops = false;
     if points.nrows() > 0 {
         (Engine::get().trace)(
             &mut source,
@@ -165,6 +166,18 @@ impl<F: Float> Batch<'_, F> {
     /// How often guards have failed, the closure was traced, and the tape answered. Each row counts as a call.
     pub fn stats(&self) -> CompileStats {
         self.source.stats
+    }
+
+    /// Says how it runs: the tier of each method, and where guards failed.
+    pub fn report(&self) -> CompileReport {
+        CompileReport::new(&self.source, &self.caches[..], |program| {
+            let way = if program.is_interpreted() {
+                "in interpreted lanes"
+            } else {
+                "one row at a time, as it calls kernels"
+            };
+            format!("{} operations a row, {way}", program.operations())
+        })
     }
 
     fn call<'a>(&mut self, call: &Call, rows: &Rows<'a, F>, buffers: Buffers<'a, F>) -> Result<(), Error> {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use super::report::Obstacle;
+
 /// How often each thing has happened to a compiled function. In a batch, a call is one row.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct CompileStats {
@@ -11,6 +13,7 @@ pub struct CompileStats {
     pub(super) compilations: u64,
     pub(super) operations: u64,
     pub(super) taped_calls: u64,
+    pub(super) interpreted: u64,
 }
 
 impl CompileStats {
@@ -34,7 +37,12 @@ impl CompileStats {
         self.compilations
     }
 
-    /// The arithmetic operations in those variants.
+    /// How many of those variants are interpreted, and not machine code.
+    pub fn interpreted(&self) -> u64 {
+        self.interpreted
+    }
+
+    /// The arithmetic operations in those variants. A loop's body counts once.
     pub fn operations(&self) -> u64 {
         self.operations
     }
@@ -50,7 +58,8 @@ impl CompileStats {
         self.guard_failures += u64::from(guard_failed);
     }
 
-    pub(super) fn count_compilation(&mut self, operations: usize) {
+    pub(super) fn count_compilation(&mut self, operations: usize, is_interpreted: bool) {
+        self.interpreted += u64::from(is_interpreted);
         self.compilations += 1;
         self.operations += operations as u64;
     }
@@ -74,8 +83,11 @@ pub(super) struct Cache<P> {
     pub(super) rest: u32,
     last_rest: u32,
     hits_at_last_rest: u64,
-    taped: u64,
+    pub(super) taped: u64,
     attempts: u64,
+    /// The method that was called last, and why the tape answers when it does.
+    pub(super) method: &'static str,
+    pub(super) obstacle: Obstacle,
 }
 
 impl<P> Default for Cache<P> {
@@ -88,6 +100,8 @@ impl<P> Default for Cache<P> {
             hits_at_last_rest: 0,
             taped: 0,
             attempts: 0,
+            method: "",
+            obstacle: Obstacle::Branches,
         }
     }
 }
@@ -119,7 +133,8 @@ impl<P> Cache<P> {
     }
 
     /// Notes that the closure could not be compiled, which uses up the trust.
-    pub(super) fn give_up(&mut self) {
+    pub(super) fn give_up(&mut self, obstacle: Obstacle) {
+        self.obstacle = obstacle;
         self.attempts = (self.attempts + 1).max(TRUSTED);
     }
 

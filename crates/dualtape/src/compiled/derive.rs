@@ -7,7 +7,7 @@ use dualtape_ir::plumbing::{Frame, Recording, cost, sweeping, trace};
 use super::Traced;
 use super::differentiate::{Direction, differentiate};
 use super::mode::{Call, Mode};
-use super::source::TRACE_LIMIT;
+use super::source::{TRACE_LIMIT, straight_limit};
 use crate::{Error, Float, SparseMatrix, SparsityPattern, Var};
 
 /// Up to this many operations times seeds, a Jacobian is derived in both directions and the cheaper is kept.
@@ -45,7 +45,7 @@ pub(super) fn derive<F: Float>(
     };
     let in_direction = |direction| {
         let mut layout = None;
-        let recording = trace(inputs, TRACE_LIMIT, &mut |inputs| {
+        let recording = trace(inputs, straight_limit(), false, &mut |inputs| {
             let mut outputs = output_lens.map(|len| vec![Traced::default(); len]);
             let mut frame = Frame { inputs, outputs: outputs.each_mut().map(Vec::as_mut_slice) };
             if let Some(matrix) = sweep_replay(call, function, &mut frame, direction)? {
@@ -58,7 +58,9 @@ pub(super) fn derive<F: Float>(
             }
             Ok(outputs)
         })?;
-        Ok(recording.map(|recording| Derived { recording, layout }))
+        Ok(recording
+            .and_then(|trace| trace.distinct(TRACE_LIMIT))
+            .map(|recording| Derived { recording, layout }))
     };
     let is_dense = matches!(call.mode, Mode::Jacobian | Mode::SummedJacobian | Mode::Hessian);
     let seeds = output_lens[0].max(x.len() + shared.len());

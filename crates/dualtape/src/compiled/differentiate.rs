@@ -33,6 +33,8 @@ pub(super) fn differentiate<S: Number>(
     let joined = if shared.is_empty() { Vec::new() } else { [*x, *shared].concat() };
     let inputs = if shared.is_empty() { *x } else { &joined[..] };
     let (constants, variables) = inputs.split_at(match call.mode {
+        // The closure itself runs on floats, and can tell a variable from a constant.
+        _ if S::PLAIN => 0,
         Mode::Value | Mode::SummedValue => inputs.len(),
         Mode::SummedGradient => x.len(),
         _ => 0,
@@ -71,9 +73,8 @@ fn pull_back<S: Number>(
     second: &mut [S],
 ) -> Result<(), Error> {
     recording.with_gradient(Seeds::Scalars(cotangent), |_, gradient| {
-        let (for_first, for_second) = gradient.scalars.split_at(first.len());
-        first.copy_from_slice(for_first);
-        second.copy_from_slice(for_second);
+        first.copy_from_slice(&gradient.scalars[..first.len()]);
+        second.copy_from_slice(&gradient.scalars[gradient.scalars.len() - second.len()..]);
         Ok(())
     })
 }

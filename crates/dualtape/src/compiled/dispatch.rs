@@ -3,36 +3,21 @@
 //! This and all that it reaches is built here, once for each width, and not in the user's crate.
 
 use std::any::Any;
+use std::sync::Arc;
 
-use dualtape_ir::native::Generator;
-use dualtape_ir::plumbing::{BatchProgram, Executable, Frame, Lane, Tables, Workspace};
+use dualtape_ir::plumbing::{BatchProgram, Executable, Lane, Tables};
 
 use super::cache::{CAPACITY, Cache};
-use super::derive::{Derived, Layout};
-use super::mode::Call;
+use super::derive::Derived;
+use super::mode::{Call, Mode};
+use super::report::Obstacle;
 use super::source::Source;
+use super::variant::{Memory, Request, Variant};
 use super::{Batch, taped};
-use crate::{Error, Float, SparseMatrix};
-
-#[cfg(feature = "jit")]
-const GENERATOR: Generator = Some(dualtape_jit::compile);
-#[cfg(not(feature = "jit"))]
-const GENERATOR: Generator = None;
-
-/// The buffers of a call at one point. The entries of `matrix` stand in for the second output.
-pub(super) struct Request<'a, 'b, F> {
-    pub(super) frame: &'a mut Frame<'b, F>,
-    pub(super) matrix: Option<&'a mut SparseMatrix<F>>,
-}
-
-/// The code for one kind of call on one path through the closure.
-pub(super) struct Variant<F: Float> {
-    pub(super) executable: Executable<F>,
-    layout: Option<Layout>,
-}
+use crate::{Error, Float};
 
 /// All that a call at one point may change.
-pub(super) type State<'a, 'f, F> = (&'a mut Source<'f, F>, &'a mut Cache<Variant<F>>, &'a mut Workspace<F>);
+pub(super) type State<'a, 'f, F> = (&'a mut Source<'f, F>, &'a mut Cache<Variant<F>>, &'a mut Memory<F>);
 
 type Outcome = Result<(), Error>;
 
@@ -54,58 +39,119 @@ impl<F: Float> Engine<F> {
 }
 
 fn trace<F: Float>(source: &mut Source<'_, F>, inputs: [&[F]; 4]) -> Outcome {
-    source.retrace(inputs)
+    source.retrace(inputs, source.may_have_loops)
 }
 
-impl<F: Float> Variant<F> {
-    fn answers(&self, request: &mut Request<'_, '_, F>, workspace: &mut Workspace<F>) -> bool {
-        let (Some((pattern, colors)), Some(matrix)) = (&self.layout, &mut request.matrix) else {
-            return self.executable.run(request.frame, workspace);
-        };
-        let Frame { inputs, outputs: [value, first, _] } = request.frame;
-        let outputs = [value, first, matrix.refill(pattern, *colors)];
-        self.executable.run(&mut Frame { inputs: *inputs, outputs }, workspace)
+/// Straight-line code for the call at this point.
+fn straight<F: Float>(
+    source: &mut Source<'_, F>,
+    call: &Call,
+    request: &Request<'_, '_, F>,
+) -> Result<Option<Variant<F>>, Error> {
+    let Some(Derived { recording, layout }) =
+        source.derive(call, request.frame.inputs, request.frame.lens(), false)?
+    else {
+        return Ok(None);
+    };
+    // The interpreter is slower than one sweep of the tape, and quicker than finding more anew.
+    let is_worth_it =
+        |it: &Executable<F>| !it.is_oversized() || layout.is_some() || call.mode.is_second_order();
+    let executable = Executable::new(&recording, source.generator)?.filter(is_worth_it);
+    Ok(executable.map(|executable| Variant::Straight(executable, layout)))
+}
+
+/// Loops that have answered the call: those of the latest trace, or of a new one.
+fn loops<F: Float>(
+    (source, cache, memory): State<'_, '_, F>,
+    call: &Call,
+    request: &mut Request<'_, '_, F>,
+) -> Result<Option<Variant<F>>, Error> {
+    /// For more seeds than this, the tape's sweeps of many seeds at once beat loops of one lane.
+    const FEW_SEEDS: usize = 16;
+    let [inputs, .., outputs, _, _] = request.frame.lens();
+    let needs_lanes = call.mode == Mode::Jacobian && inputs.min(outputs) > FEW_SEEDS;
+    let mut answer = |source: &Source<'_, F>, request: &mut Request<'_, '_, F>| {
+        let looped = source.looped.as_ref().filter(|looped| !needs_lanes || looped.is_wide())?;
+        let is_tried =
+            |it: &Arc<Variant<F>>| matches!(&**it, Variant::Loops(tried) if Arc::ptr_eq(tried, looped));
+        let variant = Some(Variant::Loops(looped.clone())).filter(|_| !cache.variants.iter().any(is_tried));
+        variant.filter(|variant| variant.answers(call, request, memory))
+    };
+    if let Some(variant) = answer(source, request) {
+        return Ok(Some(variant));
     }
+    source.retrace(request.frame.inputs, true)?;
+    call.check_outputs(request.frame.lens(), source.outputs)?;
+    Ok(answer(source, request))
+}
+
+/// Compiles a variant, and says whether it answered the call.
+fn compile<F: Float>(
+    (source, cache, memory): State<'_, '_, F>,
+    call: &Call,
+    request: &mut Request<'_, '_, F>,
+) -> Result<bool, Error> {
+    /// Up to this many operations and entries, straight-line code for a matrix gains more from its zeros.
+    const SMALL_MATRIX: [usize; 2] = [1 << 15, 1 << 17];
+    let [.., first, second] = request.frame.lens();
+    let is_sparse = request.matrix.is_some();
+    let is_small_matrix = matches!(call.mode, Mode::Jacobian | Mode::Hessian)
+        && source.operations <= SMALL_MATRIX[0]
+        && first.max(second) <= SMALL_MATRIX[1];
+    let loops_first = source.is_long() && !is_sparse && !is_small_matrix;
+    let mut variant = if loops_first { loops((source, cache, memory), call, request)? } else { None };
+    if variant.is_none() {
+        variant = straight(source, call, request)?;
+    }
+    let is_poor =
+        variant.as_ref().is_none_or(|it| matches!(it, Variant::Straight(it, _) if it.is_oversized()));
+    if is_poor && source.is_long() && !is_sparse && !loops_first {
+        variant = loops((source, cache, memory), call, request)?.or(variant);
+    }
+    let Some(variant) = variant else {
+        cache.give_up(source.obstacle);
+        return Ok(false);
+    };
+    let (has_answered, is_oversized) = match &variant {
+        Variant::Straight(executable, _) => {
+            (variant.answers(call, request, memory), executable.is_oversized())
+        }
+        Variant::Loops(_) => (true, false),
+    };
+    let is_interpreted = source.generator.is_none() || is_oversized || variant.refusal().is_some();
+    source.stats.count_compilation(variant.operations(), is_interpreted);
+    // Loops hold so many guards that if the first ones never held again, further ones will not either.
+    let is_hopeless = matches!(variant, Variant::Loops(_)) && cache.hits == 0 && !cache.variants.is_empty();
+    let index = cache.insert(variant, CAPACITY - 1);
+    cache.promote(index);
+    if is_hopeless {
+        cache.give_up(Obstacle::Branches);
+    }
+    Ok(has_answered)
 }
 
 fn at_point<F: Float>(
-    (source, cache, workspace): State<'_, '_, F>,
+    (source, cache, memory): State<'_, '_, F>,
     call: &Call,
     mut request: Request<'_, '_, F>,
     tried: usize,
 ) -> Outcome {
-    let lens = request.frame.lens();
-    call.check(["`x`"], [lens[0]], [source.lens[0]])?;
+    call.check(["`x`"], [request.frame.inputs[0].len()], [source.lens[0]])?;
     let mut failed = false;
+    cache.method = call.name;
     if cache.rest > 0 {
         cache.rest -= 1;
     } else {
         let found = (tried..cache.variants.len())
-            .find(|&index| cache.variants[index].answers(&mut request, workspace));
+            .find(|&index| cache.variants[index].answers(call, &mut request, memory));
         failed = found != Some(0) && !cache.variants.is_empty();
         if let Some(index) = found {
             cache.promote(index);
             cache.hits += 1;
+        }
+        if found.is_some() || cache.may_compile() && compile((source, cache, memory), call, &mut request)? {
             source.stats.count_call(failed);
             return Ok(());
-        }
-        if cache.may_compile() {
-            let derived = source.derive(call, request.frame.inputs, lens, false)?;
-            if let Some(Derived { recording, layout }) = derived
-                && let Some(executable) = Executable::new(&recording, GENERATOR)?
-                // The interpreter is slower than one sweep of the tape, and quicker than finding more anew.
-                && (!executable.is_interpreted() || layout.is_some() || call.mode.is_second_order())
-            {
-                source.stats.count_compilation(executable.operations());
-                let index = cache.insert(Variant { executable, layout }, CAPACITY - 1);
-                cache.promote(index);
-                if cache.variants[0].answers(&mut request, workspace) {
-                    source.stats.count_call(failed);
-                    return Ok(());
-                }
-            } else {
-                cache.give_up();
-            }
         }
         cache.missed();
     }
@@ -124,6 +170,7 @@ fn over_rows<F: Float + Lane>(batch: &mut Batch<'_, F>, call: &Call, tables: &mu
     const TAPED_OPERATIONS: usize = 4096;
     let Batch { source, caches, progress } = batch;
     let (cache, lens, rows) = (&mut caches[call.mode as usize], tables.lens(), tables.inputs[0].nrows());
+    cache.method = call.name;
     tables.sums.iter_mut().for_each(|sums| sums.fill(F::zero()));
     progress.start(rows);
     let (mut answered, mut pending) = ([0; CAPACITY], rows);
@@ -138,13 +185,15 @@ fn over_rows<F: Float + Lane>(batch: &mut Batch<'_, F>, call: &Call, tables: &mu
     while let Some(row) = progress.first_pending().filter(|_| cache.may_compile()) {
         let [x, data, seed] = tables.inputs.each_ref().map(|table| table.row(row).to_vec());
         let derived = source.derive(call, [&x, tables.shared, &data, &seed], lens, true)?;
-        let program =
-            derived.map(|derived| BatchProgram::new(&derived.recording, call.mode.sums_values(), GENERATOR));
+        let program = derived
+            .map(|derived| BatchProgram::new(&derived.recording, call.mode.sums_values(), source.generator));
         let Some(program) = program.transpose()?.flatten() else {
-            cache.give_up();
+            cache.give_up(source.obstacle);
             break;
         };
-        source.stats.count_compilation(program.operations());
+        source
+            .stats
+            .count_compilation(program.operations(), source.generator.is_none() || program.is_interpreted());
         program.run(tables, progress)?;
         let least_used = (0..CAPACITY).min_by_key(|&index| answered[index]).expect("the cache has room");
         let index = cache.insert(program, least_used);

@@ -9,18 +9,24 @@ mod cache;
 mod derive;
 mod differentiate;
 mod dispatch;
+mod function;
+mod host;
 mod mode;
 mod point;
+mod report;
 mod rows;
 mod scan;
 mod source;
 mod taped;
+mod variant;
 
 pub use dualtape_ir::Traced;
 
 pub use self::batch::{Batch, compile_batch};
 pub use self::cache::CompileStats;
+pub use self::function::CompiledFunction;
 pub use self::point::{Compiled, compile, compile_with};
+pub use self::report::CompileReport;
 pub use self::rows::Rows;
 pub use self::scan::{Scan, compile_scan};
 

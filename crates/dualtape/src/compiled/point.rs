@@ -1,14 +1,16 @@
 //! A compiled function of one point.
 
 use std::fmt;
+use std::sync::Arc;
 
-use dualtape_ir::plumbing::{Frame, Workspace};
+use dualtape_ir::plumbing::Frame;
 
 use super::cache::Cache;
-use super::dispatch::{Engine, Request, Variant};
+use super::dispatch::Engine;
 use super::mode::{Call, MODES, Mode};
-use super::source::{Source, flatten, shaped_like};
-use super::{CompileStats, Traced};
+use super::source::{Closure, Source, flatten, shaped_like};
+use super::variant::{Memory, Request, Variant};
+use super::{CompileReport, CompileStats, Traced};
 use crate::{Error, Float, Input, Output, SparseMatrix};
 
 /// Traces `f` at `x`, so that it and its derivatives can run as machine code at any other point.
@@ -59,10 +61,10 @@ where
     Y: Output<Traced<F>>,
 {
     let entries = flatten(x)?;
-    let mut source = Source::new(shaped_like(x, f), [entries.len(), 0, parameters.len()]);
+    let mut source = Source::new(shaped_like(x, f), [entries.len(), 0, parameters.len()])?;
     (Engine::get().trace)(&mut source, [&entries, &[], parameters, &[]])?;
-    let (caches, workspace) = Default::default();
-    Ok(Compiled { source, caches, parameters: parameters.to_vec(), workspace })
+    let (caches, memory) = Default::default();
+    Ok(Compiled { source, caches, parameters: parameters.to_vec(), memory })
 }
 
 /// A closure as machine code. See [`compile`].
@@ -74,10 +76,24 @@ where
 /// A clone shares the code that exists, and can be used on another thread. The last owner frees the code.
 #[derive(Clone)]
 pub struct Compiled<'f, F: Float = f64> {
-    source: Source<'f, F>,
+    pub(super) source: Source<'f, F>,
     caches: Box<[Cache<Variant<F>>; MODES]>,
     parameters: Vec<F>,
-    workspace: Workspace<F>,
+    memory: Memory<F>,
+}
+
+impl<'f, F: Float> Compiled<'f, F> {
+    /// Another closure of the same point, with more parameters. It is traced on first use.
+    pub(super) fn with_closure(&self, closure: Arc<Closure<'f, F>>, more: usize) -> Self {
+        let (source, mut parameters) = (self.source.with_closure(closure, more), self.parameters.clone());
+        parameters.resize(source.lens[2], F::zero());
+        Self { source, caches: Box::default(), parameters, memory: Memory::default() }
+    }
+
+    pub(super) fn last_parameters(&mut self, count: usize) -> &mut [F] {
+        let start = self.parameters.len() - count;
+        &mut self.parameters[start..]
+    }
 }
 
 impl<F: Float> Compiled<'_, F> {
@@ -204,6 +220,11 @@ impl<F: Float> Compiled<'_, F> {
         self.source.stats
     }
 
+    /// Says how it runs: the loops that were found, the tier of each method, and where guards failed.
+    pub fn report(&self) -> CompileReport {
+        CompileReport::of_point(&self.source, &self.caches[..], &self.memory)
+    }
+
     fn call_for_matrix(
         &mut self,
         call: &Call,
@@ -212,7 +233,7 @@ impl<F: Float> Compiled<'_, F> {
         matrix: &mut SparseMatrix<F>,
     ) -> Result<(), Error> {
         let frame = &mut Frame { inputs: [x, &[], &self.parameters, &[]], outputs: [value, first, &mut []] };
-        let state = (&mut self.source, &mut self.caches[call.mode as usize], &mut self.workspace);
+        let state = (&mut self.source, &mut self.caches[call.mode as usize], &mut self.memory);
         (Engine::get().at_point)(state, call, Request { frame, matrix: Some(matrix) }, 0)
     }
 
@@ -229,14 +250,18 @@ impl<F: Float> Compiled<'_, F> {
         Ok(value[0])
     }
 
-    /// Only the variant that answered last is tried inline.
+    /// Only straight-line code that answered last is tried inline.
     #[inline(always)]
     fn call(&mut self, call: &Call, x: &[F], seed: &[F], outputs: [&mut [F]; 3]) -> Result<(), Error> {
         let [value, first, second] = outputs;
         let frame = &mut Frame { inputs: [x, &[], &self.parameters, seed], outputs: [value, first, second] };
         let cache = &mut self.caches[call.mode as usize];
-        let latest = cache.variants.first().filter(|_| cache.rest == 0);
-        if latest.is_some_and(|variant| variant.executable.run(frame, &mut self.workspace)) {
+        let latest =
+            cache.variants.first().filter(|_| cache.rest == 0).and_then(|variant| match &**variant {
+                Variant::Straight(executable, _) => Some(executable),
+                Variant::Loops(_) => None,
+            });
+        if latest.is_some_and(|executable| executable.run(frame, &mut self.memory.straight)) {
             cache.hits += 1;
             self.source.stats.count_call(false);
             return Ok(());
@@ -244,7 +269,7 @@ impl<F: Float> Compiled<'_, F> {
         std::hint::cold_path();
         let tried = usize::from(latest.is_some());
         (Engine::get().at_point)(
-            (&mut self.source, cache, &mut self.workspace),
+            (&mut self.source, cache, &mut self.memory),
             call,
             Request { frame: &mut frame.reborrow(), matrix: None },
             tried,

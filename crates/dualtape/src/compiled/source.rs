@@ -1,57 +1,134 @@
-//! The user's closure, without its type, and its latest trace.
+//! The user's closure, without its type, and what its latest traces gave.
 
 use std::borrow::Borrow;
+use std::panic::Location;
 use std::sync::Arc;
 
 use dualtape_ir::Traced;
-use dualtape_ir::plumbing::{Recording, trace};
+use dualtape_ir::native::Generator;
+use dualtape_ir::plumbing::{BYTES_PER_OPERATION, Decision, Looped, Recording, Trace, trace};
 
 use super::cache::CompileStats;
 use super::derive::{Derived, derive};
 use super::mode::Call;
+use super::report::Obstacle;
 use crate::transform::parts::Flat;
-use crate::{Error, Float, Input, Output};
+use crate::{Error, Float, Input, Output, memory_budget};
 
 /// Takes the point, the shared inputs and the data, each flat, and gives the flat result.
 pub(super) type Closure<'f, F> =
     dyn Fn([&[Traced<F>]; 3]) -> Result<Vec<Traced<F>>, Error> + Send + Sync + 'f;
 
-/// A closure of more operations than this is left to the tape.
+/// The most distinct operations in straight-line code.
 pub(super) const TRACE_LIMIT: usize = 1 << 21;
+/// Up to this many operations, straight-line code is as quick as loops.
+const FEW_OPERATIONS: usize = 2048;
+
+/// How many operations a trace for straight-line code may have, repeats included.
+pub(super) fn straight_limit() -> usize {
+    /// About what a distinct operation takes on its way to code.
+    const BYTES: u64 = 128;
+    (4 * TRACE_LIMIT).min((memory_budget() / BYTES).try_into().unwrap_or(usize::MAX))
+}
 
 #[derive(Clone)]
 pub(super) struct Source<'f, F: Float> {
     pub(super) closure: Arc<Closure<'f, F>>,
     /// The lengths of its three arguments.
     pub(super) lens: [usize; 3],
+    pub(super) generator: Generator,
     /// Kept so that another kind of call on the same branch need not run the closure.
-    latest: Option<Arc<Recording<F>>>,
+    straight: Option<Arc<Recording<F>>>,
+    pub(super) looped: Option<Arc<Looped<F>>>,
+    /// False once the closure is known to be small, or without loops.
+    pub(super) may_have_loops: bool,
+    /// The operations, the outputs and the decisions of the latest trace.
+    pub(super) operations: usize,
+    pub(super) outputs: usize,
+    decisions: Arc<Vec<Decision>>,
+    /// Where a trace has first differed from the one before.
+    pub(super) failed_guards: Vec<&'static Location<'static>>,
+    /// Why the latest attempt gave no code.
+    pub(super) obstacle: Obstacle,
     pub(super) stats: CompileStats,
 }
 
 impl<'f, F: Float> Source<'f, F> {
-    pub(super) fn new(closure: Arc<Closure<'f, F>>, lens: [usize; 3]) -> Self {
-        Self { closure, lens, latest: None, stats: CompileStats::default() }
+    pub(super) fn new(closure: Arc<Closure<'f, F>>, lens: [usize; 3]) -> Result<Self, Error> {
+        Ok(Self::untraced(closure, lens, super::host::generator()?))
     }
 
-    /// Runs the closure under a trace. `None` if it takes more than `limit` operations.
+    /// Another closure, with `more` entries of data.
+    pub(super) fn with_closure(&self, closure: Arc<Closure<'f, F>>, more: usize) -> Self {
+        Self::untraced(closure, [self.lens[0], self.lens[1], self.lens[2] + more], self.generator)
+    }
+
+    fn untraced(closure: Arc<Closure<'f, F>>, lens: [usize; 3], generator: Generator) -> Self {
+        Self {
+            closure,
+            lens,
+            generator,
+            straight: None,
+            looped: None,
+            may_have_loops: true,
+            operations: 0,
+            outputs: 0,
+            decisions: Arc::default(),
+            failed_guards: Vec::new(),
+            obstacle: Obstacle::TooLarge,
+            stats: CompileStats::default(),
+        }
+    }
+
+    /// Runs the closure under a trace, and counts its outputs. `None` if it takes more than `limit` operations.
     pub(super) fn record(
         &self,
         [x, shared, data, _]: [&[F]; 4],
         limit: usize,
-    ) -> Result<Option<Recording<F>>, Error> {
-        trace([x, shared, data, &[]], limit, &mut |[x, shared, data, _]| {
-            Ok([(self.closure)([x, shared, data])?, Vec::new(), Vec::new()])
+        outputs: &mut usize,
+    ) -> Result<Option<Trace<F>>, Error> {
+        trace([x, shared, data, &[]], limit, true, &mut |[x, shared, data, _]| {
+            let values = (self.closure)([x, shared, data])?;
+            *outputs = values.len();
+            Ok([values, Vec::new(), Vec::new()])
         })
     }
 
-    pub(super) fn retrace(&mut self, inputs: [&[F]; 4]) -> Result<(), Error> {
+    /// Traces the closure, and looks for its loops or else keeps it as straight-line code.
+    pub(super) fn retrace(&mut self, inputs: [&[F]; 4], wants_loops: bool) -> Result<(), Error> {
         self.stats.traces += 1;
-        self.latest = self.record(inputs, TRACE_LIMIT)?.filter(Recording::is_repeatable).map(Arc::new);
+        let affordable = usize::try_from(memory_budget()).unwrap_or(usize::MAX) / BYTES_PER_OPERATION;
+        let (limit, mut outputs) = (if wants_loops { affordable } else { straight_limit() }, self.outputs);
+        (self.straight, self.obstacle) = (None, Obstacle::TooLarge);
+        self.looped.take_if(|_| wants_loops);
+        let trace = self.record(inputs, limit, &mut outputs)?;
+        self.outputs = outputs;
+        let Some(mut trace) = trace else { return Ok(()) };
+        let decisions = std::mem::take(&mut trace.decisions);
+        if let Some((failed, _)) = self.decisions.iter().zip(&decisions).find(|(before, now)| before != now)
+            && !self.failed_guards.contains(&failed.location)
+        {
+            self.failed_guards.push(failed.location);
+        }
+        (self.operations, self.decisions) = (trace.operations(), Arc::new(decisions));
+        if !trace.is_repeatable() {
+            self.obstacle = Obstacle::CaughtError;
+        } else if wants_loops && self.operations > FEW_OPERATIONS && !trace.has_tensors() {
+            self.looped = Looped::new(trace, self.generator).map(Arc::new);
+            self.may_have_loops = self.looped.is_some();
+        } else {
+            self.may_have_loops &= !wants_loops || self.operations <= FEW_OPERATIONS;
+            self.straight = trace.distinct(straight_limit().min(TRACE_LIMIT)).map(Arc::new);
+        }
         Ok(())
     }
 
-    /// The call's result as a recording that holds at `inputs`, or `None` if only the tape can give it.
+    /// Whether the latest trace was long enough to look for loops in.
+    pub(super) fn is_long(&self) -> bool {
+        self.may_have_loops && (self.operations > FEW_OPERATIONS || self.straight.is_none())
+    }
+
+    /// The call's result as a recording that holds at `inputs`, or `None` if straight-line code cannot give it.
     pub(super) fn derive(
         &mut self,
         call: &Call,
@@ -62,17 +139,18 @@ impl<'f, F: Float> Source<'f, F> {
         let [.., value, first, second] = lens;
         let attempt =
             |recording: &Recording<F>| derive(call, recording, inputs, [value, first, second], batch);
-        if let Some(latest) = self.latest.as_deref()
+        self.obstacle = Obstacle::TooLarge;
+        if let Some(latest) = self.straight.as_deref()
             && call.check_outputs(lens, latest.output_lens()[0]).is_ok()
             && let Ok(derived) = attempt(latest)
         {
             return Ok(derived);
         }
-        self.retrace(inputs)?;
-        let Some(latest) = self.latest.as_deref() else { return Ok(None) };
+        self.retrace(inputs, false)?;
+        let Some(latest) = self.straight.as_deref() else { return Ok(None) };
         call.check_outputs(lens, latest.output_lens()[0])?;
         // A rule that runs only on plain floats fails here and works on the tape, which also reports true errors.
-        Ok(attempt(latest).ok().flatten())
+        Ok(attempt(latest).inspect_err(|_| self.obstacle = Obstacle::PlainRule).ok().flatten())
     }
 }
 

@@ -22,8 +22,17 @@ pub(super) fn answer<F: Float>(
         return differentiate(call, &function, frame, Direction::Cheaper);
     }
     // The closure runs on one level of tape only, so the inner level replays a trace of it.
-    let too_long = || Error::new(ErrorKind::Limit, call.name, "the closure takes more than 2^26 operations");
-    let recording = source.record(frame.inputs, usize::MAX)?.ok_or_else(too_long)?;
+    let too_long = || {
+        Error::new(
+            ErrorKind::Limit,
+            call.name,
+            "the closure takes more than 2^27 operations, or than the memory budget allows",
+        )
+    };
+    let recording = source
+        .record(frame.inputs, usize::MAX, &mut 0)?
+        .and_then(|it| it.distinct(usize::MAX))
+        .ok_or_else(too_long)?;
     call.check_outputs(frame.lens(), recording.output_lens()[0])?;
     let value_and_gradient = |x: &[Var<F>], _: &[Var<F>]| {
         let mut outputs = vec![Traced::default(); 1 + x.len()];

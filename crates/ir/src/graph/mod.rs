@@ -17,8 +17,8 @@ pub use builder::Builder;
 pub use fuse::fuse;
 pub use relax::relax;
 pub use schedule::schedule;
-pub use vectorize::{pair_sines, vectorize};
-pub use watch::watch;
+pub use vectorize::{has_vector_kernel, pair_sines, vectorize};
+pub use watch::{watch, watch_all};
 
 /// The position of an operation in its graph.
 pub type Id = u32;
@@ -66,8 +66,6 @@ pub enum Buffer {
     Second,
     /// Operands and results of kernels, then spilled registers.
     Scratch,
-    /// The program's own constants.
-    Constants,
 }
 
 /// One entry of a buffer.
@@ -78,6 +76,10 @@ pub struct Place {
 }
 
 impl Buffer {
+    pub fn is_derivative(self) -> bool {
+        matches!(self, Self::First | Self::Second)
+    }
+
     pub fn at(self, index: usize) -> Place {
         Place { buffer: self, index: index as u32 }
     }

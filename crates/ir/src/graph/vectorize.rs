@@ -12,13 +12,16 @@ const LARGEST_GROUP: usize = 64;
 /// A group is padded to whole vectors of any width, so that its kernel has no scalar tail.
 const PADDING_BYTES: usize = 64;
 
-fn has_vector_kernel(op: Op) -> bool {
-    use Unary::{Cos, Exp, Ln, Sigmoid, Sin, Tanh};
-    matches!(
-        op,
-        Op::Unary(Exp | Ln | Tanh | Sigmoid | Sin | Cos, _)
-            | Op::Binary(Binary::TanhSlope | Binary::SigmoidSlope, ..)
-    )
+/// Whether the function has a vector form, which may differ from the scalar one in the last bits.
+pub fn has_vector_kernel(op: Unary) -> bool {
+    matches!(op, Unary::Exp | Unary::Ln | Unary::Tanh | Unary::Sigmoid | Unary::Sin | Unary::Cos)
+}
+
+fn is_costly_call(op: Op) -> bool {
+    match op {
+        Op::Unary(op, _) => has_vector_kernel(op),
+        _ => matches!(op, Op::Binary(Binary::TanhSlope | Binary::SigmoidSlope, ..)),
+    }
 }
 
 /// Vector kernels may differ from the standard library in the last bits, so guards never use them.
@@ -31,7 +34,7 @@ pub fn vectorize(graph: Graph) -> Graph {
     let (mut groups, mut open) = (Vec::<Vec<Id>>::new(), FxHashMap::<(Op, u32), usize>::default());
     for id in graph.ids().filter(|&id| uses[id as usize] > 0) {
         let depth = graph.operands(id).iter().map(|&operand| depths[operand as usize]).max().unwrap_or(0);
-        let is_call = has_vector_kernel(graph.op(id)) && !guarded[id as usize];
+        let is_call = is_costly_call(graph.op(id)) && !guarded[id as usize];
         depths[id as usize] = depth + u32::from(is_call);
         if is_call {
             let group = open.entry((graph.op(id).map(|_| 0), depth)).or_insert(usize::MAX);

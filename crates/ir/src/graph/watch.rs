@@ -5,8 +5,8 @@ use dualtape_core::table::{Binary, Unary};
 use super::{Buffer, Graph, Id, Op};
 
 impl Graph {
-    /// Marks enough stored values to show whether any result suffered from being relaxed.
-    pub fn watched(&self) -> Vec<bool> {
+    /// Marks enough stored values to show whether any result in some buffers suffered from being relaxed.
+    pub fn watched(&self, is_watched: impl Fn(Buffer) -> bool) -> Vec<bool> {
         let exact = self.exact(&self.uses());
         // Sums of multiples of exact values came through unharmed. Hoisted values may themselves be relaxed.
         let is_given = |id: Id| match self.op(id) {
@@ -30,7 +30,7 @@ impl Graph {
         let (mut watched, mut covered) = (vec![false; self.ops.len()], vec![false; self.ops.len()]);
         for id in self.ids().rev() {
             match self.op(id) {
-                Op::Store(place, value) if matches!(place.buffer, Buffer::First | Buffer::Second) => {
+                Op::Store(place, value) if is_watched(place.buffer) => {
                     watched[value as usize] = !unharmed[value as usize];
                 }
                 op if watched[id as usize] || covered[id as usize] => {
@@ -54,12 +54,15 @@ impl Graph {
     }
 }
 
-/// Makes a relaxed graph report a derivative that is not finite.
-pub fn watch(graph: &mut Graph) {
+/// The values of a relaxed graph that show whether what it stores in some buffers is finite.
+pub fn watch(graph: &Graph, is_watched: impl Fn(Buffer) -> bool) -> Vec<Id> {
+    graph.ids().zip(graph.watched(is_watched)).filter(|&(_, watched)| watched).map(|(id, _)| id).collect()
+}
+
+/// Makes a graph report if any of the values is not finite.
+pub fn watch_all(graph: &mut Graph, watched: &[Id]) {
     /// Independent sums keep the latency of addition out of the way.
     const CHAINS: usize = 2;
-    let watched: Vec<Id> =
-        graph.ids().zip(graph.watched()).filter(|&(_, watched)| watched).map(|(id, _)| id).collect();
     let chains = if watched.len() > 16 { CHAINS } else { 1 };
     for chain in 0..chains {
         let terms = watched.iter().copied().skip(chain).step_by(chains);

@@ -91,7 +91,7 @@ struct Assembler<'a> {
 /// `lens` gives the length of each buffer.
 pub(super) fn assemble(program: &Graph, lens: [usize; 7], hoisted: usize, sums_values: bool) -> Assembly {
     let remaining = program.uses();
-    let mut watched = program.watched();
+    let mut watched = program.watched(Buffer::is_derivative);
     let load = |id| if let Op::Load(place) = program.op(id) { Some((place, id)) } else { None };
     let homes = vec![None; program.ops.len()];
     let mut a = Assembler {

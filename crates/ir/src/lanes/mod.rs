@@ -68,6 +68,20 @@ fn without(graph: &Graph, drops: impl Fn(Op) -> bool) -> Graph {
     }
 }
 
+impl<F: Float> BatchProgram<F> {
+    /// The number of operations that a row takes.
+    pub fn operations(&self) -> usize {
+        match &self.form {
+            Form::Lanes(lanes) => lanes.sieve.iter().chain([&lanes.fast]).map(|pass| pass.operations).sum(),
+            Form::RowByRow(executable) => executable.operations(),
+        }
+    }
+
+    pub fn is_interpreted(&self) -> bool {
+        matches!(self.form, Form::Lanes(_))
+    }
+}
+
 impl<F: Float + Lane> BatchProgram<F> {
     /// `None` if the recording is too large. Its second derivative is summed over the rows, and its value may be.
     pub fn new(
@@ -84,14 +98,6 @@ impl<F: Float + Lane> BatchProgram<F> {
             }
         };
         Ok(form.map(|form| Self { lens, form }))
-    }
-
-    /// The number of operations that a row takes.
-    pub fn operations(&self) -> usize {
-        match &self.form {
-            Form::Lanes(lanes) => lanes.sieve.iter().chain([&lanes.fast]).map(|pass| pass.operations).sum(),
-            Form::RowByRow(executable) => executable.operations(),
-        }
     }
 
     /// Answers the pending rows whose guards hold, if the tables have the widths that it was made for.
@@ -114,8 +120,15 @@ impl<F: Float + Lane> BatchProgram<F> {
 impl<F: Float + Lane> Lanes<F> {
     fn new(mut source: Lowered<F>, sums_values: bool, generator: Generator) -> Result<Option<Self>, Error> {
         let is_guard = |op: Op| matches!(op, Op::Guard(..));
-        let guards =
+        let mut guards =
             without(&source.graph, |op| matches!(op, Op::Store(place, _) if place.buffer != Buffer::Scratch));
+        guards.kernels.iter_mut().for_each(|kernel| kernel.kept = false);
+        // A hoisted kernel would run before the test of each row that protects it.
+        let (uses, uniform) = (guards.uses(), uniform(&guards));
+        let mut protected = guards.ids().skip_while(|&id| !is_guard(guards.op(id)) || uniform[id as usize]);
+        if protected.any(|id| matches!(guards.op(id), Op::Kernel(_)) && uses[id as usize] > 0) {
+            return Ok(None);
+        }
         let has_guards = guards.ops.iter().any(|&op| is_guard(op));
         source.graph = without(&source.graph, is_guard);
         let pass = |graph: &Graph| Pass::new(graph, &source.steps, source.lens, sums_values, generator);

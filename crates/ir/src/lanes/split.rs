@@ -31,6 +31,9 @@ pub(crate) fn uniform(graph: &Graph) -> Vec<bool> {
     uniform
 }
 
+/// From this many operations, the backward pass through hoisted work runs once although it adds totals.
+const MUCH_HOISTED_WORK: usize = 64;
+
 /// The operations that can run once on totals: they lead only to sums, and are linear in the row.
 /// The backward pass through hoisted work is of this kind.
 fn deferred(graph: &Graph, uses: &[u32], uniform: &[bool], exact: &[bool]) -> Vec<bool> {
@@ -51,14 +54,22 @@ fn deferred(graph: &Graph, uses: &[u32], uniform: &[bool], exact: &[bool]) -> Ve
             graph.operands(id).into_iter().for_each(|operand| linear_uses[operand as usize] += 1);
         }
     }
-    // Two values that nothing else uses are cheaper to add in the row than to total apart.
-    for id in graph.ids() {
-        let is_lone = |&id: &Id| uses[id as usize] == 1 && !deferred[id as usize] && !uniform[id as usize];
-        if deferred[id as usize] && graph.operands(id).iter().all(is_lone) {
-            deferred[id as usize] = false;
-        }
+    // Terms that cancel in their row would not cancel as totals. So they are added in the row, unless that
+    // would repeat a large backward pass through hoisted work for each one.
+    let count =
+        |marks: &[bool]| graph.ids().filter(|&id| marks[id as usize] && uses[id as usize] > 0).count();
+    let is_large = count(&deferred) >= MUCH_HOISTED_WORK;
+    let (mut is_hoisted_adjoint, mut in_row) = (vec![false; uses.len()], vec![false; uses.len()]);
+    for id in graph.ids().filter(|&id| deferred[id as usize]) {
+        let operands = graph.operands(id);
+        let is_sum = matches!(graph.op(id), Op::Binary(Binary::Add | Binary::Sub, ..));
+        let is_hoisted = |&id: &Id| uniform[id as usize] && graph.op(id).constant().is_none();
+        is_hoisted_adjoint[id as usize] =
+            operands.iter().any(|id| is_hoisted_adjoint[*id as usize] || !is_sum && is_hoisted(id));
+        in_row[id as usize] = is_sum && !(is_large && is_hoisted_adjoint[id as usize]);
     }
-    deferred
+    graph.mark_operands(&mut in_row);
+    deferred.iter().zip(in_row).map(|(&is_deferred, in_row)| is_deferred && !in_row).collect()
 }
 
 struct Splitter<'a> {

@@ -5,7 +5,7 @@ mod unroll;
 use std::ops::Range;
 use std::sync::Arc;
 
-use dualtape_core::{Float, Shape, Structure};
+use dualtape_core::{Float, Shape, Structure, memory_budget};
 
 use self::unroll::{Recipe, recipe};
 use crate::graph::{Buffer, Builder, Graph, Id, Kernel, Op, Place, Width, Work, relax};
@@ -48,6 +48,9 @@ struct Lowerer<'a, F: Float> {
 
 /// The most entries of the scratch buffer that kernels may use, so that its offsets fit in 32 bits.
 const MOST_STAGED: usize = 1 << 26;
+
+/// The most scalar operations that unrolling may add. The tensor operations beyond them keep their kernels.
+const MOST_UNROLLED: usize = 1 << 17;
 
 /// Unrolls the tensor operations of at most `limit` scalar ones. `None` if the result is too large.
 pub(crate) fn lower<F: Float>(recording: &Recording<F>, limit: usize) -> Option<Lowered<F>> {
@@ -139,6 +142,7 @@ impl<F: Float> Lowerer<'_, F> {
     fn live(&mut self, runs: &[Vec<(usize, Run)>; 3]) -> Vec<bool> {
         let recording = self.recording;
         let mut live = vec![false; recording.nodes.len()];
+        let mut room = MOST_UNROLLED.min(usize::try_from(memory_budget() / 256).unwrap_or(usize::MAX));
         runs.iter().flatten().for_each(|(_, Run::One(id) | Run::Entries(id, _))| live[*id as usize] = true);
         for id in (0..recording.nodes.len() as Id).rev() {
             let node = recording.nodes[id as usize];
@@ -163,8 +167,11 @@ impl<F: Float> Lowerer<'_, F> {
                     Source::Applied { op, inputs, .. } => {
                         let shapes: Vec<&[usize]> =
                             inputs.iter().map(|&id| &recording.tensor(mark(id)).shape[..]).collect();
-                        self.forms(id).recipe =
-                            recipe(&**op, &shapes, &recording.tensor(id).shape, self.limit);
+                        let recipe =
+                            recipe(&**op, &shapes, &recording.tensor(id).shape, self.limit.min(room));
+                        room =
+                            room.saturating_sub(recipe.as_ref().map_or(0, |it| it.operations(self.len(id))));
+                        self.forms(id).recipe = recipe;
                     }
                     _ => {}
                 },

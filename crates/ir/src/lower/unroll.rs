@@ -157,6 +157,15 @@ impl<F: Float> Probe<'_, F> {
 }
 
 impl Recipe {
+    /// About the scalar operations and moves that it comes to, for an output of `len` entries.
+    pub(super) fn operations(&self, len: usize) -> usize {
+        match self {
+            Self::Unary(_) | Self::Binary(..) => len,
+            Self::Sums(groups) => groups.iter().map(Vec::len).sum::<usize>().max(len),
+            Self::SumsOfProducts(_, groups) => groups.iter().map(Vec::len).sum::<usize>().max(len),
+        }
+    }
+
     /// The output's entries, from those of the inputs.
     pub(super) fn follow(&self, built: &mut Builder, entries: &[Id]) -> Vec<Id> {
         let binary = |built: &mut Builder, op, &[a, b]: &[usize; 2]| built.binary(op, entries[a], entries[b]);

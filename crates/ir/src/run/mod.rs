@@ -2,6 +2,7 @@
 
 mod interpret;
 mod program;
+mod runnable;
 mod tensors;
 
 use std::sync::{Arc, OnceLock};
@@ -10,8 +11,9 @@ use dualtape_core::spare::{Reusable, bytes_of};
 use dualtape_core::{Error, Float, Tensor};
 
 use self::program::Program;
+pub(crate) use self::runnable::{PORTABLE_LANES, Runnable};
 pub(crate) use self::tensors::TensorStep;
-use crate::graph::{Buffer, Graph, Op, relax, watch};
+use crate::graph::{Buffer, Graph, Op, relax, watch, watch_all};
 use crate::lower::{Lowered, lower};
 use crate::native::{Generator, NOT_FINITE, STALE};
 use crate::trace::Recording;
@@ -51,6 +53,12 @@ pub struct Workspace<F: Float> {
     tensors: Vec<Option<Tensor<F>>>,
 }
 
+impl<F: Float> Workspace<F> {
+    pub fn bytes(&self) -> usize {
+        bytes_of(&self.scratch)
+    }
+}
+
 impl<F: Float> Reusable for Workspace<F> {
     fn recycle(&mut self) -> usize {
         self.tensors.clear();
@@ -73,7 +81,8 @@ impl<F: Float> Executable<F> {
     pub fn new(recording: &Recording<F>, generator: Generator) -> Result<Option<Self>, Error> {
         let Some(Lowered { graph, steps, lens }) = lower(recording, UNROLL_LIMIT) else { return Ok(None) };
         let mut relaxed = relax(&graph);
-        watch(&mut relaxed);
+        let watched = watch(&relaxed, Buffer::is_derivative);
+        watch_all(&mut relaxed, &watched);
         let careful =
             relaxed.ops.iter().any(|op| matches!(op, Op::Watch(_))).then(|| (graph, OnceLock::new()));
         Ok(Some(Self {
@@ -106,9 +115,19 @@ impl<F: Float> Executable<F> {
         self.fast.operations
     }
 
-    /// Whether it was too large for machine code.
-    pub fn is_interpreted(&self) -> bool {
-        self.generator.is_some() && self.fast.is_interpreted()
+    /// Whether it is too large for machine code.
+    pub fn is_oversized(&self) -> bool {
+        self.fast.is_oversized
+    }
+
+    /// Why the generator gave no code, if it was asked and did not.
+    pub fn refusal(&self) -> Option<&str> {
+        self.fast.refusal.as_deref()
+    }
+
+    /// The bytes of its code.
+    pub fn bytes(&self) -> usize {
+        self.fast.bytes()
     }
 
     /// Fills the outputs, unless a buffer has another length, a guard fails or a kernel does.

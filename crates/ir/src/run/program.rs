@@ -22,11 +22,13 @@ pub(super) struct Program<F: Float> {
     only_piece: Option<Piece>,
     /// For each kernel, its work and the tensors that nothing reads after it.
     kernels: Vec<(Work, Vec<u32>)>,
-    constants: Vec<F>,
+    width: std::marker::PhantomData<F>,
     scratch: usize,
     /// The outputs that are cleared first.
     cleared: Vec<usize>,
     pub(super) operations: usize,
+    pub(super) is_oversized: bool,
+    pub(super) refusal: Option<String>,
 }
 
 /// Drops the stores of zero to the outputs that have many, and lists those outputs.
@@ -67,17 +69,13 @@ impl<F: Float> Program<F> {
         let works: Vec<Work> = program.kernels.iter().map(|kernel| kernel.work).collect();
         let kernels = works.iter().copied().zip(tensors::last_reads(&works, steps)).collect();
         let operations = program.operations();
-        let native = match generator {
-            Some(compile) if program.ops.len() <= NATIVE_LIMIT => compile(&program)?,
-            _ => None,
-        };
-        let (constants, scratch, engine) = match native {
-            Some(native) => (
-                native.constants.iter().map(|&value| F::literal(value)).collect(),
-                native.scratch,
-                Engine::Native(Box::new(native)),
-            ),
-            None => (Vec::new(), program.staged + program.ops.len(), Engine::Interpreted(Box::new(program))),
+        let is_oversized = program.ops.len() > NATIVE_LIMIT;
+        let native =
+            generator.filter(|_| !is_oversized).map(|backend| backend.straight(&program)).transpose();
+        let refusal = native.as_ref().err().map(ToString::to_string);
+        let (scratch, engine) = match native.ok().flatten() {
+            Some(native) => (native.scratch, Engine::Native(Box::new(native))),
+            None => (program.staged + program.ops.len(), Engine::Interpreted(Box::new(program))),
         };
         let only_piece = match &engine {
             Engine::Native(native)
@@ -88,11 +86,24 @@ impl<F: Float> Program<F> {
             }
             _ => None,
         };
-        Ok(Self { engine, only_piece, kernels, constants, scratch, cleared, operations })
+        Ok(Self {
+            engine,
+            only_piece,
+            kernels,
+            width: std::marker::PhantomData,
+            scratch,
+            cleared,
+            operations,
+            is_oversized,
+            refusal,
+        })
     }
 
-    pub(super) fn is_interpreted(&self) -> bool {
-        matches!(self.engine, Engine::Interpreted(_))
+    pub(super) fn bytes(&self) -> usize {
+        match &self.engine {
+            Engine::Native(native) => native.bytes,
+            Engine::Interpreted(program) => size_of_val(&program.ops[..]),
+        }
     }
 
     /// Returns the alarms. Nothing runs long after a failed guard, and no kernel does.
@@ -122,11 +133,10 @@ impl<F: Float> Program<F> {
     unsafe fn call(&self, piece: Piece, frame: &mut Frame<F>, workspace: &mut Workspace<F>) -> u8 {
         let [a, b, c, d] = frame.inputs.map(|input| input.as_ptr().cast_mut());
         let [e, f, g] = frame.outputs.each_mut().map(|output| output.as_mut_ptr());
-        let buffers =
-            [a, b, c, d, e, f, g, workspace.scratch.as_mut_ptr(), self.constants.as_ptr().cast_mut()];
+        let buffers = [a, b, c, d, e, f, g, workspace.scratch.as_mut_ptr()];
         // SAFETY: the code lives as long as `self`. It writes only the outputs and the scratch buffer, and
         // stays within the lengths that `new` checked and the caller promises.
-        unsafe { piece(buffers.as_ptr().cast()) }
+        unsafe { piece(buffers.as_ptr().cast(), std::ptr::null(), 1) }
     }
 
     /// # Safety

@@ -5,7 +5,7 @@ use dualtape_core::{Error, Number, Primitive, Tensor, Var};
 
 use super::tensor::TracedTensor;
 use super::{Traced, recorder};
-use crate::graph::{Op, Test};
+use crate::graph::Test;
 
 impl<S: Number> Level<S::Float> for Traced<S> {
     const TAPES: usize = Var::<S>::TAPES;
@@ -17,6 +17,7 @@ impl<S: Number> Level<S::Float> for Traced<S> {
     }
 
     #[inline]
+    #[track_caller]
     fn to_float(self) -> S::Float {
         let value = self.inner.unguarded_float();
         self.test(Test::SameBits, &Self::from_float(value));
@@ -30,7 +31,7 @@ impl<S: Number> Level<S::Float> for Traced<S> {
 
     #[inline(always)]
     fn carries_derivative(&self) -> bool {
-        self.link.is_traced() || self.inner.carries_derivative()
+        self.follows_point() || self.inner.carries_derivative()
     }
 
     #[inline]
@@ -38,7 +39,7 @@ impl<S: Number> Level<S::Float> for Traced<S> {
         let mut result = Self::taped(self.inner.fused_product(factor.inner, addend.inner));
         let operands = [self, factor, addend];
         if operands.iter().any(|operand| operand.link.is_traced()) {
-            result.link = recorder::operation(Op::Fused([0, 1, 2]), &operands.map(Self::operand));
+            result.link = recorder::fused(operands.map(Self::operand));
         }
         result
     }

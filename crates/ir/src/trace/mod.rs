@@ -1,5 +1,6 @@
 //! Running a closure once to record what it computes.
 
+mod flat;
 mod level;
 mod number;
 mod recorder;
@@ -10,6 +11,8 @@ use std::sync::Arc;
 
 use dualtape_core::{Error, Float, Shape, Tensor};
 
+pub(crate) use self::flat::{CONSTANT, Code, Instruction};
+pub use self::flat::{Decision, Trace};
 pub use self::number::Traced;
 pub use self::recorder::sweeping;
 pub use self::replay::Replay;
@@ -36,7 +39,7 @@ pub(crate) enum Source<F: Float> {
     Applied { op: Arc<dyn Call<F>>, inputs: Vec<Id>, in_sweep: bool },
 }
 
-/// What a closure computed at one point, and the guards under which it computes the same elsewhere.
+/// A [`Trace`] with each distinct operation once.
 pub struct Recording<F: Float> {
     pub(crate) nodes: Vec<Node>,
     pub(crate) tensors: Vec<TensorNode<F>>,
@@ -54,23 +57,29 @@ pub(crate) const OUTPUTS: [Buffer; 3] = [Buffer::Value, Buffer::First, Buffer::S
 type Body<'a, F> = dyn FnMut([&[Traced<F>]; 4]) -> Result<[Vec<Traced<F>>; 3], Error> + 'a;
 
 /// Records `body` at `inputs`. `None` if it takes more than `limit` operations.
+///
+/// In a trace of the user's closure, only the point and the shared inputs count as variables.
 pub fn trace<F: Float>(
     inputs: [&[F]; 4],
     limit: usize,
+    is_closure: bool,
     body: &mut Body<'_, F>,
-) -> Result<Option<Recording<F>>, Error> {
+) -> Result<Option<Trace<F>>, Error> {
     let input_lens = inputs.map(<[F]>::len);
     if input_lens.iter().any(|&len| len > limit.min(recorder::MAX_NODES / 4)) {
         return Ok(None);
     }
     let tracing = recorder::Tracing::begin(limit);
-    let traced: [Vec<Traced<F>>; 4] = std::array::from_fn(|which| {
-        inputs[which]
-            .iter()
-            .enumerate()
-            .map(|(index, &value)| Traced::input(value, INPUTS[which].at(index)))
-            .collect()
+    recorder::record(|recorder| {
+        recorder.varies = is_closure.then(|| vec![true; input_lens[0] + input_lens[1]]);
+        recorder.tensor_operands = |node| match node.downcast_ref::<TensorNode<F>>().map(|node| &node.source)
+        {
+            Some(Source::Scalars(ids) | Source::Applied { inputs: ids, .. }) => ids,
+            _ => &[],
+        };
+        0
     });
+    let traced = inputs.map(|values| values.iter().map(|&value| Traced::input(value)).collect::<Vec<_>>());
     let outputs = dualtape_core::error::catch(|| body(traced.each_ref().map(Vec::as_slice)));
     let outputs = outputs.map(|outputs| outputs.map(|values| values.into_iter().map(Traced::node).collect()));
     let recorder = tracing.end()?;
@@ -79,14 +88,27 @@ pub fn trace<F: Float>(
         return Ok(None);
     }
     let outputs = outputs?;
-    let tensors =
-        recorder.tensors.into_iter().map(|node| *node.downcast().expect("one width in a trace")).collect();
-    Ok(Some(Recording {
-        nodes: recorder.nodes,
+    let recorder::Recorder {
+        instructions,
+        constants,
+        functions,
+        tensor_nodes,
+        tensors,
+        decisions,
+        repeatable,
+        ..
+    } = recorder;
+    let tensors = tensors.into_iter().map(|node| *node.downcast().expect("one width in a trace")).collect();
+    Ok(Some(Trace {
+        instructions,
+        constants,
+        functions,
+        tensor_nodes,
         tensors,
         input_lens,
         outputs,
-        repeatable: recorder.repeatable,
+        repeatable,
+        decisions,
     }))
 }
 
@@ -94,11 +116,6 @@ impl<F: Float> Recording<F> {
     /// The lengths of the three outputs.
     pub fn output_lens(&self) -> [usize; 3] {
         self.outputs.each_ref().map(Vec::len)
-    }
-
-    /// False if the closure went on after an operation failed, for which there is no guard.
-    pub fn is_repeatable(&self) -> bool {
-        self.repeatable
     }
 
     /// Whether it applies any primitive.

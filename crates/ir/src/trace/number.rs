@@ -8,9 +8,9 @@ use dualtape_core::plumbing::Level;
 use dualtape_core::table::{BinaryOp, Formula, UnaryOp};
 use dualtape_core::{Error, Number, Var};
 
-use super::Node;
 use super::recorder::{self, Link, Operand, foreign_value, record};
-use crate::graph::{Id, Op, Place, Test};
+use super::{CONSTANT, Code};
+use crate::graph::{Id, Test};
 
 /// The number that a closure given to `compile` computes with.
 ///
@@ -24,10 +24,9 @@ pub struct Traced<S: Number = f64> {
     pub(super) link: Link,
 }
 
-/// A variable stays one even when it is multiplied by zero.
 #[inline(always)]
 pub(super) fn is_constant<S: Number>(variable: Var<S>) -> bool {
-    variable.strong_mul(Var::default()).is_constant_zero()
+    !variable.carries_derivative()
 }
 
 #[doc(hidden)]
@@ -46,11 +45,16 @@ impl<S: Number> Traced<S> {
 }
 
 impl<S: Number> Traced<S> {
-    pub(super) fn input(value: S::Float, place: Place) -> Self {
+    pub(super) fn input(value: S::Float) -> Self {
         Self {
             inner: Var::from_float(value),
-            link: record(|recorder| recorder.push(Node::Scalar(Op::Load(place)))),
+            link: record(|recorder| recorder.instruction(Code::Input, [CONSTANT; 2])),
         }
+    }
+
+    /// Whether it depends on the point of the active trace, as the tape's variable would.
+    pub(super) fn follows_point(self) -> bool {
+        self.link.is_traced() && recorder::follows_point(self.link)
     }
 
     /// Its node in the active trace.
@@ -68,11 +72,12 @@ impl<S: Number> Traced<S> {
     }
 
     #[inline(always)]
+    #[track_caller]
     pub(super) fn test(&self, test: Test, other: &Self) -> bool {
         let answer = test.holds(self.inner.unguarded_float().into(), other.inner.unguarded_float().into());
         if self.link.is_traced() | other.link.is_traced() {
             cold_path();
-            recorder::guard(test, answer, self.operand(), other.operand());
+            recorder::guard(test, answer, [self.operand(), other.operand()], std::panic::Location::caller());
         }
         answer
     }
@@ -90,7 +95,7 @@ impl<S: Number> Formula for Traced<S> {
         let mut result = Self::taped(op.of(self.inner));
         if self.link.is_traced() {
             cold_path();
-            result.link = recorder::operation(Op::Unary(op.id(), 0), &[Operand::Linked(self.link)]);
+            result.link = recorder::unary(op.id(), self.link);
         }
         result
     }
@@ -108,6 +113,7 @@ impl<S: Number> Formula for Traced<S> {
 
 impl<S: Number> PartialEq for Traced<S> {
     #[inline(always)]
+    #[track_caller]
     fn eq(&self, other: &Self) -> bool {
         self.test(Test::Equal, other)
     }
@@ -115,6 +121,7 @@ impl<S: Number> PartialEq for Traced<S> {
 
 impl<S: Number> PartialOrd for Traced<S> {
     #[inline]
+    #[track_caller]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         let order = <Var<S> as PartialOrd>::partial_cmp(&self.inner, &other.inner);
         // The fewest guards that imply this order.
@@ -128,21 +135,25 @@ impl<S: Number> PartialOrd for Traced<S> {
     }
 
     #[inline(always)]
+    #[track_caller]
     fn lt(&self, other: &Self) -> bool {
         self.test(Test::Less, other)
     }
 
     #[inline(always)]
+    #[track_caller]
     fn le(&self, other: &Self) -> bool {
         self.test(Test::LessOrEqual, other)
     }
 
     #[inline(always)]
+    #[track_caller]
     fn gt(&self, other: &Self) -> bool {
         other.test(Test::Less, self)
     }
 
     #[inline(always)]
+    #[track_caller]
     fn ge(&self, other: &Self) -> bool {
         other.test(Test::LessOrEqual, self)
     }

@@ -2,19 +2,21 @@
 
 use std::any::Any;
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::panic::Location;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use dualtape_core::error::raise;
-use dualtape_core::table::Binary;
-use dualtape_core::{Error, ErrorKind};
-use rustc_hash::FxHashMap;
+use dualtape_core::table::{Binary, BinaryOp, Slope, Unary, UnaryOp};
+use dualtape_core::{Error, ErrorKind, limits};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::Node;
-use crate::graph::{Id, Op, Test};
+use super::{CONSTANT, Code, Decision, Instruction, Node};
+use crate::graph::{Id, Test};
 
 /// No trace has more nodes, so every buffer of a program has 32-bit offsets.
-pub(super) const MAX_NODES: usize = 1 << 26;
+pub(super) const MAX_NODES: usize = 1 << 27;
 
 /// Which node of which trace a value is. Trace 0 means that it is in none.
 #[derive(Clone, Copy, Default)]
@@ -39,14 +41,24 @@ pub(super) enum Operand {
     Taped,
 }
 
-#[derive(Default)]
 pub(super) struct Recorder {
     id: u32,
-    pub(super) nodes: Vec<Node>,
+    pub(super) instructions: Vec<Instruction>,
+    pub(super) constants: Vec<f64>,
+    pub(super) functions: Vec<Unary>,
+    function_codes: FxHashMap<Unary, u16>,
+    pub(super) tensor_nodes: Vec<Node>,
     /// Each is a `TensorNode` of the trace's width.
     pub(super) tensors: Vec<Box<dyn Any>>,
-    known: FxHashMap<Op, Id>,
+    pub(super) decisions: Vec<Decision>,
     limit: usize,
+    /// False for a trace that must succeed if it can, since the tape needs it.
+    is_limited: bool,
+    tensor_bytes: usize,
+    /// In a trace of the closure, whether each of the first instructions depends on the point.
+    pub(super) varies: Option<Vec<bool>>,
+    /// The operands of an entry of `tensors`.
+    pub(super) tensor_operands: fn(&dyn Any) -> &[Id],
     pub(super) overflowed: bool,
     pub(super) repeatable: bool,
     /// Whether the operations now come from the sweep of a transform, and not from the closure.
@@ -55,7 +67,39 @@ pub(super) struct Recorder {
     foreign: Option<u32>,
 }
 
-thread_local!(static ACTIVE: RefCell<Recorder> = RefCell::default());
+impl Recorder {
+    const IDLE: Self = Self {
+        id: 0,
+        instructions: Vec::new(),
+        constants: Vec::new(),
+        functions: Vec::new(),
+        function_codes: FxHashMap::with_hasher(FxBuildHasher),
+        tensor_nodes: Vec::new(),
+        tensors: Vec::new(),
+        decisions: Vec::new(),
+        limit: 0,
+        is_limited: true,
+        tensor_bytes: 0,
+        varies: None,
+        tensor_operands: |_| &[],
+        overflowed: false,
+        repeatable: true,
+        in_sweep: false,
+        foreign: None,
+    };
+}
+
+// Between traces it owns no memory. Without a destructor it can be used in those of other thread-locals.
+thread_local!(static ACTIVE: ManuallyDrop<RefCell<Recorder>> = const { ManuallyDrop::new(RefCell::new(Recorder::IDLE)) });
+
+#[inline(always)]
+fn active<R>(body: impl FnOnce(&mut Recorder) -> R) -> R {
+    ACTIVE.with(|recorder| body(&mut recorder.borrow_mut()))
+}
+
+fn activate(recorder: Recorder) -> Recorder {
+    active(|active| std::mem::replace(active, recorder))
+}
 
 /// The traces in progress on all threads, and whether one of their values was used elsewhere.
 static LIVE: Mutex<Vec<(u32, bool)>> = Mutex::new(Vec::new());
@@ -81,11 +125,19 @@ impl Tracing {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         let id = NEXT.fetch_add(1, Ordering::Relaxed) % (u32::MAX - 1) + 1;
         live().push((id, false));
-        Self { id, outer: ACTIVE.replace(Recorder { id, limit, repeatable: true, ..Recorder::default() }) }
+        Self {
+            id,
+            outer: activate(Recorder {
+                id,
+                limit: limit.min(MAX_NODES),
+                is_limited: limit < usize::MAX,
+                ..Recorder::IDLE
+            }),
+        }
     }
 
     pub(super) fn end(self) -> Result<Recorder, Error> {
-        let recorder = ACTIVE.take();
+        let recorder = activate(Recorder::IDLE);
         let strayed = live().contains(&(self.id, true));
         if strayed || recorder.foreign.is_some() { Err(foreign_value()) } else { Ok(recorder) }
     }
@@ -94,7 +146,7 @@ impl Tracing {
 impl Drop for Tracing {
     fn drop(&mut self) {
         live().retain(|&(id, _)| id != self.id);
-        drop(ACTIVE.replace(std::mem::take(&mut self.outer)));
+        drop(activate(std::mem::replace(&mut self.outer, Recorder::IDLE)));
     }
 }
 
@@ -105,18 +157,18 @@ pub fn sweeping<R>(in_sweep: bool, body: impl FnOnce() -> R) -> R {
 
     impl Drop for Restore {
         fn drop(&mut self) {
-            ACTIVE.with_borrow_mut(|recorder| recorder.in_sweep = self.0);
+            active(|recorder| recorder.in_sweep = self.0);
         }
     }
 
-    let _restore =
-        Restore(ACTIVE.with_borrow_mut(|recorder| std::mem::replace(&mut recorder.in_sweep, in_sweep)));
+    let _restore = Restore(active(|recorder| std::mem::replace(&mut recorder.in_sweep, in_sweep)));
     body()
 }
 
 /// Records something, and links to the node that `body` returns.
+#[inline(always)]
 pub(super) fn record(body: impl FnOnce(&mut Recorder) -> Id) -> Link {
-    ACTIVE.with_borrow_mut(|recorder| {
+    active(|recorder| {
         // The sweeps of a large Jacobian would go on for long, to no purpose.
         if recorder.overflowed && recorder.in_sweep && cfg!(panic = "unwind") {
             raise(Error::new(ErrorKind::Limit, "compile", "the derivative is too large to trace"));
@@ -128,36 +180,85 @@ pub(super) fn record(body: impl FnOnce(&mut Recorder) -> Id) -> Link {
     })
 }
 
+/// Makes room for more entries, within the memory budget.
+#[cold]
+fn grow<T>(list: &mut Vec<T>) -> bool {
+    limits::reserve("compile", list, (2 * list.len()).max(256)).is_ok()
+}
+
 impl Recorder {
     /// Whether nodes are being kept.
+    #[inline(always)]
     pub(super) fn is_open(&mut self) -> bool {
-        self.overflowed |=
-            self.known.len() + self.tensors.len() > self.limit || self.nodes.len() >= MAX_NODES;
+        self.overflowed |= self.id != 0 && self.instructions.len() >= self.limit;
         self.id != 0 && !self.overflowed
     }
 
-    pub(super) fn push(&mut self, node: Node) -> Id {
+    /// Appends to one of the lists, and returns the position.
+    #[inline(always)]
+    fn append<T>(&mut self, list: impl Fn(&mut Self) -> &mut Vec<T>, entry: T) -> Id {
         if !self.is_open() {
             return 0;
         }
-        self.nodes.push(node);
-        self.nodes.len() as Id - 1
+        if list(self).len() == list(self).capacity() && !grow(list(self)) {
+            self.overflowed = true;
+            return 0;
+        }
+        list(self).push(entry);
+        list(self).len() as Id - 1
     }
 
-    pub(super) fn intern(&mut self, op: Op) -> Id {
+    #[inline(always)]
+    pub(super) fn instruction(&mut self, code: Code, operands: [Id; 2]) -> Id {
+        self.append(|this| &mut this.instructions, Instruction { code, operands })
+    }
+
+    /// Counts a tensor operation that holds some bytes. Compiling one takes far more than its node.
+    pub(super) fn charge_tensor(&mut self, bytes: usize) {
+        const COMPILING: usize = 1024;
+        /// Beyond this many the code would be interpreted, and slower than the tape.
+        const MOST: usize = 1 << 18;
+        self.tensor_bytes = self.tensor_bytes.saturating_add(bytes + COMPILING);
+        self.overflowed |= self.id != 0
+            && (self.tensor_bytes as u64 > limits::memory_budget()
+                || self.is_limited && self.tensors.len() >= MOST);
+    }
+
+    /// Records a tensor, or an entry of one.
+    pub(super) fn push(&mut self, node: Node) -> Id {
+        let index = self.append(|this| &mut this.tensor_nodes, node);
+        self.instruction(Code::OfTensors, [index, CONSTANT])
+    }
+
+    pub(super) fn guard(
+        &mut self,
+        test: Test,
+        answer: bool,
+        operands: [Id; 2],
+        location: &'static Location<'static>,
+    ) {
+        let value = operands[1].checked_sub(CONSTANT).and_then(|index| self.constants.get(index as usize));
+        let read = value.filter(|_| test == Test::SameBits).map(|value| value.to_bits());
+        self.append(|this| &mut this.decisions, Decision { location, answer: read.unwrap_or(answer.into()) });
+        self.instruction(Code::Guard(test, answer), operands);
+    }
+
+    fn function(&mut self, op: Unary) -> u16 {
         if !self.is_open() {
             return 0;
         }
-        *self.known.entry(op).or_insert_with(|| {
-            self.nodes.push(Node::Scalar(op));
-            self.nodes.len() as Id - 1
+        *self.function_codes.entry(op).or_insert_with(|| {
+            self.overflowed |= self.functions.len() > u16::MAX.into();
+            self.functions.push(op);
+            (self.functions.len() - 1) as u16
         })
     }
 
+    #[inline(always)]
     pub(super) fn node(&mut self, operand: Operand) -> Id {
         match operand {
             Operand::Linked(link) if link.trace == self.id => link.node,
-            Operand::Constant(value) => self.intern(Op::Constant(value.to_bits())),
+            Operand::Constant(value) => CONSTANT | self.append(|this| &mut this.constants, value),
             Operand::Linked(link) => self.reject(link.trace),
             Operand::Taped => self.reject(u32::MAX),
         }
@@ -171,7 +272,17 @@ impl Recorder {
     }
 }
 
+#[inline(never)]
+pub(super) fn unary(op: Unary, a: Link) -> Link {
+    record(|recorder| {
+        let (function, a) = (recorder.function(op), recorder.node(Operand::Linked(a)));
+        recorder.instruction(Code::Unary(function), [a, CONSTANT])
+    })
+}
+
 /// The link of `op(a, b)`, which is no link if the result is a constant.
+///
+/// The closure's own operations never fold, since that would make the copies of a loop's body differ.
 #[inline(never)]
 pub(super) fn binary(op: Binary, a: Operand, b: Operand) -> Link {
     let constant = match (a, b) {
@@ -181,28 +292,67 @@ pub(super) fn binary(op: Binary, a: Operand, b: Operand) -> Link {
         _ => None,
     };
     let link = record(|recorder| match (op, constant) {
-        (Binary::Mul | Binary::StrongMul, Some((1.0, other))) | (Binary::StrongMul, Some((0.0, other))) => {
+        (Binary::StrongMul, Some((0.0 | 1.0, other))) => recorder.node(other),
+        (Binary::Add, Some((0.0, other))) | (Binary::Mul, Some((1.0, other))) if recorder.in_sweep => {
             recorder.node(other)
         }
-        (Binary::Add, Some((0.0, other))) if recorder.in_sweep => recorder.node(other),
         _ => {
-            let (a, b) = (recorder.node(a), recorder.node(b));
-            let commutes = matches!(op, Binary::Add | Binary::Mul | Binary::StrongMul);
-            recorder.intern(if commutes { Op::Binary(op, a.min(b), a.max(b)) } else { Op::Binary(op, a, b) })
+            let operands = [recorder.node(a), recorder.node(b)];
+            recorder.instruction(Code::Binary(op), operands)
         }
     });
     if matches!((op, constant), (Binary::StrongMul, Some((0.0, _)))) { Link::default() } else { link }
 }
 
-/// The link of `op`, whose ids count the `operands`.
+/// The link of `a * b + c`, rounded once.
 #[inline(never)]
-pub(super) fn operation(op: Op, operands: &[Operand]) -> Link {
+pub(super) fn fused(operands: [Operand; 3]) -> Link {
     record(|recorder| {
-        let op = op.map(|index| recorder.node(operands[index as usize]));
-        recorder.intern(op)
+        let [a, b, c] = operands.map(|operand| recorder.node(operand));
+        let factors = recorder.instruction(Code::Factors, [a, b]);
+        recorder.instruction(Code::Fused, [factors, c])
     })
 }
 
-pub(super) fn guard(test: Test, answer: bool, a: Operand, b: Operand) {
-    operation(Op::Guard(test, answer, 0, 1), &[a, b]);
+#[inline(never)]
+pub(super) fn guard(test: Test, answer: bool, operands: [Operand; 2], location: &'static Location<'static>) {
+    record(|recorder| {
+        let operands = operands.map(|operand| recorder.node(operand));
+        recorder.guard(test, answer, operands, location);
+        0
+    });
+}
+
+/// Whether a value would be a variable on a tape. Outside the closure's own trace every value counts as one,
+/// so that the sweeps' tests for zero make no guards.
+#[inline(never)]
+pub(super) fn follows_point(link: Link) -> bool {
+    active(|recorder| {
+        let Recorder { id, varies: Some(varies), overflowed: false, instructions, .. } = recorder else {
+            return true;
+        };
+        if *id != link.trace {
+            return true;
+        }
+        for instruction in instructions.iter().take(link.node as usize + 1).skip(varies.len()) {
+            let follows = |&operand: &Id| varies.get(operand as usize) == Some(&true);
+            let [a, b] = instruction.operands.each_ref().map(follows);
+            varies.push(match instruction.code {
+                Code::Input => false,
+                Code::Unary(function) => {
+                    a && !matches!(recorder.functions[usize::from(function)].slope(1.0, 1.0), Slope::Zero)
+                }
+                Code::Binary(op) => a && op.varies()[0] || b && op.varies()[1],
+                Code::OfTensors => match recorder.tensor_nodes[instruction.operands[0] as usize] {
+                    Node::Tensor(index) => {
+                        (recorder.tensor_operands)(&*recorder.tensors[index as usize]).iter().any(follows)
+                    }
+                    Node::Entry(tensor, _) => follows(&tensor),
+                    Node::Scalar(_) => unreachable!("scalars have instructions of their own"),
+                },
+                _ => a || b,
+            });
+        }
+        varies[link.node as usize]
+    })
 }

@@ -9,11 +9,12 @@ use dualtape_core::{Error, Float, Number, Primitive, Shape, Structure, Tensor, V
 use super::number::is_constant;
 use super::recorder::{Link, Operand, Recorder, record};
 use super::{Node, Source, TensorNode, Traced};
-use crate::graph::{Id, Op, Test};
+use crate::graph::{Id, Test};
 
 /// A primitive without its type, on each number type that a recording is run on.
 pub trait Call<F: Float>: Any + Send + Sync {
     fn structure(&self, inputs: &[&[usize]]) -> Structure;
+    fn heap_bytes(&self) -> usize;
     fn on_floats(&self, inputs: Operands<F>, shape: &[usize]) -> Result<Tensor<F>, Error>;
     fn on_traced(&self, inputs: Operands<Traced<F>>, shape: &[usize]) -> Result<Tensor<Traced<F>>, Error>;
     fn on_variables(
@@ -26,6 +27,10 @@ pub trait Call<F: Float>: Any + Send + Sync {
 impl<F: Float, P: Primitive<F>> Call<F> for P {
     fn structure(&self, inputs: &[&[usize]]) -> Structure {
         Primitive::structure(self, inputs)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        Primitive::heap_bytes(self)
     }
 
     fn on_floats(&self, inputs: Operands<F>, shape: &[usize]) -> Result<Tensor<F>, Error> {
@@ -54,6 +59,11 @@ pub struct TracedTensor<S: Number> {
 
 impl Recorder {
     fn tensor<F: Float>(&mut self, shape: &[usize], source: Source<F>) -> Id {
+        self.charge_tensor(match &source {
+            Source::Constant(values) => values.len() * size_of::<F>(),
+            Source::Scalars(ids) => size_of_val(&ids[..]),
+            Source::Applied { op, .. } => op.heap_bytes(),
+        });
         if self.is_open() {
             self.tensors.push(Box::new(TensorNode { shape: Shape::from_slice(shape), source }));
         }
@@ -79,7 +89,7 @@ impl<S: Number> TracedTensor<S> {
                 for (position, &value) in values.view().iter().enumerate() {
                     let entry = recorder.push(Node::Entry(tensor, position));
                     let value = recorder.node(Operand::Constant(value.into()));
-                    recorder.intern(Op::Guard(Test::SameBits, true, entry, value));
+                    recorder.guard(Test::SameBits, true, [entry, value], std::panic::Location::caller());
                 }
                 tensor
             });

@@ -1,0 +1,155 @@
+//! How a compiled function runs, in words.
+
+use std::fmt::{self, Write};
+use std::panic::Location;
+use std::sync::Arc;
+
+use dualtape_ir::plumbing::{Looped, Outline};
+
+use super::cache::Cache;
+use super::source::Source;
+use super::variant::{Memory, Variant};
+use super::{CompileStats, host};
+use crate::Float;
+
+/// Why a call has no compiled code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Obstacle {
+    TooLarge,
+    CaughtError,
+    PlainRule,
+    Branches,
+}
+
+impl Obstacle {
+    fn cause(self) -> &'static str {
+        match self {
+            Self::TooLarge => {
+                "it is too large for straight-line code or for the memory budget, and loops do not serve it"
+            }
+            Self::CaughtError => "the closure went on after an operation had failed",
+            Self::PlainRule => "a rule in it needs plain floats",
+            Self::Branches => "the closure keeps taking new branches",
+        }
+    }
+}
+
+/// How a compiled function runs: its loops, the tier of each method, its memory, and the guards that failed.
+///
+/// It is there to be printed. The wording may change from one release to the next.
+#[derive(Clone, Debug)]
+pub struct CompileReport {
+    operations: usize,
+    bodies: Vec<Outline>,
+    /// A line for each method that has been called.
+    methods: Vec<String>,
+    bytes: [usize; 2],
+    careful_bodies: usize,
+    failed_guards: Vec<&'static Location<'static>>,
+    stats: CompileStats,
+}
+
+/// What runs a variant, and why.
+pub(super) fn tier<F: Float>(source: &Source<'_, F>, refusal: Option<&str>, is_oversized: bool) -> String {
+    match (source.generator, refusal) {
+        (_, Some(refusal)) => format!("interpreted, as the system gave no executable memory ({refusal})"),
+        (Some(_), _) if is_oversized => "interpreted, as it is too large for machine code".into(),
+        (Some(_), _) => format!("machine code for {}", host::name(source.generator)),
+        (None, _) if cfg!(feature = "jit") => {
+            "interpreted, as there is no code generator for this processor".into()
+        }
+        (None, _) => "interpreted, as the feature `jit` is off".into(),
+    }
+}
+
+impl CompileReport {
+    /// `describe` says how one variant runs.
+    pub(super) fn new<F: Float, P>(
+        source: &Source<'_, F>,
+        caches: &[Cache<P>],
+        describe: impl Fn(&P) -> String,
+    ) -> Self {
+        let method = |cache: &Cache<P>| {
+            let mut parts: Vec<String> =
+                cache.variants.first().map(|variant| describe(variant)).into_iter().collect();
+            parts.extend((cache.variants.len() > 1).then(|| format!("{} variants", cache.variants.len())));
+            let cause = cache.obstacle.cause();
+            parts.extend(
+                (cache.taped > 0).then(|| format!("{} calls ran on the tape, as {cause}", cache.taped)),
+            );
+            (!parts.is_empty()).then(|| format!("{}: {}", cache.method, parts.join("; ")))
+        };
+        Self {
+            operations: source.operations,
+            bodies: source.looped.as_deref().map(Looped::outline).unwrap_or_default(),
+            methods: caches.iter().filter_map(method).collect(),
+            bytes: [0; 2],
+            careful_bodies: 0,
+            failed_guards: source.failed_guards.clone(),
+            stats: source.stats,
+        }
+    }
+
+    pub(super) fn of_point<F: Float>(
+        source: &Source<'_, F>,
+        caches: &[Cache<Variant<F>>],
+        memory: &Memory<F>,
+    ) -> Self {
+        let describe = |variant: &Variant<F>| match variant {
+            Variant::Straight(executable, _) => {
+                let tier = tier(source, variant.refusal(), executable.is_oversized());
+                format!("{} straight-line operations, {tier}", executable.operations())
+            }
+            Variant::Loops(_) => format!("loops, {}", tier(source, variant.refusal(), false)),
+        };
+        let (mut code, mut loops) = (0, Vec::from_iter(&source.looped));
+        for variant in caches.iter().flat_map(|cache| &cache.variants) {
+            match &**variant {
+                Variant::Straight(executable, _) => code += executable.bytes(),
+                Variant::Loops(looped) if loops.iter().any(|known| Arc::ptr_eq(known, looped)) => {}
+                Variant::Loops(looped) => loops.push(looped),
+            }
+        }
+        let code = code + loops.iter().map(|looped| looped.bytes()).sum::<usize>();
+        let (bytes, careful_bodies) =
+            ([code, memory.planes.bytes() + memory.straight.bytes()], memory.planes.careful_bodies());
+        Self { bytes, careful_bodies, ..Self::new(source, caches, describe) }
+    }
+}
+
+impl fmt::Display for CompileReport {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const LISTED: usize = 8;
+        let (calls, failures) = (self.stats.calls, self.stats.guard_failures);
+        write!(out, "{} traced operations, {calls} calls, {failures} guard failures", self.operations)?;
+        for &Outline { operations, copies, lanes, gathered } in self.bodies.iter().take(LISTED) {
+            let mut way = if lanes == 1 { "one at a time".into() } else { format!("in {lanes} lanes") };
+            if gathered > 0 {
+                write!(way, ", gathering {gathered} operands")?;
+            }
+            match copies {
+                1 => write!(out, "\n{operations} operations outside the loops")?,
+                _ => write!(out, "\nloop of {operations} operations, {copies} times, {way}")?,
+            }
+        }
+        if self.bodies.len() > LISTED {
+            write!(out, "\nand {} smaller bodies", self.bodies.len() - LISTED)?;
+        }
+        self.methods.iter().try_for_each(|method| write!(out, "\n{method}"))?;
+        if self.careful_bodies > 0 {
+            write!(out, "\n{} bodies met an infinity or a NaN, and test each product", self.careful_bodies)?;
+        }
+        if self.bytes != [0; 2] {
+            let [code, work] = self.bytes.map(|bytes| bytes.div_ceil(1000));
+            write!(out, "\nmemory: {code} kB of code and tables, {work} kB to work in")?;
+        }
+        self.failed_guards.iter().try_for_each(|location| write!(out, "\na guard failed at {location}"))?;
+        if !self.failed_guards.is_empty() {
+            write!(
+                out,
+                "\nif a branch there changes often, write it with `select`, `max`, `min` or `clamp`"
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,121 @@
+//! The code for one kind of call on one path through the closure.
+
+use std::sync::Arc;
+
+use dualtape_core::limits;
+use dualtape_ir::plumbing::{Executable, Frame, Looped, Planes, Sweep, Workspace};
+
+use super::derive::Layout;
+use super::mode::{Call, Mode};
+use crate::{Error, Float, SparseMatrix};
+
+/// The buffers of a call at one point. The entries of `matrix` stand in for the second output.
+pub(super) struct Request<'a, 'b, F> {
+    pub(super) frame: &'a mut Frame<'b, F>,
+    pub(super) matrix: Option<&'a mut SparseMatrix<F>>,
+}
+
+/// The memory that calls work in.
+#[derive(Clone, Default)]
+pub(super) struct Memory<F: Float> {
+    pub(super) straight: Workspace<F>,
+    pub(super) planes: Planes<F>,
+    /// A onehot seed, and the column that it gives.
+    seeds: Vec<F>,
+}
+
+#[expect(clippy::large_enum_variant, reason = "it is behind an `Arc`, and straight-line calls are short")]
+pub(super) enum Variant<F: Float> {
+    Straight(Executable<F>, Option<Layout>),
+    Loops(Arc<Looped<F>>),
+}
+
+impl<F: Float> Variant<F> {
+    pub(super) fn answers(
+        &self,
+        call: &Call,
+        request: &mut Request<'_, '_, F>,
+        memory: &mut Memory<F>,
+    ) -> bool {
+        match (self, &mut request.matrix) {
+            (Self::Straight(executable, Some((pattern, colors))), Some(matrix)) => {
+                let Frame { inputs, outputs: [value, first, _] } = request.frame;
+                let outputs = [value, first, matrix.refill(pattern, *colors)];
+                executable.run(&mut Frame { inputs: *inputs, outputs }, &mut memory.straight)
+            }
+            (Self::Straight(executable, _), _) => executable.run(request.frame, &mut memory.straight),
+            // Without the memory it is for the tape to answer, or to give the error.
+            (Self::Loops(looped), _) => {
+                call.check_outputs(request.frame.lens(), looped.outputs()).is_ok()
+                    && sweep(looped, call.mode, request.frame, memory).unwrap_or(false)
+            }
+        }
+    }
+
+    /// Why the system gave no executable memory, if it did not.
+    pub(super) fn refusal(&self) -> Option<&str> {
+        match self {
+            Self::Straight(executable, _) => executable.refusal(),
+            Self::Loops(looped) => looped.refusal(),
+        }
+    }
+
+    pub(super) fn operations(&self) -> usize {
+        match self {
+            Self::Straight(executable, _) => executable.operations(),
+            Self::Loops(looped) => looped.outline().iter().map(|body| body.operations).sum(),
+        }
+    }
+}
+
+/// Answers a call by sweeps of the loops: one, or one for each row or column of a matrix.
+fn sweep<F: Float>(
+    looped: &Looped<F>,
+    mode: Mode,
+    frame: &mut Frame<F>,
+    memory: &mut Memory<F>,
+) -> Result<bool, Error> {
+    let Frame { inputs: [x, _, parameters, seed], outputs: [value, first, second] } = frame;
+    let (inputs, outputs, one, seed) = (x.len(), value.len(), Some(&[F::one()][..]), Some(*seed));
+    let mut run =
+        |tangent: Option<&[F]>, cotangent: Option<&[F]>, [pushed, pulled, curved]: [&mut [F]; 3]| {
+            let (pushed, pulled) = ([&mut **value, pushed], [pulled, curved]);
+            looped.sweep(&mut Sweep { x, parameters, tangent, cotangent, pushed, pulled }, &mut memory.planes)
+        };
+    match mode {
+        Mode::Gradient => return run(None, one, [&mut [], first, &mut []]),
+        Mode::Vjp => return run(None, seed, [&mut [], first, &mut []]),
+        Mode::Jvp => return run(seed, None, [first, &mut [], &mut []]),
+        Mode::Hvp => return run(seed, one, [&mut [], first, second]),
+        Mode::Jacobian | Mode::Hessian if inputs.min(outputs) > 0 => {}
+        _ => return run(None, None, [&mut [], &mut [], &mut []]),
+    }
+    memory.seeds.clear();
+    limits::reserve("compile", &mut memory.seeds, inputs + outputs)?;
+    memory.seeds.resize(inputs + outputs, F::zero());
+    let (tangent, column) = memory.seeds.split_at_mut(inputs);
+    let by_rows = mode == Mode::Jacobian && outputs < inputs;
+    let (onehot, column) = if by_rows { (column, tangent) } else { (tangent, column) };
+    for index in 0..onehot.len() {
+        onehot[index] = F::one();
+        let row = index * inputs..(index + 1) * inputs;
+        let holds = match mode {
+            Mode::Hessian => run(Some(onehot), one, [&mut [], first, &mut second[row]])?,
+            _ if by_rows => run(None, Some(onehot), [&mut [], &mut first[row], &mut []])?,
+            _ => {
+                let holds = run(Some(onehot), None, [column, &mut [], &mut []])?;
+                first[index..]
+                    .iter_mut()
+                    .step_by(inputs)
+                    .zip(&*column)
+                    .for_each(|(entry, &slope)| *entry = slope);
+                holds
+            }
+        };
+        if !holds {
+            return Ok(false);
+        }
+        onehot[index] = F::zero();
+    }
+    Ok(true)
+}

@@ -1,0 +1,136 @@
+//! The body of a loop with the way in which it reaches memory, and its code for each kind of pass.
+
+use std::sync::{Arc, OnceLock};
+
+use super::find::Template;
+use super::{Outline, derive};
+use crate::graph::Width;
+use crate::native::{Access, Generator, Spread, Walk};
+use crate::run::Runnable;
+use dualtape_core::table::Unary;
+
+/// The rows whose deferred additions are kept at once, in the first-level cache.
+pub(super) const WINDOW: usize = 64;
+
+/// How the adjoint of an operand is added up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Adding {
+    /// It has none.
+    Never,
+    Directly,
+    /// In lanes of the task's own, which are summed when it ends.
+    Totalled,
+    /// In a pass of its own over a window of rows. Additions to overlapping vectors would stall each other.
+    Deferred,
+}
+
+/// A distinct operand of a body. The pointer of an access numbers one of the loop's bases.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Column {
+    Literal(u64),
+    Constants(Access),
+    Variables(Access, Adding),
+}
+
+/// All that the code of a loop depends on, apart from its template.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Wiring {
+    pub(super) walk: Walk,
+    pub(super) columns: Vec<Column>,
+    /// The column of each slot of the template.
+    pub(super) slots: Vec<u32>,
+    pub(super) results: Vec<Access>,
+    /// Where each term goes, and where the adjoint of its sum is.
+    pub(super) terms: Vec<[Access; 2]>,
+    /// The term that is added to its sum at once, and that sum.
+    pub(super) running_sum: Option<(usize, Access)>,
+    /// The word that places a row in its window.
+    pub(super) window_word: Option<u32>,
+}
+
+/// One of the four arenas, or the input's counterpart to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Plane {
+    Values,
+    Tangents,
+    Adjoints,
+    AdjointTangents,
+}
+
+/// What a pass over a loop computes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Pass {
+    pub(super) forward: bool,
+    pub(super) backward: bool,
+    pub(super) tangents: bool,
+    /// Whether an exact zero must win in every product.
+    pub(super) careful: bool,
+    pub(super) keeps_running_sum: bool,
+}
+
+/// What the code of a pass is given a pointer to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Pointer {
+    Scratch,
+    /// The task's totals, and then its window.
+    Own,
+    Shared(u32, Plane),
+    /// The same, or the task's private copy.
+    AddedTo(u32, Plane),
+}
+
+pub(super) struct Kernel {
+    pub(super) main: Runnable,
+    pub(super) deferred: Vec<Runnable>,
+    pub(super) pointers: Vec<Pointer>,
+    /// The entry that each total is added to.
+    pub(super) totals: Vec<(Access, Plane)>,
+    /// The entries behind [`Pointer::Own`].
+    pub(super) own: usize,
+}
+
+pub(super) struct Body {
+    pub(super) template: Arc<Template>,
+    pub(super) functions: Arc<[Unary]>,
+    pub(super) wiring: Wiring,
+    pub(super) width: Width,
+    kernels: [OnceLock<Box<Kernel>>; 32],
+}
+
+impl Body {
+    pub(super) fn new(
+        template: Arc<Template>,
+        functions: Arc<[Unary]>,
+        wiring: Wiring,
+        width: Width,
+    ) -> Self {
+        Self { template, functions, wiring, width, kernels: Default::default() }
+    }
+
+    #[inline]
+    pub(super) fn kernel(&self, pass: Pass, generator: Generator) -> &Kernel {
+        let flags = [pass.forward, pass.backward, pass.tangents, pass.careful, pass.keeps_running_sum];
+        let index = flags.into_iter().fold(0, |index, flag| 2 * index + usize::from(flag));
+        self.kernels[index].get_or_init(|| Box::new(derive::kernel(self, pass, generator)))
+    }
+
+    fn runnables(&self) -> impl Iterator<Item = &Runnable> {
+        let kernels = self.kernels.iter().filter_map(OnceLock::get);
+        kernels.flat_map(|kernel| kernel.deferred.iter().chain([&kernel.main]))
+    }
+
+    pub(super) fn refusal(&self) -> Option<&str> {
+        self.runnables().find_map(Runnable::refusal)
+    }
+
+    pub(super) fn code_bytes(&self) -> usize {
+        self.runnables().map(Runnable::code_bytes).sum()
+    }
+
+    pub(super) fn outline(&self) -> Outline {
+        let is_gathered =
+            |column: &&Column| matches!(column, Column::Variables(it, _) if it.spread == Spread::Listed);
+        let gathered = self.wiring.columns.iter().filter(is_gathered).count();
+        Outline { operations: self.template.len(), copies: 0, lanes: self.wiring.walk.lanes, gathered }
+    }
+}

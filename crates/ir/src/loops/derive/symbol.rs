@@ -1,0 +1,119 @@
+//! A value of a graph with its tangent, on which the table's formulas run.
+
+use std::cell::RefCell;
+use std::ops;
+
+use dualtape_core::table::{Binary, BinaryOp, Formula, Slope, Unary, UnaryOp};
+
+use crate::graph::{Builder, Id, Op};
+
+#[derive(Clone, Copy)]
+pub(super) enum Symbol<'a> {
+    /// A constant of a formula, which has met no graph yet.
+    Literal(f64),
+    Node {
+        built: &'a RefCell<Builder>,
+        value: Id,
+        tangent: Option<Id>,
+    },
+}
+
+/// A slope times a seed, unless the slope is always zero.
+pub(super) fn chain<'a>(slope: Slope<Symbol<'a>>, seed: Symbol<'a>) -> Option<Symbol<'a>> {
+    (!matches!(slope, Slope::Zero)).then(|| slope.times(seed))
+}
+
+pub(super) fn plus<'a>(a: Option<Symbol<'a>>, b: Option<Symbol<'a>>) -> Option<Symbol<'a>> {
+    a.into_iter().chain(b).reduce(ops::Add::add)
+}
+
+impl<'a> Symbol<'a> {
+    pub(super) fn id(self, built: &RefCell<Builder>) -> Id {
+        match self {
+            Self::Literal(value) => built.borrow_mut().constant(value),
+            Self::Node { value, .. } => value,
+        }
+    }
+
+    pub(super) fn tangent(self) -> Option<Self> {
+        let Self::Node { built, tangent, .. } = self else { return None };
+        tangent.map(|value| Self::Node { built, value, tangent: None })
+    }
+
+    fn with_tangent(self, tangent: Option<Self>) -> Self {
+        let Self::Node { built, value, .. } = self else { return self };
+        Self::Node { built, value, tangent: tangent.map(|tangent| tangent.id(built)) }
+    }
+
+    fn plain(self) -> Self {
+        self.with_tangent(None)
+    }
+
+    pub(super) fn of(built: &'a RefCell<Builder>, op: Op) -> Self {
+        Self::Node { built, value: built.borrow_mut().add(op), tangent: None }
+    }
+
+    /// `a * b + c`, rounded once.
+    pub(super) fn fused(built: &'a RefCell<Builder>, [a, b, c]: [Self; 3]) -> Self {
+        Self::of(built, Op::Fused([a, b, c].map(|operand| operand.id(built))))
+            .with_tangent((a * b + c).tangent())
+    }
+
+    fn unary(self, op: Unary) -> Self {
+        let result = match self {
+            Self::Literal(x) => return Self::Literal(op.value(x)),
+            Self::Node { built, value, .. } => Self::of(built, Op::Unary(op, value)),
+        };
+        result.with_tangent(self.tangent().and_then(|tangent| chain(op.slope(self.plain(), result), tangent)))
+    }
+
+    fn binary(self, op: Binary, other: Self) -> Self {
+        let result = match (self, other) {
+            (Self::Literal(a), Self::Literal(b)) => return Self::Literal(op.value(a, b)),
+            (Self::Node { built, .. }, _) | (_, Self::Node { built, .. }) => {
+                Self::of(built, Op::Binary(op, self.id(built), other.id(built)))
+            }
+        };
+        let (a, b) = (self.plain(), other.plain());
+        result.with_tangent(plus(
+            self.tangent().and_then(|tangent| chain(op.left(a, b, result), tangent)),
+            other.tangent().and_then(|tangent| chain(op.right(a, b, result), tangent)),
+        ))
+    }
+}
+
+impl Formula for Symbol<'_> {
+    fn literal(value: f64) -> Self {
+        Self::Literal(value)
+    }
+
+    fn apply_unary<U: UnaryOp>(self, op: U) -> Self {
+        self.unary(op.id())
+    }
+
+    fn apply_binary<B: BinaryOp>(self, op: B, other: Self) -> Self {
+        self.binary(op.id(), other)
+    }
+}
+
+impl ops::Neg for Symbol<'_> {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        self.unary(Unary::Neg)
+    }
+}
+
+macro_rules! operators {
+    ($($Op:ident $method:ident),*) => {$(
+        impl ops::$Op for Symbol<'_> {
+            type Output = Self;
+
+            fn $method(self, other: Self) -> Self {
+                self.binary(Binary::$Op, other)
+            }
+        }
+    )*};
+}
+
+operators!(Add add, Sub sub, Mul mul, Div div);

@@ -1,0 +1,160 @@
+//! Finds the runs in which a few pieces follow each other again and again, and makes each period one piece.
+
+use super::{Flow, LARGEST_BODY, templates, variables};
+use crate::graph::Id;
+
+/// The periods that make a loop, and those that make one worth unrolling its inner loops for.
+const FEWEST: usize = 8;
+const FEWEST_AROUND_LOOPS: usize = 32;
+/// The periods whose dependences are looked at.
+const SAMPLE: usize = 16;
+/// A recurrence of fewer operations is unrolled, so that its state stays in registers.
+pub(super) const SHORTEST_STEP: usize = 24;
+/// The pieces whose shapes together suggest a period.
+const CONTEXT: usize = 8;
+
+/// `count` periods of `period` pieces.
+#[derive(Clone, Copy)]
+struct Run {
+    first: usize,
+    period: usize,
+    count: usize,
+}
+
+#[derive(PartialEq, Eq)]
+enum Dependence {
+    None,
+    /// A period reads its neighbours, in no chain. As one piece it would make one.
+    Shallow,
+    /// A chain through all the periods, or through some of them.
+    Chain {
+        is_dense: bool,
+    },
+}
+
+struct Finder<'a> {
+    flow: &'a Flow<'a>,
+    starts: &'a [Id],
+}
+
+impl Finder<'_> {
+    /// The first instruction of one of the periods.
+    fn start(&self, run: Run, period: usize) -> usize {
+        self.starts[run.first + period * run.period] as usize
+    }
+
+    /// Moves the start of the periods to where the fewest values cross it.
+    fn aligned(&self, run: Run, end: usize) -> Run {
+        let (begin, len) = (self.start(run, 1), self.start(run, 2) - self.start(run, 1));
+        let mut changes = vec![0_i32; len + 1];
+        for id in begin..begin + 2 * len {
+            for operand in variables(&self.flow.instructions[id]).filter(|&operand| id - operand < len) {
+                if operand >= self.flow.first && operand + 1 < begin + len {
+                    changes[(operand + 1).saturating_sub(begin)] += 1;
+                    changes[(id + 1 - begin).min(len)] -= 1;
+                }
+            }
+        }
+        (1..len).for_each(|at| changes[at] += changes[at - 1]);
+        let crossings = |shift: &usize| changes[self.starts[run.first + run.period + shift] as usize - begin];
+        let first = run.first + (0..run.period).min_by_key(crossings).expect("a period has pieces");
+        Run { first, count: (end - first) / run.period, ..run }
+    }
+
+    /// Whether most periods are wired alike.
+    fn is_regular(&self, run: Run) -> bool {
+        let body = |period| self.start(run, period)..self.start(run, period + 1);
+        let sample = run.count.min(FEWEST);
+        2 * (1..sample).filter(|&period| templates::alike(self.flow, body(period - 1), body(period))).count()
+            >= sample
+    }
+
+    fn dependence(&self, run: Run) -> Dependence {
+        let (begin, sample) = (self.start(run, 0), run.count.min(SAMPLE));
+        // The most times that a path to each value passes from one period to another.
+        let mut depths = Vec::with_capacity(self.start(run, sample) - begin);
+        let (mut deepest, mut halfway) = (0, 0);
+        for period in 0..sample {
+            let start = self.start(run, period);
+            for instruction in &self.flow.instructions[start..self.start(run, period + 1)] {
+                let inside = variables(instruction).filter(|&operand| operand >= begin);
+                let depth =
+                    inside.map(|operand| depths[operand - begin] + usize::from(operand < start)).max();
+                depths.push(depth.unwrap_or(0));
+                deepest = deepest.max(depth.unwrap_or(0));
+            }
+            halfway = if 2 * period < sample { deepest } else { halfway };
+        }
+        match deepest {
+            0 => Dependence::None,
+            _ if deepest == halfway => Dependence::Shallow,
+            _ => Dependence::Chain { is_dense: 2 * deepest > sample },
+        }
+    }
+
+    /// The run to join, if any. `wide` marks the pieces that are lanes of a loop already.
+    fn judge(&self, run: Run, end: usize, wide: &mut [bool]) -> Option<Run> {
+        let len = self.start(run, 1) - self.start(run, 0);
+        let has_loops = run.period > 1 && wide[run.first..][..run.period].contains(&true);
+        if len > LARGEST_BODY || has_loops && run.count < FEWEST_AROUND_LOOPS {
+            return None;
+        }
+        let run = Some(run).filter(|run| run.period == 1).unwrap_or_else(|| self.aligned(run, end));
+        if run.period > 1 && !self.is_regular(run) {
+            return None;
+        }
+        let unrolled = match self.dependence(run) {
+            Dependence::None => {
+                wide[run.first..][..run.period * run.count].fill(true);
+                1
+            }
+            Dependence::Chain { is_dense: true } if !has_loops => SHORTEST_STEP.div_ceil(len).min(run.count),
+            Dependence::Chain { .. } if !has_loops => 1,
+            _ => return None,
+        };
+        Some(Run { period: run.period * unrolled, count: run.count / unrolled, ..run })
+            .filter(|run| run.period > 1)
+    }
+}
+
+/// The starts of the pieces after one round of joining, or `None` if nothing joins. `wide` follows the pieces.
+pub(super) fn join(flow: &Flow, starts: &[Id], kinds: &[u32], wide: &mut Vec<bool>) -> Option<Vec<Id>> {
+    let finder = Finder { flow, starts };
+    let is_free = |piece: usize| !flow.barriers[starts[piece] as usize];
+    let same = |a: usize, b: usize| kinds[a] == kinds[b] && is_free(a) && is_free(b);
+    let (mut latest, mut tried) = (vec![usize::MAX; 1 << 14], [(0, 0); 256]);
+    let (mut runs, mut settled, mut piece) = (Vec::new(), 0, 0);
+    while let Some(context) = kinds.get(piece..piece + CONTEXT) {
+        let hash =
+            context.iter().fold(0_u32, |hash, &kind| hash.rotate_left(5) ^ kind).wrapping_mul(0x9E37_79B9);
+        let earlier = std::mem::replace(&mut latest[hash as usize >> 18], piece);
+        let period = piece.wrapping_sub(earlier);
+        let (tried_period, tried_until) = tried[period % 256];
+        if (settled..piece).contains(&earlier)
+            && period <= LARGEST_BODY
+            && (period != tried_period || piece >= tried_until)
+        {
+            let end = (piece..kinds.len()).find(|&at| !same(at, at - period)).unwrap_or(kinds.len());
+            tried[period % 256] = (period, end);
+            let reach = earlier.saturating_sub(period + CONTEXT).max(settled);
+            let first = (reach..earlier).rev().find(|&at| !same(at, at + period)).map_or(reach, |at| at + 1);
+            let run = Run { first, period, count: (end - first) / period };
+            if run.count >= FEWEST
+                && let Some(run) = finder.judge(run, end, wide)
+            {
+                settled = run.first + run.period * run.count;
+                piece = piece.max(settled - 1);
+                runs.push(run);
+            }
+        }
+        piece += 1;
+    }
+    runs.first()?;
+    let mut is_kept = vec![true; starts.len()];
+    for Run { first, period, count } in runs {
+        is_kept[first..][..period * count].chunks_mut(period).for_each(|pieces| pieces[1..].fill(false));
+    }
+    let mut kept = is_kept.iter();
+    wide.retain(|_| kept.next() == Some(&true));
+    Some(starts.iter().zip(is_kept).filter_map(|(&start, is_kept)| is_kept.then_some(start)).collect())
+}

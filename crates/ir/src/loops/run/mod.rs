@@ -1,0 +1,217 @@
+//! Runs the steps of a program forwards and backwards.
+
+mod memory;
+mod sums;
+mod tasks;
+
+use std::ptr;
+
+use dualtape_core::{Error, Float, limits};
+
+pub(crate) use self::memory::Aligned;
+use self::memory::Areas;
+use self::tasks::{Desk, Job};
+use super::body::{Pass, Plane};
+use super::{Looped, Step, Timing, Work};
+use crate::native::{NOT_FINITE, STALE};
+
+/// The buffers of one sweep. Where a pair is a value and its tangent, the second is empty without a `tangent`.
+pub struct Sweep<'a, F> {
+    pub x: &'a [F],
+    pub parameters: &'a [F],
+    pub tangent: Option<&'a [F]>,
+    pub cotangent: Option<&'a [F]>,
+    /// The outputs and their tangents.
+    pub pushed: [&'a mut [F]; 2],
+    /// With a `cotangent`, its product with the Jacobian and the tangent of that.
+    pub pulled: [&'a mut [F]; 2],
+}
+
+/// The memory that loops work in. It grows on first use and is then reused.
+#[derive(Default)]
+pub struct Planes<F> {
+    /// The program whose constants are in place, and whose adjoints are all zero.
+    owner: u64,
+    arenas: [Aligned<F>; 4],
+    desks: Vec<Desk<F>>,
+    /// For each body, whether it runs with care, and whether it needed that.
+    care: Vec<[bool; 2]>,
+}
+
+impl<F: Default> Clone for Planes<F> {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl<F> Planes<F> {
+    pub fn bytes(&self) -> usize {
+        self.arenas.iter().map(|arena| size_of_val(&**arena)).sum()
+    }
+
+    /// The bodies that met an infinity or a NaN in the last call.
+    pub fn careful_bodies(&self) -> usize {
+        self.care.iter().filter(|[is_careful, _]| *is_careful).count()
+    }
+}
+
+impl<F: Float> Looped<F> {
+    /// Fills the outputs, unless a guard fails.
+    ///
+    /// # Panics
+    /// If a buffer has the wrong length.
+    pub fn sweep(&self, sweep: &mut Sweep<F>, planes: &mut Planes<F>) -> Result<bool, Error> {
+        let (pushes, pulls) = (sweep.tangent.is_some(), sweep.cotangent.is_some());
+        let (inputs, outputs) = (self.inputs, self.outputs.len());
+        // Loops check no bounds, so this is what makes running them safe.
+        assert!(sweep.x.len() == inputs && sweep.tangent.is_none_or(|tangent| tangent.len() == inputs));
+        assert_eq!(
+            sweep.pulled.each_ref().map(|it| it.len()),
+            [pulls, pulls && pushes].map(|is| usize::from(is) * inputs)
+        );
+        assert!(sweep.pushed[0].len() == outputs && sweep.cotangent.is_none_or(|it| it.len() == outputs));
+        // A panic or an error leaves the planes without an owner.
+        let is_owner = std::mem::take(&mut planes.owner) == self.id;
+        if !is_owner {
+            (planes.arenas, planes.care) = (Default::default(), vec![[false; 2]; self.bodies.len()]);
+        }
+        let in_use = [true, pushes, pulls, pushes && pulls];
+        limits::within_budget::<F>("compile", self.arena * in_use.iter().filter(|&&is| is).count())?;
+        for (arena, _) in planes.arenas.iter_mut().zip(in_use).filter(|&(_, is_in_use)| is_in_use) {
+            arena.reserve(self.arena)?;
+        }
+        for (start, constants) in self.constants.iter().filter(|_| !is_owner) {
+            planes.arenas[0][*start..][..constants.len()].copy_from_slice(constants);
+        }
+        planes.arenas[0][..self.parameters].copy_from_slice(sweep.parameters);
+        // A body runs with care exactly if it needs to, whatever the last call left. That only saves a round.
+        for round in 0.. {
+            planes.care.iter_mut().for_each(|[_, is_needed]| *is_needed = false);
+            if !Round::new(self, sweep, planes).run(sweep.cotangent)? {
+                planes.arenas[2..].iter_mut().for_each(|adjoints| adjoints.fill(F::zero()));
+                planes.owner = self.id;
+                return Ok(false);
+            }
+            let mut is_settled = true;
+            for [is_careful, is_needed] in planes.care.iter_mut().filter(|_| pushes || pulls) {
+                let wanted = *is_needed || *is_careful && round >= 2;
+                is_settled &= std::mem::replace(is_careful, wanted) == wanted;
+            }
+            if is_settled {
+                break;
+            }
+        }
+        for (entries, arena) in sweep.pushed.iter_mut().zip(&planes.arenas) {
+            entries.iter_mut().zip(&self.outputs).for_each(|(entry, &place)| *entry = arena[place as usize]);
+        }
+        planes.owner = self.id;
+        Ok(true)
+    }
+}
+
+/// One attempt at a sweep.
+struct Round<'a, F: Float> {
+    looped: &'a Looped<F>,
+    areas: Areas<F>,
+    desks: &'a mut Vec<Desk<F>>,
+    care: &'a mut [[bool; 2]],
+    values: &'static [Plane],
+    adjoints: &'static [Plane],
+}
+
+impl<'a, F: Float> Round<'a, F> {
+    fn new(looped: &'a Looped<F>, sweep: &mut Sweep<F>, planes: &'a mut Planes<F>) -> Self {
+        let [x, tangent] =
+            [sweep.x, sweep.tangent.unwrap_or_default()].map(|it| ptr::from_ref(it).cast_mut());
+        sweep.pulled.iter_mut().for_each(|entries| entries.fill(F::zero()));
+        let [gradient, product] = sweep.pulled.each_mut().map(|it| ptr::from_mut(&mut **it));
+        let [a, b, c, d] = planes.arenas.each_mut().map(|it| ptr::from_mut(&mut **it));
+        let count = 1 + usize::from(sweep.tangent.is_some());
+        Self {
+            looped,
+            areas: Areas([[x, a], [tangent, b], [gradient, c], [product, d]]),
+            desks: &mut planes.desks,
+            care: &mut planes.care,
+            values: &[Plane::Values, Plane::Tangents][..count],
+            adjoints: &[Plane::Adjoints, Plane::AdjointTangents][..count],
+        }
+    }
+
+    /// False if a guard fails.
+    fn run(&mut self, cotangent: Option<&[F]>) -> Result<bool, Error> {
+        let Looped { steps, input_gatherings, outputs, spent, .. } = self.looped;
+        let backward =
+            |timing| steps.iter().rev().filter(move |step| cotangent.is_some() && step.timing == timing);
+        for gathering in input_gatherings {
+            self.values.iter().for_each(|&plane| self.areas.gather(gathering, plane));
+        }
+        for (&place, &seed) in outputs.iter().zip(cotangent.unwrap_or_default()) {
+            self.areas.arena(Plane::Adjoints)[place as usize] += seed;
+        }
+        backward(Timing::First).try_for_each(|step| self.step(step, false, true).map(drop))?;
+        for step in steps {
+            if self.step(step, true, cotangent.is_some() && step.timing == Timing::AtOnce)? & STALE != 0 {
+                return Ok(false);
+            }
+        }
+        backward(Timing::Last).try_for_each(|step| self.step(step, false, true).map(drop))?;
+        for &plane in self.adjoints.iter().filter(|_| cotangent.is_some()) {
+            input_gatherings.iter().for_each(|gathering| self.areas.scatter(gathering, plane));
+            self.areas.arena(plane)[spent.clone()].fill(F::zero());
+        }
+        Ok(true)
+    }
+
+    /// Returns the alarms.
+    fn step(&mut self, step: &Step, forward: bool, backward: bool) -> Result<u8, Error> {
+        let (values, adjoints) =
+            (if forward { self.values } else { &[] }, if backward { self.adjoints } else { &[] });
+        let (index, rows) = match &step.work {
+            Work::Rows(index, rows) => (*index, rows.clone()),
+            Work::Sums(additions) => {
+                values.iter().for_each(|&plane| sums::add_up(self.areas.arena(plane), additions));
+                for &plane in adjoints {
+                    let arena = self.areas.arena(plane);
+                    for (start, sum) in additions.iter().filter_map(|it| Some((it.start?, it.sum))) {
+                        let adjoint = arena[sum as usize];
+                        arena[start as usize] += adjoint;
+                    }
+                }
+                return Ok(0);
+            }
+        };
+        let of = &self.looped.loops[index];
+        for gathering in &of.gatherings {
+            let planes = if gathering.of_seeds { adjoints } else { values };
+            planes.iter().for_each(|&plane| self.areas.gather(gathering, plane));
+        }
+        let (tasks, tangents) = (of.tasks[usize::from(backward)], self.values.len() > 1);
+        let is_parallel = tasks > 1 && rayon::current_num_threads() > 1;
+        let keeps_running_sum = forward && of.running_sum.is_some() && !is_parallel;
+        let [is_careful, is_needed] = &mut self.care[of.body];
+        let pass = Pass {
+            forward,
+            backward,
+            tangents,
+            careful: *is_careful && (backward || tangents),
+            keeps_running_sum,
+        };
+        let kernel = self.looped.bodies[of.body].kernel(pass, self.looped.generator);
+        let alarms = Job { of, kernel, rows, tasks }.run(&mut self.areas, self.desks, is_parallel)?;
+        *is_needed |= alarms & NOT_FINITE != 0;
+        if let Some((terms, sum)) = of.running_sum.as_ref().filter(|_| !keeps_running_sum) {
+            for &plane in values {
+                let arena = self.areas.arena(plane);
+                arena[*sum] = sums::in_order(arena[*sum], &arena[terms.clone()]);
+            }
+        }
+        for &plane in adjoints {
+            of.gatherings
+                .iter()
+                .filter(|it| !it.of_seeds)
+                .for_each(|gathering| self.areas.scatter(gathering, plane));
+            self.areas.arena(plane)[of.spent.clone()].fill(F::zero());
+        }
+        Ok(alarms)
+    }
+}

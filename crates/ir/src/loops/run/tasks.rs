@@ -1,0 +1,131 @@
+//! Runs one pass over some rows of a loop, on several threads if it is large.
+
+use std::ops::Range;
+
+use dualtape_core::{Error, Float};
+use rayon::iter::{IndexedParallelIterator, IntoParallelRefMutIterator, ParallelIterator};
+
+use super::memory::{Aligned, Areas};
+use crate::loops::body::{Kernel, Plane, Pointer, WINDOW};
+use crate::loops::{Area, Base, Loop};
+use crate::native::NOT_FINITE;
+
+/// The memory of one task: its totals and windows, its private adjoints, and the scratch of its code.
+#[derive(Default)]
+pub(super) struct Desk<F> {
+    memory: Aligned<F>,
+    pointers: Vec<usize>,
+    alarms: u8,
+}
+
+pub(super) struct Job<'a, F> {
+    pub(super) of: &'a Loop<F>,
+    pub(super) kernel: &'a Kernel,
+    pub(super) rows: Range<usize>,
+    pub(super) tasks: usize,
+}
+
+impl<F: Float> Job<'_, F> {
+    /// Each pointer that has a private copy: its position, its base, its plane, and where the copy is.
+    fn privates(&self) -> impl Iterator<Item = (usize, &Base, Plane, Range<usize>)> {
+        let (pointers, mut end) = (&self.kernel.pointers[..], self.kernel.own);
+        pointers.iter().take(if self.tasks > 1 { pointers.len() } else { 0 }).enumerate().filter_map(
+            move |(index, &pointer)| {
+                let Pointer::AddedTo(base, plane) = pointer else { return None };
+                let (base, start) = (&self.of.bases[base as usize], end.next_multiple_of(16));
+                end = start + base.private.as_ref()?.len();
+                Some((index, base, plane, start..end))
+            },
+        )
+    }
+
+    fn scratch(&self) -> Range<usize> {
+        let start =
+            self.privates().last().map_or(self.kernel.own, |(.., copy)| copy.end).next_multiple_of(16);
+        start
+            ..start
+                + self
+                    .kernel
+                    .deferred
+                    .iter()
+                    .fold(self.kernel.main.scratch(), |most, it| most.max(it.scratch()))
+    }
+
+    /// Returns the alarms.
+    pub(super) fn run(
+        &self,
+        areas: &mut Areas<F>,
+        desks: &mut Vec<Desk<F>>,
+        is_parallel: bool,
+    ) -> Result<u8, Error> {
+        let (count, scratch) = (if is_parallel { self.tasks } else { 1 }, self.scratch());
+        desks.resize_with(desks.len().max(count), Desk::default);
+        let desks = &mut desks[..count];
+        desks.iter_mut().try_for_each(|desk| desk.memory.reserve(scratch.end))?;
+        if is_parallel {
+            desks
+                .par_iter_mut()
+                .enumerate()
+                .for_each(|(task, desk)| self.work(task, areas, desk, scratch.start));
+            return Ok(desks.iter().fold(0, |alarms, desk| alarms | self.merge(areas, desk)));
+        }
+        Ok((0..self.tasks).fold(0, |alarms, task| {
+            self.work(task, areas, &mut desks[0], scratch.start);
+            alarms | self.merge(areas, &desks[0])
+        }))
+    }
+
+    fn work(&self, task: usize, areas: &Areas<F>, desk: &mut Desk<F>, scratch: usize) {
+        let (Kernel { main, deferred, pointers, totals, .. }, walk) = (self.kernel, self.kernel.main.walk());
+        desk.memory[..totals.len() * walk.lanes].fill(F::zero());
+        self.privates().for_each(|(.., copy)| desk.memory[copy].fill(F::zero()));
+        let own = desk.memory.as_mut_ptr();
+        let address = |&pointer: &Pointer| match pointer {
+            Pointer::Scratch => own.wrapping_add(scratch),
+            Pointer::Own => own,
+            Pointer::Shared(base, plane) | Pointer::AddedTo(base, plane) => match &self.of.bases
+                [base as usize]
+            {
+                Base { area: Area::Data, start, .. } => self.of.data.as_ptr().cast_mut().wrapping_add(*start),
+                Base { area, start, .. } => areas.start(plane, *area).wrapping_add(*start),
+            },
+        };
+        desk.pointers.clear();
+        desk.pointers.extend(pointers.iter().map(|pointer| address(pointer).expose_provenance()));
+        for (index, base, _, copy) in self.privates() {
+            let first = base.private.as_ref().map_or(0, |entries| entries.start);
+            desk.pointers[index] =
+                own.wrapping_add(copy.start + base.start).wrapping_sub(first).expose_provenance();
+        }
+        let bound = |task: usize| self.rows.start + self.rows.len() * task / self.tasks;
+        let rows = if self.tasks == 1 { self.rows.clone() } else { bound(task)..bound(task + 1) };
+        let table = &self.of.table[rows.start * walk.words..rows.end * walk.words];
+        desk.alarms = 0;
+        for window in table.chunks(if deferred.is_empty() { table.len().max(1) } else { WINDOW * walk.words })
+        {
+            for runnable in [main].into_iter().chain(deferred) {
+                // SAFETY: the plan made every access from the place of a value in the area that its base names,
+                // and the call has checked the lengths of those. The desk has room for the rest. A task adds to
+                // a private copy wherever another could reach the same entry.
+                desk.alarms |= unsafe { runnable.run::<F>(&desk.pointers, window) };
+            }
+        }
+    }
+
+    /// Adds what a task kept to itself, and returns its alarms.
+    fn merge(&self, areas: &mut Areas<F>, desk: &Desk<F>) -> u8 {
+        let (mut all, lanes) = (F::zero(), self.kernel.main.walk().lanes);
+        for (&(access, plane), lanes) in self.kernel.totals.iter().zip(desk.memory.chunks_exact(lanes)) {
+            let pairs =
+                lanes.as_chunks::<2>().0.iter().fold([F::zero(); 2], |[a, b], &[c, d]| [a + c, b + d]);
+            let (total, base) = (pairs[0] + pairs[1], &self.of.bases[access.pointer as usize]);
+            areas.writable(plane, base.area)[base.start.wrapping_add_signed(access.offset as isize)] += total;
+            all += total * F::zero();
+        }
+        for (_, base, plane, copy) in self.privates() {
+            let entries = &mut areas.writable(plane, base.area)[base.private.clone().unwrap_or_default()];
+            entries.iter_mut().zip(&desk.memory[copy]).for_each(|(entry, &term)| *entry += term);
+        }
+        desk.alarms | if all.is_finite() { 0 } else { NOT_FINITE }
+    }
+}

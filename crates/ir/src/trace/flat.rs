@@ -1,0 +1,186 @@
+//! A trace as it is recorded: every operation in its order, with constants set apart as data.
+
+use std::panic::Location;
+
+use dualtape_core::Float;
+use dualtape_core::table::{Binary, Unary};
+use rustc_hash::FxHashMap;
+
+use super::{INPUTS, Node, Recording, Source, TensorNode};
+use crate::graph::{Id, Op, Test};
+
+/// An operand with this bit is an index into the constants.
+pub(crate) const CONSTANT: Id = 1 << 31;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Code {
+    /// The inputs come first, one buffer after the other.
+    Input,
+    /// An entry of [`Trace::functions`].
+    Unary(u16),
+    Binary(Binary),
+    /// The two factors of the `Fused` that follows, whose operands are this and the addend.
+    Factors,
+    Fused,
+    Guard(Test, bool),
+    /// A term of a long sum, which may be negated. The second operand is [`CONSTANT`] plus the index of the sum.
+    Term(bool),
+    /// The first operand is an entry of [`Trace::tensor_nodes`].
+    OfTensors,
+}
+
+/// An operand that it does not read looks like a constant, so that passes need not ask how many it has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Instruction {
+    pub(crate) code: Code,
+    pub(crate) operands: [Id; 2],
+}
+
+impl Instruction {
+    /// The index of the sum that a term belongs to.
+    #[inline(always)]
+    pub(crate) fn sum(&self) -> usize {
+        (self.operands[1] - CONSTANT) as usize
+    }
+
+    /// The operands that are numbers.
+    #[inline(always)]
+    pub(crate) fn reads(&self) -> &[Id] {
+        &self.operands[..match self.code {
+            Code::Input | Code::OfTensors => 0,
+            Code::Unary(_) | Code::Term(_) => 1,
+            _ => 2,
+        }]
+    }
+}
+
+/// Where the closure asked about a number, and a digest of the answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Decision {
+    pub location: &'static Location<'static>,
+    pub(super) answer: u64,
+}
+
+/// What a closure computed at one point, and the guards under which it computes the same elsewhere.
+pub struct Trace<F: Float> {
+    pub(crate) instructions: Vec<Instruction>,
+    pub(crate) constants: Vec<f64>,
+    pub(crate) functions: Vec<Unary>,
+    pub(super) tensor_nodes: Vec<Node>,
+    pub(super) tensors: Vec<TensorNode<F>>,
+    pub(crate) input_lens: [usize; 4],
+    pub(crate) outputs: [Vec<Id>; 3],
+    pub(super) repeatable: bool,
+    pub decisions: Vec<Decision>,
+}
+
+impl<F: Float> Trace<F> {
+    /// The number of operations.
+    pub fn operations(&self) -> usize {
+        self.instructions.len() - self.input_lens.iter().sum::<usize>()
+    }
+
+    /// False if the closure went on after an operation failed, for which there is no guard.
+    pub fn is_repeatable(&self) -> bool {
+        self.repeatable
+    }
+
+    /// Whether it applies any primitive.
+    pub fn has_tensors(&self) -> bool {
+        !self.tensors.is_empty()
+    }
+
+    /// The same with each distinct operation once. `None` if there are more than `limit`.
+    pub fn distinct(self, limit: usize) -> Option<Recording<F>> {
+        let Self {
+            instructions, constants, functions, tensor_nodes, mut tensors, input_lens, outputs, ..
+        } = self;
+        let known = FxHashMap::with_capacity_and_hasher(instructions.len().min(1 << 16), Default::default());
+        let mut interner = Interner { constants, nodes: Vec::new(), names: Vec::new(), known };
+        let mut places = INPUTS
+            .into_iter()
+            .zip(input_lens)
+            .flat_map(|(buffer, len)| (0..len).map(move |at| buffer.at(at)));
+        for &Instruction { code, operands: [a, b] } in &instructions {
+            if interner.known.len() + tensors.len() > limit {
+                return None;
+            }
+            let name = match code {
+                Code::Input => {
+                    interner.push(Node::Scalar(Op::Load(places.next().expect("one for each input"))))
+                }
+                Code::Unary(function) => interner.add(Op::Unary(functions[usize::from(function)], a)),
+                Code::Binary(op) => interner.add(Op::Binary(op, a, b)),
+                Code::Factors => Id::MAX,
+                Code::Fused => {
+                    let [x, y] = instructions[a as usize].operands;
+                    interner.add(Op::Fused([x, y, b]))
+                }
+                Code::Guard(test, answer) => interner.add(Op::Guard(test, answer, a, b)),
+                Code::OfTensors => match tensor_nodes[a as usize] {
+                    Node::Entry(tensor, at) => {
+                        interner.push(Node::Entry(interner.names[tensor as usize], at))
+                    }
+                    node => {
+                        if let Node::Tensor(index) = node
+                            && let Source::Scalars(ids) | Source::Applied { inputs: ids, .. } =
+                                &mut tensors[index as usize].source
+                        {
+                            ids.iter_mut().for_each(|id| *id = interner.name(*id));
+                        }
+                        interner.push(node)
+                    }
+                },
+                Code::Term(_) => unreachable!("only loop recovery makes terms"),
+            };
+            interner.names.push(name);
+        }
+        let outputs = outputs.map(|ids| ids.into_iter().map(|id| interner.name(id)).collect());
+        Some(Recording { nodes: interner.nodes, tensors, input_lens, outputs, repeatable: self.repeatable })
+    }
+}
+
+struct Interner {
+    constants: Vec<f64>,
+    nodes: Vec<Node>,
+    names: Vec<Id>,
+    known: FxHashMap<Op, Id>,
+}
+
+impl Interner {
+    fn push(&mut self, node: Node) -> Id {
+        self.nodes.push(node);
+        self.nodes.len() as Id - 1
+    }
+
+    fn intern(&mut self, op: Op) -> Id {
+        *self.known.entry(op).or_insert_with(|| {
+            self.nodes.push(Node::Scalar(op));
+            self.nodes.len() as Id - 1
+        })
+    }
+
+    fn constant(&self, operand: Id) -> Option<f64> {
+        operand.checked_sub(CONSTANT).map(|index| self.constants[index as usize])
+    }
+
+    fn name(&mut self, operand: Id) -> Id {
+        match self.constant(operand) {
+            Some(value) => self.intern(Op::Constant(value.to_bits())),
+            None => self.names[operand as usize],
+        }
+    }
+
+    fn add(&mut self, op: Op) -> Id {
+        match op {
+            Op::Binary(Binary::Mul, a, b) if self.constant(b) == Some(1.0) => self.name(a),
+            Op::Binary(Binary::Mul, a, b) if self.constant(a) == Some(1.0) => self.name(b),
+            _ => match op.map(|operand| self.name(operand)) {
+                Op::Binary(op @ (Binary::Add | Binary::Mul | Binary::StrongMul), a, b) => {
+                    self.intern(Op::Binary(op, a.min(b), a.max(b)))
+                }
+                op => self.intern(op),
+            },
+        }
+    }
+}

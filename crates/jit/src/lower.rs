@@ -1,0 +1,282 @@
+//! Writes a graph's operations in the few that every target has.
+
+use dualtape_core::table::{Binary, Unary};
+use dualtape_ir::graph::{Buffer, Graph, Id, Negated, Op, Place, Test, Width};
+use dualtape_ir::native::{Access, Effect, NOT_FINITE, Routine, STALE, Spread};
+use rustc_hash::FxHashMap;
+
+use crate::callouts::Callouts;
+use crate::target::{Arithmetic, CONSTANTS, Callout, Format, Simple};
+
+/// An instruction whose operands are earlier ones.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Low {
+    Load(Access),
+    LiveLanes,
+    Arithmetic(Arithmetic, [Id; 2]),
+    Simple(Simple, [Id; 1]),
+    MulAdd(Negated, [Id; 3]),
+    Compare(Test, [Id; 2]),
+    Choose(Test, [Id; 4]),
+    Call(Callout, [Id; 2]),
+    Store(Access, [Id; 1]),
+    AddLanes(Access, Effect, [Id; 1]),
+    Alarm(u8, [Id; 1]),
+    Kernel(u32),
+}
+
+impl Low {
+    pub(crate) fn operands(&self) -> &[Id] {
+        match self {
+            Self::Load(_) | Self::LiveLanes | Self::Kernel(_) => &[],
+            Self::Simple(_, ids) | Self::Store(_, ids) | Self::AddLanes(_, _, ids) | Self::Alarm(_, ids) => ids,
+            Self::Arithmetic(_, ids) | Self::Compare(_, ids) | Self::Call(_, ids) => ids,
+            Self::MulAdd(_, ids) => ids,
+            Self::Choose(_, ids) => ids,
+        }
+    }
+
+    pub(crate) fn has_effect(&self) -> bool {
+        match self {
+            Self::Call(callout, _) => callout.memory.is_some(),
+            _ => matches!(self, Self::Store(..) | Self::AddLanes(..) | Self::Alarm(..) | Self::Kernel(_)),
+        }
+    }
+}
+
+/// What the code refers to by address.
+pub(crate) struct Pool {
+    /// The bits of each constant, in its own width.
+    pub(crate) constants: Vec<u64>,
+    positions: FxHashMap<u64, usize>,
+    pub(crate) callouts: Callouts,
+}
+
+impl Pool {
+    pub(crate) fn new(callouts: Callouts) -> Self {
+        Self { constants: vec![!0, 0], positions: [(!0, 0), (0, 1)].into_iter().collect(), callouts }
+    }
+}
+
+struct Lowerer<'a> {
+    format: Format,
+    routine: Option<&'a Routine>,
+    pool: &'a mut Pool,
+    out: Vec<Low>,
+    loaded: FxHashMap<u64, Id>,
+    /// The mask of the lanes that count, in a row with idle ones.
+    live: Option<Id>,
+}
+
+/// `routine` is the loop that `graph` is the body of, if any.
+pub(crate) fn lower(
+    graph: &Graph,
+    routine: Option<&Routine>,
+    format: Format,
+    has_idle_lanes: bool,
+    pool: &mut Pool,
+) -> Vec<Low> {
+    let (out, loaded) = (Vec::with_capacity(graph.ops.len() * 5 / 4), FxHashMap::default());
+    let mut lowerer = Lowerer { format, routine, pool, out, loaded, live: None };
+    lowerer.live = has_idle_lanes.then(|| lowerer.push(Low::LiveLanes));
+    let (uses, mut names) = (graph.uses(), vec![Id::MAX; graph.ops.len()]);
+    for id in graph.ids().filter(|&id| uses[id as usize] > 0) {
+        let is_last_use = matches!(graph.op(id), Op::Store(_, value) if uses[value as usize] == 1);
+        names[id as usize] = lowerer.operation(graph.op(id).map(|id| names[id as usize]), is_last_use);
+    }
+    lowerer.out
+}
+
+fn entry(place: Place) -> Access {
+    Access { pointer: place.buffer as u32, word: None, offset: place.index as i32, spread: Spread::Same }
+}
+
+impl Lowerer<'_> {
+    fn push(&mut self, low: Low) -> Id {
+        self.out.push(low);
+        self.out.len() as Id - 1
+    }
+
+    fn arithmetic(&mut self, op: Arithmetic, a: Id, b: Id) -> Id {
+        self.push(Low::Arithmetic(op, [a, b]))
+    }
+
+    fn bits(&mut self, bits: u64) -> Id {
+        if let Some(&id) = self.loaded.get(&bits) {
+            return id;
+        }
+        let Pool { constants, positions, .. } = self.pool;
+        let position = *positions.entry(bits).or_insert_with(|| {
+            constants.push(bits);
+            constants.len() - 1
+        });
+        let id = self.push(Low::Load(self.format.vector(CONSTANTS, position)));
+        *self.loaded.entry(bits).or_insert(id)
+    }
+
+    fn constant(&mut self, value: f64) -> Id {
+        self.bits(match self.format.width {
+            Width::Single => (value as f32).to_bits().into(),
+            Width::Double => value.to_bits(),
+        })
+    }
+
+    fn operation(&mut self, op: Op, is_last_use: bool) -> Id {
+        match op {
+            Op::Constant(bits) => self.constant(f64::from_bits(bits)),
+            Op::Load(place) => {
+                self.push(Low::Load(self.routine.map_or(entry(place), |it| it.loads[place.index as usize])))
+            }
+            Op::Result(_, index) => self.push(Low::Load(entry(Buffer::Scratch.at(index as usize)))),
+            Op::Unary(op, a) => self.unary(op, a),
+            Op::Binary(op, a, b) => self.binary(op, a, b),
+            Op::MulAdd(negated, operands) => self.push(Low::MulAdd(negated, operands)),
+            Op::Fused(operands) => self.push(Low::MulAdd(Negated::Neither, operands)),
+            Op::SinCos(a, index) => {
+                let callout = self.pool.callouts.sin_cos(entry(Buffer::Scratch.at(index as usize)));
+                self.push(Low::Call(callout, [a, a]))
+            }
+            Op::Store(place, a) => match self.routine.map(|routine| routine.stores[place.index as usize]) {
+                None => self.push(Low::Store(entry(place), [a])),
+                Some((access, Effect::Set)) => self.push(Low::Store(access, [a])),
+                Some((access, effect)) => self.add_to(access, effect, a, is_last_use),
+            },
+            Op::Guard(test, answer, a, b) => self.alarm(STALE, test, answer, [a, b]),
+            Op::Watch(a) => {
+                let zero_if_finite = self.arithmetic(Arithmetic::Sub, a, a);
+                self.alarm(NOT_FINITE, Test::Equal, true, [zero_if_finite; 2])
+            }
+            Op::Kernel(index) => self.push(Low::Kernel(index)),
+        }
+    }
+
+    fn masked(&mut self, value: Id) -> Id {
+        self.live.map_or(value, |live| self.arithmetic(Arithmetic::And, value, live))
+    }
+
+    fn not(&mut self, mask: Id) -> Id {
+        let ones = self.bits(!0);
+        self.arithmetic(Arithmetic::Xor, mask, ones)
+    }
+
+    fn alarm(&mut self, bit: u8, test: Test, answer: bool, operands: [Id; 2]) -> Id {
+        let holds = self.push(Low::Compare(test, operands));
+        let fails = if answer { self.not(holds) } else { holds };
+        let fails = self.masked(fails);
+        self.push(Low::Alarm(bit, [fails]))
+    }
+
+    fn add_to(&mut self, access: Access, effect: Effect, value: Id, is_last_use: bool) -> Id {
+        let mut term = self.masked(value);
+        if let (Effect::AddInOrder, Some(live)) = (effect, self.live) {
+            // Only a negative zero leaves every sum as it is.
+            let (idle, sign) = (self.not(live), self.constant(-0.0));
+            let filler = self.arithmetic(Arithmetic::And, idle, sign);
+            term = self.arithmetic(Arithmetic::Or, term, filler);
+        }
+        if self.format.lanes > 1 && access.spread != Spread::Consecutive {
+            return self.push(Low::AddLanes(access, effect, [term]));
+        }
+        let before = self.push(Low::Load(access));
+        let sum = match self.out[term as usize] {
+            Low::Arithmetic(Arithmetic::Mul, [a, b]) if is_last_use && effect == Effect::Add => {
+                self.push(Low::MulAdd(Negated::Neither, [a, b, before]))
+            }
+            _ => self.arithmetic(Arithmetic::Add, term, before),
+        };
+        self.push(Low::Store(access, [sum]))
+    }
+
+    fn call(&mut self, op: Op, operands: [Id; 2]) -> Id {
+        let callout = self.pool.callouts.of(op);
+        self.push(Low::Call(callout, operands))
+    }
+
+    fn negated(&mut self, a: Id) -> Id {
+        let sign = self.constant(-0.0);
+        self.arithmetic(Arithmetic::Xor, a, sign)
+    }
+
+    fn abs(&mut self, a: Id) -> Id {
+        let all_but_sign = self.bits(u64::MAX >> (65 - 8 * self.format.width.bytes()));
+        self.arithmetic(Arithmetic::And, a, all_but_sign)
+    }
+
+    fn choose(&mut self, (a, test, b): (Id, Test, Id), then: Id, otherwise: Id) -> Id {
+        self.push(Low::Choose(test, [a, b, then, otherwise]))
+    }
+
+    /// The constant of the first comparison that holds.
+    fn first_of(&mut self, cases: &[((Id, Test, Id), f64)], otherwise: f64) -> Id {
+        let otherwise = self.constant(otherwise);
+        cases.iter().rfold(otherwise, |later, &(comparison, value)| {
+            let value = self.constant(value);
+            self.choose(comparison, value, later)
+        })
+    }
+
+    fn unary(&mut self, op: Unary, a: Id) -> Id {
+        use Test::{Equal, Less};
+        match op {
+            Unary::Neg => self.negated(a),
+            Unary::Abs => self.abs(a),
+            Unary::Sqrt => self.push(Low::Simple(Simple::Sqrt, [a])),
+            Unary::Floor => self.push(Low::Simple(Simple::Floor, [a])),
+            Unary::Ceil => self.push(Low::Simple(Simple::Ceil, [a])),
+            Unary::Trunc => self.push(Low::Simple(Simple::Trunc, [a])),
+            Unary::Sign => {
+                let zero = self.constant(0.0);
+                let cases = [((zero, Less, a), 1.0), ((a, Less, zero), -1.0), ((a, Equal, zero), 0.0)];
+                self.first_of(&cases, f64::NAN)
+            }
+            Unary::RecipPositive => {
+                let (zero, size) = (self.constant(0.0), self.abs(a));
+                let dividend = self.first_of(&[((a, Less, zero), f64::NAN)], 1.0);
+                self.arithmetic(Arithmetic::Div, dividend, size)
+            }
+            _ => self.call(Op::Unary(op, 0), [a, a]),
+        }
+    }
+
+    fn binary(&mut self, op: Binary, a: Id, b: Id) -> Id {
+        use Test::{Equal, Less, LessOrEqual};
+        let above = [((b, Less, a), 1.0), ((a, Less, b), 0.0), ((a, Equal, b), 0.5)];
+        match op {
+            Binary::Add => self.arithmetic(Arithmetic::Add, a, b),
+            Binary::Sub => self.arithmetic(Arithmetic::Sub, a, b),
+            Binary::Mul => self.arithmetic(Arithmetic::Mul, a, b),
+            Binary::Div => self.arithmetic(Arithmetic::Div, a, b),
+            Binary::Copysign => {
+                let (size, sign_bit) = (self.abs(a), self.constant(-0.0));
+                let sign = self.arithmetic(Arithmetic::And, b, sign_bit);
+                self.arithmetic(Arithmetic::Or, size, sign)
+            }
+            Binary::StrongMul => {
+                let (zero, product) = (self.constant(0.0), self.arithmetic(Arithmetic::Mul, a, b));
+                [a, b].into_iter().fold(product, |product, factor| self.choose((factor, Equal, zero), zero, product))
+            }
+            Binary::Max | Binary::Min | Binary::AtLeast | Binary::AtMost => {
+                let yields = if matches!(op, Binary::Max | Binary::AtLeast) { (a, Less, b) } else { (b, Less, a) };
+                let ordered = self.choose(yields, b, a);
+                // `max` and `min` drop a NaN, and a clamp keeps it.
+                let decides = if matches!(op, Binary::Max | Binary::Min) { a } else { b };
+                self.choose((decides, Equal, decides), ordered, b)
+            }
+            Binary::Less => self.first_of(&[((a, Less, b), 1.0)], 0.0),
+            Binary::LessEqual => self.first_of(&[((a, LessOrEqual, b), 1.0)], 0.0),
+            Binary::Equal => self.first_of(&[((a, Equal, b), 1.0)], 0.0),
+            Binary::NotEqual => self.first_of(&[((a, Equal, b), 0.0)], 1.0),
+            Binary::Gate | Binary::GateNot => {
+                let (zero, closed) = (self.constant(0.0), self.constant(-0.0));
+                let (if_clear, if_set) = if op == Binary::Gate { (closed, b) } else { (b, closed) };
+                self.choose((a, Equal, zero), if_clear, if_set)
+            }
+            Binary::Above => self.first_of(&above, f64::NAN),
+            Binary::Step => {
+                let beats_nan = [((a, Equal, a), 1.0), ((b, Equal, b), 0.0)];
+                self.first_of(&[&above[..], &beats_nan].concat(), f64::NAN)
+            }
+            _ => self.call(Op::Binary(op, 0, 0), [a, b]),
+        }
+    }
+}

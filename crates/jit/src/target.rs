@@ -1,0 +1,145 @@
+//! The instructions that each processor provides.
+
+use dualtape_ir::graph::{Negated, Test, Width};
+use dualtape_ir::native::{Access, Effect, Spread, Walk};
+
+/// The number of a vector register.
+pub(crate) type Register = u8;
+
+/// The pointer that stands for the program's constants, each of which fills a vector.
+pub(crate) const CONSTANTS: u32 = u32::MAX;
+
+/// What the code computes on.
+#[derive(Clone, Copy)]
+pub(crate) struct Format {
+    pub(crate) width: Width,
+    pub(crate) lanes: usize,
+}
+
+impl Format {
+    /// The vector numbered `index` behind a pointer.
+    pub(crate) fn vector(self, pointer: u32, index: usize) -> Access {
+        let offset = (index * self.lanes).try_into().expect("the limit on a trace bounds its buffers");
+        Access { pointer, word: None, offset, spread: Spread::Consecutive }
+    }
+
+    pub(crate) fn byte_offset(self, access: Access) -> i32 {
+        access.offset.checked_mul(self.width.bytes() as i32).expect("the limit on a trace bounds its buffers")
+    }
+
+    /// One lane of an access, as an access to one entry.
+    pub(crate) fn lane(self, access: Access, lane: usize) -> Access {
+        let same = Access { spread: Spread::Same, ..access };
+        match access.spread {
+            Spread::Same => same,
+            Spread::Consecutive => Access { offset: access.offset + lane as i32, ..same },
+            Spread::Listed => Access { word: access.word.map(|word| word + lane as u32), ..same },
+        }
+    }
+
+    /// Where a loop passes lanes through memory: the first two vectors of its scratch.
+    pub(crate) fn passage(self, index: usize) -> Access {
+        self.vector(0, index)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Arithmetic {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    And,
+    Or,
+    Xor,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Simple {
+    Sqrt,
+    Floor,
+    Ceil,
+    Trunc,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operand {
+    Register(Register),
+    /// A whole vector, for a target that [folds](Target::FOLDS) loads.
+    Memory(Access),
+}
+
+/// A function of the runtime. It takes `argument` and the address of `memory`, and registers 0 and 1.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Callout {
+    pub(crate) function: usize,
+    pub(crate) argument: usize,
+    pub(crate) memory: Option<Access>,
+}
+
+/// An encoder. A result may be given the register of any operand.
+pub(crate) trait Target: Sized {
+    /// Whether arithmetic can take an operand from memory.
+    const FOLDS: bool;
+
+    /// `constants` is their address. In a ragged loop they begin with a vector of ones and one of zeros.
+    fn new(format: Format, constants: usize) -> Self;
+    /// The registers that it leaves free. A call loses them all.
+    fn registers(&self) -> Vec<Register>;
+    /// Begins a function, and returns its offset.
+    fn enter(&mut self, is_loop: bool) -> usize;
+    fn leave(&mut self, is_loop: bool);
+    /// Runs `body` for each row. It is told whether the row has idle lanes.
+    fn each_row(&mut self, walk: Walk, body: &mut dyn FnMut(&mut Self, bool));
+    fn finish(self) -> Vec<u8>;
+    /// Makes new code visible to the processor.
+    fn publish(_code: &[u8]) {}
+
+    fn copy(&mut self, to: Register, from: Register);
+    /// With `masked`, idle lanes of consecutive entries are not touched.
+    fn load(&mut self, to: Register, access: Access, masked: bool);
+    fn store(&mut self, access: Access, from: Register, masked: bool);
+    /// Adds the lanes to one entry, or to listed ones.
+    fn add_lanes(&mut self, access: Access, effect: Effect, from: Register);
+    /// Ones in the lanes that are not idle.
+    fn live_lanes(&mut self, to: Register);
+    fn arithmetic(&mut self, op: Arithmetic, to: Register, a: Register, b: Operand);
+    fn simple(&mut self, op: Simple, to: Register, a: Register);
+    /// `a * b + c`, with at most one operand in memory.
+    fn mul_add(&mut self, negated: Negated, to: Register, a: Register, b: Operand, c: Operand);
+    /// Ones where the test holds.
+    fn compare(&mut self, test: Test, to: Register, operands: [Register; 2]);
+    /// The third operand where the first two pass the test, and else the fourth.
+    fn choose(&mut self, test: Test, to: Register, operands: [Register; 4]);
+    /// Sets a bit of the result if any lane of the mask is set.
+    fn alarm(&mut self, bit: u8, mask: Register);
+    fn call(&mut self, callout: Callout);
+}
+
+/// What a general register holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Held {
+    Pointer(u32),
+    Word(u32),
+}
+
+/// General registers that keep the pointers and words used last, latest first.
+pub(crate) struct Recent<R, const N: usize>([(R, Option<Held>); N]);
+
+impl<R: Copy, const N: usize> Recent<R, N> {
+    pub(crate) fn new(registers: [R; N]) -> Self {
+        Self(registers.map(|register| (register, None)))
+    }
+
+    pub(crate) fn forget(&mut self) {
+        self.0.iter_mut().for_each(|(_, held)| *held = None);
+    }
+
+    /// Its register, and whether that has yet to be loaded.
+    pub(crate) fn find(&mut self, wanted: Held) -> (R, bool) {
+        let found = self.0.iter().position(|&(_, held)| held == Some(wanted));
+        self.0[..=found.unwrap_or(N - 1)].rotate_right(1);
+        self.0[0].1 = Some(wanted);
+        (self.0[0].0, found.is_none())
+    }
+}

@@ -1,0 +1,69 @@
+//! Compiled functions as nodes of other transforms.
+
+use std::sync::LazyLock;
+
+use dualtape::{CompiledFunction, ErrorKind};
+
+use super::*;
+
+static STEP: LazyLock<CompiledFunction> = LazyLock::new(|| {
+    compile_with(|u, p| [u[0] * u[1], u[1] * u[2] * p[0]], &[1.0; 3], &[2.0]).unwrap().into_function()
+});
+
+/// `2 x y² z`, by way of the compiled step.
+fn product<S: Scalar>(x: &[S]) -> Result<S, dualtape::Error> {
+    let u = STEP.eval(x)?;
+    Ok(STEP.eval(&[u[0], u[1], x[0]])?[0])
+}
+
+const X: [f64; 3] = [2.0, 3.0, 5.0];
+const GRADIENT: [f64; 3] = [90.0, 120.0, 36.0];
+const HESSIAN: [f64; 9] = [0.0, 60.0, 18.0, 60.0, 40.0, 24.0, 18.0, 24.0, 0.0];
+
+#[test]
+fn it_has_two_orders_in_every_nesting() -> Outcome {
+    assert_eq!((product(&X)?, grad(product, &X)?, gradfwd(product, &X)?), (180.0, GRADIENT, GRADIENT));
+    let hessians = [
+        hessian(product, &X)?,
+        jacrev(|x| grad(product, x), &X[..])?,
+        jacfwd(|x| grad(product, x), &X[..])?,
+        jacrev(|x| gradfwd(product, x), &X[..])?,
+        jacfwd(|x| gradfwd(product, x), &X[..])?,
+    ];
+    hessians.iter().for_each(|hessian| assert_close(hessian, &HESSIAN, 1e-14));
+    Ok(())
+}
+
+#[test]
+fn it_is_a_node_of_another_compiled_function() -> Outcome {
+    let mut f = compile(product, &[1.0; 3])?;
+    assert_first_order(&mut f, &X, &[180.0], &GRADIENT, 1e-14);
+    assert_second_order(&mut f, &X, (180.0, &GRADIENT, &HESSIAN), 1e-14);
+    assert_eq!(f.stats().taped_calls(), 0);
+    Ok(())
+}
+
+#[test]
+fn mistakes_are_errors() {
+    assert_eq!(STEP.eval(&[1.0, 2.0]).unwrap_err().kind(), ErrorKind::Shape);
+    let third = jacrev(|x| jacrev(|x| grad(product, x), x), &X[..]);
+    assert_eq!(third.unwrap_err().kind(), ErrorKind::MissingRule);
+}
+
+#[test]
+fn it_steps_a_checkpointed_simulation() -> Outcome {
+    struct Decay(CompiledFunction);
+
+    impl Step for Decay {
+        fn step<S: Scalar>(&self, _: usize, state: &mut [S], params: &[S]) -> Outcome {
+            state.copy_from_slice(&self.0.eval(&[&*state, params].concat())?);
+            Ok(())
+        }
+    }
+
+    let step = compile(|u| [u[0] * u[1]], &[1.0, 1.0])?.into_function();
+    let simulation = Checkpointed::new(Decay(step), 10);
+    let gradient = grad(|x| Ok(simulation.eval(&x[..1], &x[1..])?[0]), &[3.0, 2.0])?;
+    assert_eq!(gradient, [1024.0, 3.0 * 10.0 * 512.0]);
+    Ok(())
+}
