@@ -155,3 +155,24 @@ fn a_cholesky_solve_compiles_once_for_all_points() -> Outcome {
     assert_eq!(f.stats().traces(), 1);
     Ok(())
 }
+
+#[test]
+fn a_test_for_a_zero_pivot_does_not_fire_for_a_variable() -> Outcome {
+    // The second column repeats the first, so the second pivot is exactly zero.
+    let singular = DMatrix::from_fn(4, 4, |i, j| if i.max(1) == j.max(1) { 2.0_f64 } else { 1.0 });
+    assert_eq!(singular.determinant(), 0.0);
+    assert!(value_and_grad(|a| a.determinant(), &singular)?.0.is_nan());
+    grad(
+        |a| {
+            assert!(a.clone().lu().is_invertible());
+            assert!(a.clone().try_inverse().is_some_and(|inverse| !inverse.sum().is_finite()));
+            a[(0, 0)]
+        },
+        &singular,
+    )?;
+
+    let (zero, other) = (Vector2::<f64>::zeros(), Vector2::new(1.0, 2.0));
+    assert_eq!(zero.angle(&other), 0.0);
+    assert!(value_and_grad(|(a, b)| a.angle(b), &(zero, other))?.0.is_nan());
+    Ok(())
+}

@@ -17,7 +17,7 @@ fn answers<S: Scalar>(x: &[S]) -> Vec<(bool, bool, String)> {
     let zeros = [
         last,
         first * 0.0,
-        last - last,
+        last - x[LEN - 1],
         select(first, last, 0.0),
         S::from(0.0) * last,
         tensor.sin().at(&[1]),

@@ -16,8 +16,6 @@ pub mod limits;
 #[doc(hidden)]
 pub mod math;
 mod number;
-#[doc(hidden)]
-pub mod pattern;
 mod precompiled;
 mod primitive;
 #[doc(hidden)]
@@ -46,11 +44,11 @@ pub mod plumbing {
     pub use {approx, ndarray, num_traits};
 
     pub use crate::number::generic;
-    pub use crate::number::level::Level;
-    pub use crate::number::operators::{AnyOperand, Operand};
-    pub use crate::precompiled::of_width;
-    pub use crate::primitive::{Operands, arity, checked_output, stacked_shape};
+    pub use crate::number::level::{Level, are_alike};
+    pub use crate::number::operators::{AnyOperand, RightOperand};
+    pub use crate::precompiled::{function_as, same_type};
+    pub use crate::primitive::{Forward, Operands, arity, checked_output, stacked_shape};
     pub use crate::tensor::{
-        SealedOperand, Strides, inline_copy, overwrite, row_major_strides, same_shape, same_type, shaped,
+        SealedOperand, Strides, inline_copy, overwrite, row_major_strides, same_shape, shaped,
     };
 }

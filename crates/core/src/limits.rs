@@ -1,13 +1,14 @@
 //! The stated limits, checked size arithmetic and fallible allocation.
 
+use std::any::TypeId;
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::Zeroable;
+use num_traits::Zero;
 
-use crate::Number;
 use crate::error::{Error, ErrorKind};
-use crate::tensor::same_type;
+use crate::precompiled::same_type;
 
 /// The most axes that an array may have.
 pub const MAX_RANK: usize = 32;
@@ -145,11 +146,11 @@ pub fn zeroed<T: Zeroable>(operation: &str, len: usize) -> Result<Vec<T>, Error>
 
 /// `len` zeros of any number type. Many plain ones come from the allocator, as in [`zeroed`].
 #[inline]
-pub fn zeros<S: Number>(operation: &str, len: usize) -> Result<Vec<S>, Error> {
+pub fn zeros<S: Zero + Clone + 'static>(operation: &str, len: usize) -> Result<Vec<S>, Error> {
     const FEW: usize = 4096;
-    if S::PLAIN && len > FEW {
-        zeroed::<S::Float>(operation, len).map(same_type)
-    } else {
-        filled(operation, len, S::zero())
+    match TypeId::of::<S>() {
+        id if id == TypeId::of::<f64>() && len > FEW => zeroed::<f64>(operation, len).map(same_type),
+        id if id == TypeId::of::<f32>() && len > FEW => zeroed::<f32>(operation, len).map(same_type),
+        _ => filled(operation, len, S::zero()),
     }
 }

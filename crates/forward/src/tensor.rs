@@ -1,8 +1,8 @@
 //! Tensors in forward mode: a tensor of the enclosing level, and its stacked tangents.
 
 use dualtape_core::limits::SeedAxis;
-use dualtape_core::plumbing::{Operands, checked_output, stacked_shape};
-use dualtape_core::{Error, Number, Point, Primitive, Tangents, Tensor, limits};
+use dualtape_core::plumbing::{Forward, Operands, checked_output, stacked_shape};
+use dualtape_core::{Error, Number, Point, Tangents, Tensor, limits};
 use smallvec::SmallVec;
 
 use crate::dual::{Dual, is_seeded};
@@ -30,27 +30,28 @@ impl<S: Number, const N: usize> DualTensor<S, N> {
         Self { primal, tangents: None, tag: 0 }
     }
 
-    pub(crate) fn apply<P: Primitive<S::Float>>(
-        op: &P,
+    #[inline(never)]
+    pub(crate) fn apply(
+        op: &dyn Forward<S>,
         operands: Operands<Dual<S, N>>,
         shape: &[usize],
     ) -> Result<Self, Error> {
         let (mut primals, mut stacks, mut tags) = (Operands::new(), SmallVec::<[_; 2]>::new(), 0);
         for (index, operand) in operands.into_iter().enumerate() {
             let Self { primal, tangents, tag } = operand.into_storage();
-            let tangents = tangents.filter(|_| op.differentiates(index));
-            tags |= if op.differentiates(index) { tag } else { 0 };
+            let tangents = tangents.filter(|_| op.passes(index));
+            tags |= if op.passes(index) { tag } else { 0 };
             stacks.push(tangents);
             primals.push(primal);
         }
         if !is_seeded(tags) {
-            return Ok(Self { primal: S::apply_primitive(op, primals, shape)?, tangents: None, tag: tags });
+            return Ok(Self { primal: op.value(primals, shape)?, tangents: None, tag: tags });
         }
         let active: SmallVec<[bool; 8]> = stacks.iter().map(Option::is_some).collect();
         let (primal, at) = Point::evaluate(op, primals, &active, shape)?;
         let _seed_axis = SeedAxis::allow();
         let tangents =
-            checked_output(op.name(), "jvp", op.jvp_owned(&at, Tangents::new(N, stacks))?, Some(N), shape)?;
+            checked_output(op.operation(), "jvp", op.push(&at, Tangents::new(N, stacks))?, Some(N), shape)?;
         Ok(Self { primal, tangents: Some(tangents), tag: tags })
     }
 

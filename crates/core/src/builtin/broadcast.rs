@@ -2,15 +2,15 @@
 
 use std::iter::repeat_n;
 
-use super::{Reshape, Sum};
+use super::{Reshape, Sum, ToShape};
 use crate::primitive::{arity, stacked_shape};
 use crate::tensor::{Strides, inline_copy, overwrite, same_shape};
 use crate::{
     Cotangents, Error, ErrorKind, Float, Keep, Number, Point, Primitive, Shape, Structure, Tangents, Tensor,
+    precompiled,
 };
 
 /// The shape that two shapes broadcast to.
-#[inline]
 pub fn broadcast_shape(operation: &str, a: &[usize], b: &[usize]) -> Result<Shape, Error> {
     let mut shape = Shape::new();
     broadcast_into(operation, a, b, &mut shape)?;
@@ -44,18 +44,26 @@ pub fn align_seeds<S: Number>(stacked: Tensor<S>, rank: usize) -> Result<Tensor<
     if stacked.ndim() > rank {
         return Ok(stacked);
     }
-    let mut shape = inline_copy(stacked.shape());
-    shape.insert_many(1, repeat_n(1, rank + 1 - stacked.ndim()));
-    Reshape::to(&shape, stacked)
+    Reshape::to(&aligned_shape(stacked.shape(), rank), stacked)
+}
+
+fn aligned_shape(stacked: &[usize], rank: usize) -> Shape {
+    let mut shape = inline_copy(stacked);
+    shape.insert_many(1, repeat_n(1, rank + 1 - stacked.len()));
+    shape
 }
 
 /// Sums `[seeds, broadcast shape...]` down to `[seeds, shape...]`.
 #[inline]
 pub fn unbroadcast<S: Number>(stacked: Tensor<S>, shape: &[usize]) -> Result<Tensor<S>, Error> {
-    let full = stacked.shape();
-    if same_shape(&full[1..], shape) {
+    if same_shape(&stacked.shape()[1..], shape) {
         return Ok(stacked);
     }
+    precompiled!(S in [f32, f64], summed as ToShape<S>)(shape, stacked)
+}
+
+fn summed<S: Number>(shape: &[usize], stacked: Tensor<S>) -> Result<Tensor<S>, Error> {
+    let full = stacked.shape();
     let (target, added) = (stacked_shape(full[0], shape), full.len() - shape.len());
     let sum = Sum::over((1..full.len()).filter(|&axis| axis < added || shape[axis - added] != full[axis]));
     Reshape::to(&target, sum.apply([stacked])?)
@@ -75,8 +83,26 @@ impl Broadcast {
     /// Broadcasts a tensor, and records nothing if it has that shape already.
     #[inline]
     pub fn to<S: Number>(shape: &[usize], tensor: Tensor<S>) -> Result<Tensor<S>, Error> {
-        if same_shape(tensor.shape(), shape) { Ok(tensor) } else { Self::new(shape).apply([tensor]) }
+        if same_shape(tensor.shape(), shape) {
+            Ok(tensor)
+        } else {
+            precompiled!(S in [f32, f64], applied as ToShape<S>)(shape, tensor)
+        }
     }
+
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        let [input] = arity("broadcast_to", inputs)?;
+        broadcast_shape("broadcast_to", input, &self.0).ok().filter(|shape| *shape == self.0).ok_or_else(
+            || {
+                let cause = format!("shape {input:?} does not broadcast to {:?}", self.0);
+                Error::new(ErrorKind::Shape, "broadcast_to", cause)
+            },
+        )
+    }
+}
+
+fn applied<S: Number>(shape: &[usize], tensor: Tensor<S>) -> Result<Tensor<S>, Error> {
+    Broadcast::new(shape).apply([tensor])
 }
 
 /// The strides with which a tensor fills a shape that it broadcasts to.
@@ -95,13 +121,7 @@ impl<F: Float> Primitive<F> for Broadcast {
     }
 
     fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
-        let [input] = arity("broadcast_to", inputs)?;
-        broadcast_shape("broadcast_to", input, &self.0).ok().filter(|shape| *shape == self.0).ok_or_else(
-            || {
-                let cause = format!("shape {input:?} does not broadcast to {:?}", self.0);
-                Error::new(ErrorKind::Shape, "broadcast_to", cause)
-            },
-        )
+        self.output_shape(inputs)
     }
 
     fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {

@@ -2,10 +2,13 @@
 
 use super::slopes::Partial;
 use super::{Broadcast, align_seeds, broadcast_shape, unbroadcast};
+use crate::kernels::elementwise;
 use crate::primitive::{accumulate, arity, stacked_shape};
 use crate::table::{Binary, Unary};
 use crate::tensor::inline_copy;
-use crate::{Cotangents, Error, Float, Keep, Number, Point, Primitive, Shape, Structure, Tangents, Tensor};
+use crate::{
+    Cotangents, Error, Float, Keep, Number, Point, Primitive, Shape, Structure, Tangents, Tensor, precompiled,
+};
 
 impl<F: Float> Primitive<F> for Unary {
     fn name(&self) -> &str {
@@ -17,7 +20,10 @@ impl<F: Float> Primitive<F> for Unary {
     }
 
     fn primal(&self, inputs: &mut [Tensor<F>], _: &[usize]) -> Result<Tensor<F>, Error> {
-        F::unary_tensor(*self, &mut inputs[0])
+        precompiled!(F, elementwise::unary as fn(Unary, &mut Tensor<F>) -> Result<Tensor<F>, Error>)(
+            *self,
+            &mut inputs[0],
+        )
     }
 
     fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
@@ -65,7 +71,8 @@ impl<F: Float> Primitive<F> for Binary {
 
     fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
         let (a, b) = inputs.split_at_mut(1);
-        F::binary_tensor(*self, &mut a[0], &mut b[0], shape)
+        type Kernel<F> = fn(Binary, &mut Tensor<F>, &mut Tensor<F>, &[usize]) -> Result<Tensor<F>, Error>;
+        precompiled!(F, elementwise::binary as Kernel<F>)(*self, &mut a[0], &mut b[0], shape)
     }
 
     fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {

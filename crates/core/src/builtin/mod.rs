@@ -11,7 +11,10 @@ pub use broadcast::{Broadcast, align_seeds, broadcast_into, broadcast_shape, unb
 pub use reshape::Reshape;
 pub use sum::Sum;
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, Tensor};
+
+/// A function that gives a tensor another shape.
+type ToShape<S> = fn(&[usize], Tensor<S>) -> Result<Tensor<S>, Error>;
 
 /// The index of an axis of `shape`, where a negative one counts from the end.
 #[inline]

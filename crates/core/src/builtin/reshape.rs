@@ -1,9 +1,11 @@
 //! The same entries in another shape.
 
+use super::ToShape;
 use crate::primitive::{arity, stacked_shape};
 use crate::tensor::{inline_copy, same_shape};
 use crate::{
     Cotangents, Error, ErrorKind, Float, Keep, Number, Point, Primitive, Shape, Structure, Tangents, Tensor,
+    precompiled,
 };
 
 /// Gives the row-major entries another shape.
@@ -20,8 +22,25 @@ impl Reshape {
     /// Reshapes a tensor, and records nothing if it has that shape already.
     #[inline]
     pub fn to<S: Number>(shape: &[usize], tensor: Tensor<S>) -> Result<Tensor<S>, Error> {
-        if same_shape(tensor.shape(), shape) { Ok(tensor) } else { Self::new(shape).apply([tensor]) }
+        if same_shape(tensor.shape(), shape) {
+            Ok(tensor)
+        } else {
+            precompiled!(S in [f32, f64], applied as ToShape<S>)(shape, tensor)
+        }
     }
+
+    fn output_shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
+        let [input] = arity("reshape", inputs)?;
+        if crate::limits::entry_count("reshape", &self.0)? != input.iter().product() {
+            let cause = format!("shapes {input:?} and {:?} hold different numbers of entries", self.0);
+            return Err(Error::new(ErrorKind::Shape, "reshape", cause));
+        }
+        Ok(inline_copy(&self.0))
+    }
+}
+
+fn applied<S: Number>(shape: &[usize], tensor: Tensor<S>) -> Result<Tensor<S>, Error> {
+    Reshape::new(shape).apply([tensor])
 }
 
 impl<F: Float> Primitive<F> for Reshape {
@@ -30,16 +49,12 @@ impl<F: Float> Primitive<F> for Reshape {
     }
 
     fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
-        let [input] = arity("reshape", inputs)?;
-        if crate::limits::entry_count("reshape", &self.0)? != input.iter().product() {
-            let cause = format!("shapes {input:?} and {:?} hold different numbers of entries", self.0);
-            return Err(Error::new(ErrorKind::Shape, "reshape", cause));
-        }
-        Ok(inline_copy(&self.0))
+        self.output_shape(inputs)
     }
 
     fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        inputs[0].reshaped(shape)
+        type Kernel<F> = fn(&mut Tensor<F>, &[usize]) -> Result<Tensor<F>, Error>;
+        precompiled!(F, Tensor::reshaped as Kernel<F>)(&mut inputs[0], shape)
     }
 
     fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::table::{self, Binary, BinaryOp, Formula, Slope, Unary, UnaryOp};
 use crate::tensor::same_shape;
-use crate::{Error, Float, IntoTensor, Keep, Number, Point, Tensor};
+use crate::{Error, Float, IntoTensor, Keep, Number, Point, Tensor, precompiled};
 
 /// One partial derivative of the table.
 #[derive(Clone, Copy)]
@@ -46,21 +46,28 @@ impl Partial {
     }
 
     /// This derivative at `at`, times `seeds`.
-    pub(super) fn times<S: Number>(self, at: &Point<S>, mut seeds: Tensor<S>) -> Result<Tensor<S>, Error> {
+    #[inline]
+    pub(super) fn times<S: Number>(self, at: &Point<S>, seeds: Tensor<S>) -> Result<Tensor<S>, Error> {
+        type Scale<S> = fn(Partial, &Point<S>, Tensor<S>) -> Result<Tensor<S>, Error>;
+        precompiled!(S in [f32, f64], Partial::scaled as Scale<S>)(self, at, seeds)
+    }
+
+    fn scaled<S: Number>(self, at: &Point<S>, mut seeds: Tensor<S>) -> Result<Tensor<S>, Error> {
         let reads = match self.outline() {
             Slope::Zero => return Tensor::try_full(seeds.shape(), S::zero()),
             Slope::One => return Ok(seeds),
             Slope::MinusOne => return seeds.unary(Unary::Neg),
             Slope::Of(reads) => reads,
         };
-        if let (Some(at), Some(plain)) = ((at as &dyn Any).downcast_ref(), seeds.as_plain_mut())
+        if S::PLAIN
+            && let (Some(at), Some(plain)) = ((at as &dyn Any).downcast_ref(), seeds.as_plain_mut())
             && self.scale_few(reads, at, plain)?
         {
             return Ok(seeds);
         }
-        let steps = Steps::default();
-        let root = self.spell_out(&steps);
-        Tensor::combine(Binary::StrongMul, seeds, evaluate(root, &steps.borrow(), at)?)
+        let instructions = Instructions::default();
+        let root = self.spell_out(&instructions);
+        Tensor::combine(Binary::StrongMul, seeds, evaluate(root, &instructions.borrow(), at)?)
     }
 
     /// Scales `seeds` entry by entry, if they are so few that a tensor for each step of the formula would
@@ -109,70 +116,79 @@ impl Partial {
     }
 
     /// Writes down a formula that is not trivial, and returns its root.
-    fn spell_out(self, steps: &Steps) -> Operand {
-        let values = [Operand::Input(0), Operand::Input(1), Operand::Output];
-        match self.formula(values.map(|operand| Term { operand, steps: Some(steps) })) {
-            Slope::Of(term) => term.operand,
+    fn spell_out(self, instructions: &Instructions) -> Value {
+        let values = [Value::Input(0), Value::Input(1), Value::Output];
+        match self.formula(values.map(|value| Spelling { value, instructions: Some(instructions) })) {
+            Slope::Of(term) => term.value,
             _ => unreachable!("a trivial slope has no formula"),
         }
     }
 }
 
-fn evaluate<S: Number>(operand: Operand, steps: &[Step], at: &Point<S>) -> Result<Tensor<S>, Error> {
-    match operand {
-        Operand::Literal(value) => S::literal(value).into_tensor(),
-        Operand::Input(index) => Ok(at.input(index).clone()),
-        Operand::Output => Ok(at.output().clone()),
-        Operand::Step(index) => match steps[index] {
-            Step::Unary(op, x) => evaluate(x, steps, at)?.unary(op),
-            Step::Binary(op, a, b) => Tensor::binary(op, evaluate(a, steps, at)?, evaluate(b, steps, at)?),
+fn evaluate<S: Number>(
+    value: Value,
+    instructions: &[Instruction],
+    at: &Point<S>,
+) -> Result<Tensor<S>, Error> {
+    match value {
+        Value::Literal(value) => S::literal(value).into_tensor(),
+        Value::Input(index) => Ok(at.input(index).clone()),
+        Value::Output => Ok(at.output().clone()),
+        Value::Instruction(index) => match instructions[index] {
+            Instruction::Unary(op, x) => evaluate(x, instructions, at)?.unary(op),
+            Instruction::Binary(op, a, b) => {
+                Tensor::binary(op, evaluate(a, instructions, at)?, evaluate(b, instructions, at)?)
+            }
         },
     }
 }
 
 #[derive(Clone, Copy)]
-enum Operand {
+enum Value {
     Literal(f64),
     Input(usize),
     Output,
-    Step(usize),
+    Instruction(usize),
 }
 
 #[derive(Clone, Copy)]
-enum Step {
-    Unary(Unary, Operand),
-    Binary(Binary, Operand, Operand),
+enum Instruction {
+    Unary(Unary, Value),
+    Binary(Binary, Value, Value),
 }
 
-type Steps = RefCell<SmallVec<[Step; 8]>>;
+type Instructions = RefCell<SmallVec<[Instruction; 8]>>;
 
 /// A formula that writes itself down, so that the table is compiled once for all tensor types.
 #[derive(Clone, Copy)]
-struct Term<'a> {
-    operand: Operand,
+struct Spelling<'a> {
+    value: Value,
     /// `None` for a literal.
-    steps: Option<&'a Steps>,
+    instructions: Option<&'a Instructions>,
 }
 
-impl<'a> Term<'a> {
-    fn push(steps: Option<&'a Steps>, step: Step) -> Self {
-        let mut written = steps.expect("the table applies no function to literals alone").borrow_mut();
-        written.push(step);
-        Self { operand: Operand::Step(written.len() - 1), steps }
+impl<'a> Spelling<'a> {
+    fn push(instructions: Option<&'a Instructions>, instruction: Instruction) -> Self {
+        let mut written = instructions.expect("the table applies no function to literals alone").borrow_mut();
+        written.push(instruction);
+        Self { value: Value::Instruction(written.len() - 1), instructions }
     }
 }
 
-impl Formula for Term<'_> {
+impl Formula for Spelling<'_> {
     fn literal(value: f64) -> Self {
-        Self { operand: Operand::Literal(value), steps: None }
+        Self { value: Value::Literal(value), instructions: None }
     }
 
     fn apply_unary<Op: UnaryOp>(self, op: Op) -> Self {
-        Self::push(self.steps, Step::Unary(op.id(), self.operand))
+        Self::push(self.instructions, Instruction::Unary(op.id(), self.value))
     }
 
     fn apply_binary<Op: BinaryOp>(self, op: Op, other: Self) -> Self {
-        Self::push(self.steps.or(other.steps), Step::Binary(op.id(), self.operand, other.operand))
+        Self::push(
+            self.instructions.or(other.instructions),
+            Instruction::Binary(op.id(), self.value, other.value),
+        )
     }
 }
 
@@ -232,5 +248,5 @@ macro_rules! operators {
     };
 }
 
-operators!(Term<'_>: Add add, Sub sub, Mul mul, Div div);
+operators!(Spelling<'_>: Add add, Sub sub, Mul mul, Div div);
 operators!(Reads: Add add, Sub sub, Mul mul, Div div);

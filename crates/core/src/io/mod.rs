@@ -4,10 +4,12 @@ mod input;
 #[cfg(feature = "nalgebra-0_35")]
 mod nalgebra;
 mod output;
+mod recorder;
 mod tuple;
 
 pub use self::input::{Input, Lanes, SLICE_LANES};
 pub use self::output::{Output, Returned};
+pub use self::recorder::Recorder;
 use crate::{Error, Number, Tensor};
 
 /// Keeps [`Input`] closed.

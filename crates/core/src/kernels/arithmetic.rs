@@ -9,14 +9,14 @@ const SHORT: usize = 8;
 
 /// One side of an operator.
 #[derive(Clone, Copy)]
-pub(super) enum Operand<'a, F> {
+pub(super) enum Side<'a, F> {
     Slice(&'a [F]),
     Number(F),
     /// The output buffer, which the kernel overwrites.
     Output,
 }
 
-impl<F: Float> Operand<'_, F> {
+impl<F: Float> Side<'_, F> {
     #[inline(always)]
     fn at(self, place: usize, output: F) -> F {
         match self {
@@ -27,7 +27,7 @@ impl<F: Float> Operand<'_, F> {
     }
 }
 
-pub(super) type Kernel<F> = fn(Operand<'_, F>, Operand<'_, F>, &mut [F]);
+pub(super) type Kernel<F> = fn(Side<'_, F>, Side<'_, F>, &mut [F]);
 
 /// The loop for `op`, if it is arithmetic.
 #[inline]
@@ -43,7 +43,7 @@ pub(super) fn kernel<F: Float>(op: Binary) -> Option<Kernel<F>> {
 }
 
 #[inline(always)]
-fn combine<F: Float>(a: Operand<'_, F>, b: Operand<'_, F>, out: &mut [F], op: impl Fn(F, F) -> F) {
+fn combine<F: Float>(a: Side<'_, F>, b: Side<'_, F>, out: &mut [F], op: impl Fn(F, F) -> F) {
     if out.len() <= SHORT {
         for (place, out) in out.iter_mut().enumerate() {
             *out = op(a.at(place, *out), b.at(place, *out));
@@ -57,8 +57,8 @@ fn combine<F: Float>(a: Operand<'_, F>, b: Operand<'_, F>, out: &mut [F], op: im
 }
 
 #[inline(always)]
-fn loops<F: Float>(a: Operand<'_, F>, b: Operand<'_, F>, out: &mut [F], op: impl Fn(F, F) -> F) {
-    use Operand::{Number, Output, Slice};
+fn loops<F: Float>(a: Side<'_, F>, b: Side<'_, F>, out: &mut [F], op: impl Fn(F, F) -> F) {
+    use Side::{Number, Output, Slice};
     macro_rules! each {
         ($entries:pat in $all:expr => $step:expr) => {
             for $entries in $all {

@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 use arrayvec::ArrayVec;
 use rayon::prelude::*;
 
-use super::arithmetic::{self, Operand};
+use super::arithmetic::{self, Side};
 use super::{Walk, is_parallel};
 use crate::builtin::{broadcast_into, broadcast_strides};
 use crate::table::{Binary, Unary};
@@ -19,23 +19,23 @@ const TASK: usize = 32 * BLOCK;
 type Scratch<F> = ArrayVec<F, { 2 * BLOCK }>;
 
 /// Where a kernel's operand comes from.
-enum Source<'a, F> {
-    Direct(Operand<'a, F>),
+enum Feed<'a, F> {
+    Direct(Side<'a, F>),
     Strided(Walk<'a, F>),
 }
 
 /// A tensor as the operand for `len` results, unless its entries must be gathered.
 #[inline(always)]
-fn direct<F: Float>(tensor: Option<&Tensor<F>>, len: usize) -> Option<Operand<'_, F>> {
-    let Some(tensor) = tensor else { return Some(Operand::Output) };
+fn direct<F: Float>(tensor: Option<&Tensor<F>>, len: usize) -> Option<Side<'_, F>> {
+    let Some(tensor) = tensor else { return Some(Side::Output) };
     match tensor.as_slice()? {
-        entries if entries.len() == len => Some(Operand::Slice(entries)),
-        &[only] => Some(Operand::Number(only)),
+        entries if entries.len() == len => Some(Side::Slice(entries)),
+        &[only] => Some(Side::Number(only)),
         _ => None,
     }
 }
 
-impl<'a, F: Float> Source<'a, F> {
+impl<'a, F: Float> Feed<'a, F> {
     /// `None` stands for the output buffer.
     fn new(tensor: Option<&'a Tensor<F>>, shape: &[usize]) -> Self {
         if let Some(operand) = direct(tensor, shape.iter().product()) {
@@ -44,16 +44,16 @@ impl<'a, F: Float> Source<'a, F> {
         let tensor = tensor.expect("the output buffer is a direct operand");
         let (entries, offset) = tensor.memory();
         let walk = Walk::new(entries, offset, shape, &broadcast_strides(tensor, shape));
-        walk.uniform().map_or(Self::Strided(walk), |only| Self::Direct(Operand::Number(only)))
+        walk.uniform().map_or(Self::Strided(walk), |only| Self::Direct(Side::Number(only)))
     }
 
     /// The operand for the `len` entries from `start` on.
     #[inline]
-    fn operand<'s>(&'s self, start: usize, len: usize, scratch: &'s mut Scratch<F>) -> Operand<'s, F> {
+    fn operand<'s>(&'s self, start: usize, len: usize, scratch: &'s mut Scratch<F>) -> Side<'s, F> {
         match self {
-            Self::Direct(Operand::Slice(entries)) => Operand::Slice(&entries[start..][..len]),
+            Self::Direct(Side::Slice(entries)) => Side::Slice(&entries[start..][..len]),
             Self::Direct(operand) => *operand,
-            Self::Strided(walk) => Operand::Slice(gathered(walk, start, len, scratch)),
+            Self::Strided(walk) => Side::Slice(gathered(walk, start, len, scratch)),
         }
     }
 
@@ -62,12 +62,12 @@ impl<'a, F: Float> Source<'a, F> {
     fn slice<'s>(&'s self, start: usize, out: &[F], scratch: &'s mut Scratch<F>) -> &'s [F] {
         let len = out.len();
         match self {
-            Self::Direct(Operand::Slice(entries)) => &entries[start..][..len],
-            Self::Direct(Operand::Number(only)) => {
+            Self::Direct(Side::Slice(entries)) => &entries[start..][..len],
+            Self::Direct(Side::Number(only)) => {
                 scratch.extend(repeat_n(*only, len.saturating_sub(scratch.len())));
                 &scratch[..len]
             }
-            Self::Direct(Operand::Output) => {
+            Self::Direct(Side::Output) => {
                 scratch.clear();
                 scratch.try_extend_from_slice(out).expect("a block fits the scratch space");
                 scratch
@@ -114,11 +114,11 @@ fn split<F: Float>(out: &mut [F], task: impl Fn(usize, &mut [F]) + Sync) {
     }
 }
 
-fn unary_in_blocks<F: Float>(op: Unary, x: &Source<'_, F>, out: &mut [F]) {
+fn unary_in_blocks<F: Float>(op: Unary, x: &Feed<'_, F>, out: &mut [F]) {
     split(out, |start, part| {
         let mut scratch = Scratch::new();
         for (start, block) in (start..).step_by(BLOCK).zip(part.chunks_mut(BLOCK)) {
-            F::unary_slices(op, x.slice(start, block, &mut scratch), block);
+            super::unary(op, x.slice(start, block, &mut scratch), block);
         }
     });
 }
@@ -128,7 +128,7 @@ fn unary_in_blocks<F: Float>(op: Unary, x: &Source<'_, F>, out: &mut [F]) {
 fn run_binary<F: Float>(op: Binary, [a, b]: [Option<&Tensor<F>>; 2], shape: &[usize], out: &mut [F]) {
     match (arithmetic::kernel(op), direct(a, out.len()), direct(b, out.len())) {
         // The seed of a gradient is 1.
-        (_, Some(Operand::Output), Some(Operand::Number(factor)))
+        (_, Some(Side::Output), Some(Side::Number(factor)))
             if op == Binary::StrongMul && factor == F::one() => {}
         (Some(kernel), Some(a), Some(b)) if !is_parallel(out.len()) => kernel(a, b, out),
         _ => binary_in_blocks(op, [a, b], shape, out),
@@ -137,7 +137,7 @@ fn run_binary<F: Float>(op: Binary, [a, b]: [Option<&Tensor<F>>; 2], shape: &[us
 
 #[inline(never)]
 fn binary_in_blocks<F: Float>(op: Binary, operands: [Option<&Tensor<F>>; 2], shape: &[usize], out: &mut [F]) {
-    let [a, b] = operands.map(|operand| Source::new(operand, shape));
+    let [a, b] = operands.map(|operand| Feed::new(operand, shape));
     split(out, |start, part| {
         let mut left = Scratch::new();
         let mut right = Scratch::new();
@@ -147,7 +147,7 @@ fn binary_in_blocks<F: Float>(op: Binary, operands: [Option<&Tensor<F>>; 2], sha
                 Some(kernel) => {
                     kernel(a.operand(start, len, &mut left), b.operand(start, len, &mut right), block)
                 }
-                None => F::binary_slices(
+                None => super::binary(
                     op,
                     a.slice(start, block, &mut left),
                     b.slice(start, block, &mut right),
@@ -158,17 +158,17 @@ fn binary_in_blocks<F: Float>(op: Binary, operands: [Option<&Tensor<F>>; 2], sha
     });
 }
 
-pub(super) fn unary<F: Float>(op: Unary, x: &mut Tensor<F>) -> Result<Tensor<F>, Error> {
+pub(crate) fn unary<F: Float>(op: Unary, x: &mut Tensor<F>) -> Result<Tensor<F>, Error> {
     if matches!(op, Unary::StopGradient | Unary::Powi(1)) {
         return Ok(x.clone());
     }
     if let Some(out) = x.as_slice_mut() {
-        unary_in_blocks(op, &Source::Direct(Operand::Output), out);
+        unary_in_blocks(op, &Feed::Direct(Side::Output), out);
         return Ok(x.clone());
     }
     Tensor::build(op.name(), x.shape(), |out| match x.as_slice() {
-        Some(entries) if entries.len() <= TASK => F::unary_slices(op, entries, out),
-        _ => unary_in_blocks(op, &Source::new(Some(x), x.shape()), out),
+        Some(entries) if entries.len() <= TASK => super::unary(op, entries, out),
+        _ => unary_in_blocks(op, &Feed::new(Some(x), x.shape()), out),
     })
 }
 
@@ -197,7 +197,7 @@ fn write<F: Float>(
     Tensor::build(op.name(), shape, |out| run_binary(op, [Some(a), Some(b)], shape, out)).map(Written::New)
 }
 
-pub(super) fn binary<F: Float>(
+pub(crate) fn binary<F: Float>(
     op: Binary,
     a: &mut Tensor<F>,
     b: &mut Tensor<F>,
@@ -211,7 +211,7 @@ pub(super) fn binary<F: Float>(
 }
 
 /// The same with its shape rule, for operands that it may keep.
-pub(super) fn combined<F: Float>(op: Binary, mut a: Tensor<F>, mut b: Tensor<F>) -> Result<Tensor<F>, Error> {
+pub(crate) fn combined<F: Float>(op: Binary, mut a: Tensor<F>, mut b: Tensor<F>) -> Result<Tensor<F>, Error> {
     let mut shape = Shape::new();
     broadcast_into(op.name(), a.shape(), b.shape(), &mut shape)?;
     Ok(match write(op, &mut a, &mut b, &shape)? {

@@ -1,6 +1,6 @@
 //! The table's functions on slices, in vector instructions where the function allows.
 
-use super::arithmetic::{self, Operand};
+use super::arithmetic::{self, Side};
 use super::vectorized;
 use crate::math::vector::is_fused;
 use crate::table::{self, Binary, BinaryOp, Unary, UnaryOp};
@@ -78,7 +78,7 @@ pub(super) fn unary<F: Float>(op: Unary, x: &[F], out: &mut [F]) {
 
 pub(super) fn binary<F: Float>(op: Binary, a: &[F], b: &[F], out: &mut [F]) {
     if let Some(kernel) = arithmetic::kernel(op) {
-        return kernel(Operand::Slice(a), Operand::Slice(b), out);
+        return kernel(Side::Slice(a), Side::Slice(b), out);
     }
     macro_rules! kernels {
         ($($Op:ident)*; $($special:tt)*) => {

@@ -101,7 +101,7 @@ fn over_middle<F: Float>(entries: &[F], len: usize, inner: usize, out: &mut [F])
     }
 }
 
-pub(super) fn over_axes<F: Float>(op: Sum, x: &mut Tensor<F>, shape: &[usize]) -> Result<Tensor<F>, Error> {
+pub(crate) fn over_axes<F: Float>(op: Sum, x: &mut Tensor<F>, shape: &[usize]) -> Result<Tensor<F>, Error> {
     if x.is_empty() {
         return Tensor::build("sum", shape, |out| out.fill(F::zero()));
     }

@@ -87,3 +87,12 @@ pub trait Level<F: Float>: Formula + 'static {
         tensor.map_entries(function)
     }
 }
+
+/// Whether `S` is `T`, which is a float or a `Var` of one. Unlike a `TypeId` it can be asked in a constant, so
+/// that the other branch is never compiled.
+pub const fn are_alike<S: Number, T: Number>() -> bool {
+    S::PLAIN == T::PLAIN
+        && S::FIRST_ORDER == T::FIRST_ORDER
+        && S::TAPES == T::TAPES
+        && size_of::<S>() == size_of::<T>()
+}

@@ -1,8 +1,7 @@
 //! Operators and standard traits for a type that implements [`Level`](super::level::Level).
 
-use crate::error::OrRaise;
 use crate::table::BinaryOp;
-use crate::{Float, Number, Tensor};
+use crate::{Float, Number};
 
 /// Lets a trait imply bounds on a type other than `Self`: `It` is always `T`.
 pub trait Implies<T>: Identifies<T, It = T> {}
@@ -30,7 +29,7 @@ pub trait AnyOperand {}
     note = "write constants as floats of the input's width: `2.0`, or `n as f64`",
     note = "bring a variable of an enclosing transform in with `Var::lift` or `Dual::lift`"
 )]
-pub trait Operand<T>: AnyOperand {
+pub trait RightOperand<T>: AnyOperand {
     /// The result of an operator.
     type Output;
 
@@ -41,10 +40,9 @@ pub trait Operand<T>: AnyOperand {
 
 impl AnyOperand for f32 {}
 impl AnyOperand for f64 {}
-impl<S: Number> AnyOperand for Tensor<S> {}
 impl<R: AnyOperand> AnyOperand for &R {}
 
-impl<F: Float, T: Number<Float = F>> Operand<T> for F {
+impl<F: Float, T: Number<Float = F>> RightOperand<T> for F {
     type Output = T;
 
     #[inline(always)]
@@ -53,17 +51,9 @@ impl<F: Float, T: Number<Float = F>> Operand<T> for F {
     }
 }
 
-impl<T: Number> Operand<T> for Tensor<T> {
-    type Output = Self;
-
-    fn after<Op: BinaryOp>(self, left: T, op: Op) -> Self {
-        Tensor::binary(op.id(), left, self).or_raise()
-    }
-}
-
 macro_rules! by_reference {
     ($([$($G:tt)*] $R:ty, $Output:ty;)*) => {$(
-        impl<$($G)*> Operand<T> for &$R {
+        impl<$($G)*> RightOperand<T> for &$R {
             type Output = $Output;
 
             #[inline(always)]
@@ -77,7 +67,6 @@ macro_rules! by_reference {
 by_reference! {
     [T: Number<Float = f32>] f32, T;
     [T: Number<Float = f64>] f64, T;
-    [T: Number] Tensor<T>, Tensor<T>;
 }
 
 /// Makes `$T` a `Number` and a `Scalar`: `impl_number!([const N: usize,] Dual<S, N>)`.
@@ -91,7 +80,7 @@ macro_rules! impl_number {
         const _: () = {
             use ::std::{fmt, iter, ops};
 
-            use $crate::plumbing::{AnyOperand, Level, Operand, generic, ndarray, num_traits};
+            use $crate::plumbing::{AnyOperand, Level, RightOperand, generic, ndarray, num_traits};
             use $crate::table::{self, BinaryOp, Formula, UnaryOp};
             use $crate::{Float, Number, Scalar};
 
@@ -266,12 +255,12 @@ macro_rules! impl_number {
             |a, b| Level::assign_binary(a, table::$Op, &b));
         $crate::impl_number!(@assign [S: Number, $($G)*] $Assign $assign, $T, &$T,
             |a, b| Level::assign_binary(a, table::$Op, b));
-        $crate::impl_number!(@assign [R: AnyOperand + Operand<$T, Output = $T>, S: Number, $($G)*]
+        $crate::impl_number!(@assign [R: AnyOperand + RightOperand<$T, Output = $T>, S: Number, $($G)*]
             $Assign $assign, $T, R, |a, b| *a = b.after(*a, table::$Op));
     };
 
     (@operand [$($G:tt)*] $Op:ident $op:ident, $A:ty, |$a:ident| $left:expr, $T:ty) => {
-        impl<R: AnyOperand + Operand<$T>, S: Number, $($G)*> ops::$Op<R> for $A {
+        impl<R: AnyOperand + RightOperand<$T>, S: Number, $($G)*> ops::$Op<R> for $A {
             type Output = R::Output;
             #[inline(always)]
             #[track_caller]

@@ -1,11 +1,13 @@
 //! The trait by which an array operation registers its kernel and its derivatives.
 
+mod erased;
 mod point;
 mod seeds;
 mod structure;
 
 use smallvec::SmallVec;
 
+pub use self::erased::{Forward, Reverse};
 pub use self::point::{Keep, Point};
 pub(crate) use self::seeds::accumulate;
 pub use self::seeds::{Cotangents, Tangents, stacked_shape};
@@ -99,21 +101,52 @@ pub trait Primitive<F: Float = f64>: Clone + Send + Sync + 'static {
         &self,
         inputs: impl IntoIterator<Item = Tensor<S>>,
     ) -> Result<Tensor<S>, Error> {
-        let mut operands = Operands::new();
-        inputs.into_iter().for_each(|input| operands.push(input));
-        let shape = match &operands[..] {
-            [x] => self.shape(&[x.shape()]),
-            [a, b] => self.shape(&[a.shape(), b.shape()]),
-            more => self.shape(&more.iter().map(Tensor::shape).collect::<SmallVec<[_; 4]>>()),
-        };
-        match shape {
-            Ok(ref shape) => {
-                limits::entry_count(self.name(), shape)?;
-                S::apply_primitive(self, operands, shape)
-            }
-            Err(error) => Err(error),
-        }
+        let apply: Application<'_, S> = &|operands, shape| S::apply_primitive(self, operands, shape);
+        checked_application(self.name(), &|inputs| self.shape(inputs), apply, collected(inputs))
     }
+}
+
+#[inline]
+fn collected<S: Number>(inputs: impl IntoIterator<Item = Tensor<S>>) -> Operands<S> {
+    let mut operands = Operands::new();
+    for input in inputs {
+        operands.push(input);
+    }
+    operands
+}
+
+type ShapeRule<'a> = &'a dyn Fn(&[&[usize]]) -> Result<Shape, Error>;
+type Application<'a, S> = &'a dyn Fn(Operands<S>, &[usize]) -> Result<Tensor<S>, Error>;
+
+/// Runs a shape rule, holds its result to the limits, and then applies the primitive.
+#[inline(never)]
+fn checked_application<S: Number>(
+    operation: &str,
+    rule: ShapeRule<'_>,
+    apply: Application<'_, S>,
+    operands: Operands<S>,
+) -> Result<Tensor<S>, Error> {
+    let shape = match &operands[..] {
+        [x] => rule(&[x.shape()]),
+        [a, b] => rule(&[a.shape(), b.shape()]),
+        more => with_shapes(more.len(), &|input| more[input].shape(), rule),
+    };
+    match shape {
+        Ok(ref shape) => {
+            limits::entry_count(operation, shape)?;
+            apply(operands, shape)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Calls `read` with the shapes of `count` inputs.
+fn with_shapes<'a>(
+    count: usize,
+    shape_of: &dyn Fn(usize) -> &'a [usize],
+    read: ShapeRule<'_>,
+) -> Result<Shape, Error> {
+    read(&(0..count).map(shape_of).collect::<SmallVec<[_; 4]>>())
 }
 
 #[cold]
@@ -128,9 +161,12 @@ fn missing_rule(operation: &str, rule: &str, mode: &str) -> Error {
 /// The shapes of exactly `N` inputs, for a shape rule.
 #[inline]
 pub fn arity<'a, const N: usize>(operation: &str, inputs: &[&'a [usize]]) -> Result<[&'a [usize]; N], Error> {
-    inputs.try_into().map_err(|_| {
-        Error::new(ErrorKind::Shape, operation, format!("it takes {N} inputs, but got {}", inputs.len()))
-    })
+    inputs.try_into().map_err(|_| wrong_arity(operation, N, inputs.len()))
+}
+
+#[cold]
+fn wrong_arity(operation: &str, want: usize, got: usize) -> Error {
+    Error::new(ErrorKind::Shape, operation, format!("it takes {want} inputs, but got {got}"))
 }
 
 /// Passes on what a kernel or a rule returned if it has `shape`, behind a seed axis if there are `seeds`.

@@ -2,10 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::Operands;
+use super::{Forward, Operands};
 use crate::spare::spilled_bytes;
 use crate::tensor::overwrite;
-use crate::{Error, Number, Primitive, Shape, Tensor};
+use crate::{Error, Number, Shape, Tensor};
 
 /// The values that a primitive's rules read. The rest are freed as soon as the closure drops them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +87,7 @@ impl<S: Number> Point<S> {
     /// An input.
     ///
     /// # Panics
-    /// If [`Primitive::keeps`] did not ask for it.
+    /// If [`Primitive::keeps`](super::Primitive::keeps) did not ask for it.
     #[inline]
     #[track_caller]
     pub fn input(&self, index: usize) -> &Tensor<S> {
@@ -97,7 +97,7 @@ impl<S: Number> Point<S> {
     /// The output.
     ///
     /// # Panics
-    /// If [`Primitive::keeps`] did not ask for it.
+    /// If [`Primitive::keeps`](super::Primitive::keeps) did not ask for it.
     #[inline]
     #[track_caller]
     pub fn output(&self) -> &Tensor<S> {
@@ -119,8 +119,8 @@ impl<S: Number> Point<S> {
     /// Applies `op` one level down, and keeps what its rules need for the `active` inputs.
     #[doc(hidden)]
     #[inline]
-    pub fn evaluate<P: Primitive<S::Float>>(
-        op: &P,
+    pub fn evaluate(
+        op: &(impl Forward<S> + ?Sized),
         inputs: Operands<S>,
         active: &[bool],
         shape: &[usize],
@@ -137,21 +137,21 @@ impl<S: Number> Point<S> {
 
     /// [`evaluate`](Self::evaluate), into an empty point that lies where it will stay.
     #[inline(always)]
-    pub(crate) fn fill<P: Primitive<S::Float>>(
+    pub(crate) fn fill(
         &mut self,
-        op: &P,
+        op: &(impl Forward<S> + ?Sized),
         inputs: Operands<S>,
         active: &[bool],
         shape: &[usize],
     ) -> Result<Tensor<S>, Error> {
-        let keep = op.keeps(active);
+        let keep = op.reads(active);
         if inputs.len() != self.inputs.len() {
             self.inputs.resize_with(inputs.len(), Kept::default);
         }
         for (index, (kept, input)) in self.inputs.iter_mut().zip(&inputs).enumerate() {
             kept.set(input, keep.inputs & Keep::bit(index) != 0);
         }
-        let output = S::apply_primitive(op, inputs, shape)?;
+        let output = op.value(inputs, shape)?;
         self.output.set(&output, keep.output);
         Ok(output)
     }

@@ -5,15 +5,20 @@ use std::any::Any;
 use smallvec::SmallVec;
 
 use super::{Point, checked_output};
-use crate::kernels::{Kernels, is_parallel};
+use crate::kernels::{add_products, is_parallel};
 use crate::table::Binary;
 use crate::{Error, Number, Shape, Tensor};
 
 /// `[seeds, shape...]`.
 #[inline]
 pub fn stacked_shape(seeds: usize, shape: &[usize]) -> Shape {
+    #[cold]
+    #[inline(never)]
+    fn on_the_heap(seeds: usize, shape: &[usize]) -> Shape {
+        std::iter::once(seeds).chain(shape.iter().copied()).collect()
+    }
     if shape.len() > 3 {
-        return std::iter::once(seeds).chain(shape.iter().copied()).collect();
+        return on_the_heap(seeds, shape);
     }
     let len = |axis: usize| shape.get(axis).copied().unwrap_or(0);
     Shape::from_buf_and_len([seeds, len(0), len(1), len(2)], shape.len() + 1)
@@ -109,7 +114,7 @@ impl<'a, S: Number> Cotangents<'a, S> {
         let (Some(sums), Some(seeds), Some(factor)) = (sums, run(seeds), run(factor)) else { return false };
         let fits = seeds.len() == sums.len() && factor.len() == sums.len() && !is_parallel(sums.len());
         if fits {
-            S::Float::add_products(seeds, factor, sums);
+            add_products(seeds, factor, sums);
         }
         fits
     }

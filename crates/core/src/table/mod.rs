@@ -14,8 +14,6 @@ pub use binary::*;
 pub use unary::*;
 pub use values::strong_mul;
 
-use crate::Float;
-
 /// What a derivative can be written in: a number, or a handle to a tensor.
 ///
 /// Numbers force `apply_unary` and `apply_binary` inline in release builds only. Unoptimised code never
@@ -35,6 +33,30 @@ pub trait Formula:
     /// `op(self, other)`.
     fn apply_binary<Op: BinaryOp>(self, op: Op, other: Self) -> Self;
 }
+
+macro_rules! plain {
+    ($F:ident, $width:ident) => {
+        impl Formula for $F {
+            #[inline(always)]
+            fn literal(value: f64) -> Self {
+                value as $F
+            }
+
+            #[inline(always)]
+            fn apply_unary<Op: UnaryOp>(self, op: Op) -> Self {
+                op.$width(self)
+            }
+
+            #[inline(always)]
+            fn apply_binary<Op: BinaryOp>(self, op: Op, other: Self) -> Self {
+                op.$width(self, other)
+            }
+        }
+    };
+}
+
+plain!(f32, single);
+plain!(f64, double);
 
 /// A partial derivative. The trivial ones are spelled out so that no mode multiplies by them.
 #[derive(Clone, Copy, Debug)]
@@ -116,7 +138,7 @@ pub trait BinaryOp: Copy {
 impl Unary {
     /// The function's value on a plain float.
     #[inline]
-    pub fn value<F: Float>(self, x: F) -> F {
+    pub fn value<F: Formula>(self, x: F) -> F {
         self.of(x)
     }
 }
@@ -124,7 +146,7 @@ impl Unary {
 impl Binary {
     /// The function's value on plain floats.
     #[inline]
-    pub fn value<F: Float>(self, a: F, b: F) -> F {
+    pub fn value<F: Formula>(self, a: F, b: F) -> F {
         self.of(a, b)
     }
 }

@@ -2,9 +2,11 @@
 
 use num_traits::Float;
 
+use super::Formula;
+
 /// Evaluates a 64-bit function at either width.
 #[inline]
-pub(super) fn widened<F: crate::Float>(x: F, function: impl Fn(f64) -> f64) -> F {
+pub(super) fn widened<F: Formula + Into<f64>>(x: F, function: impl Fn(f64) -> f64) -> F {
     F::literal(function(x.into()))
 }
 

@@ -19,9 +19,10 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 pub(crate) use self::handle::Handle;
-pub use self::recording::{Leaf, Outputs, Recorder, Recording};
-pub(crate) use self::rule::Applied;
+pub(crate) use self::recording::{Body, Ends};
+pub use self::recording::{Leaf, Outputs, Recording};
 pub use self::rule::Rule;
+pub use self::slots::{DEAD, SlotAllocator};
 pub use self::stack::{Seeds, Stack};
 use crate::spare::{Reusable, bytes_of, spilled_bytes};
 use crate::tensor::{HEADER_BYTES, overwrite};
@@ -87,7 +88,7 @@ impl<S: Number> Entry<S> {
 #[allow(missing_docs)]
 pub enum Action<S: Number> {
     /// A primitive made the tensor `output`.
-    Apply { output: u32, rule: Box<dyn Rule<S>> },
+    Apply { output: u32, rule: Box<Rule<S>> },
     /// The tensor `output` was made of scalars, one term for each entry.
     Pack { output: u32, terms: Range<usize> },
     /// The next `count` scalars are the row-major entries of `tensor` from `start` on.
@@ -113,8 +114,8 @@ pub struct Tape<S: Number> {
     held: usize,
     /// The large buffers among them, which count once however many rules share them.
     held_buffers: HashSet<usize>,
-    /// What it had allocated when it last made sure that small allocations will succeed.
-    checked_bytes: usize,
+    /// What `held` was when it last made sure that small allocations will succeed.
+    checked: usize,
     /// Why the tape stopped recording, in case the closure swallowed the error.
     failure: Option<String>,
 }
@@ -160,16 +161,6 @@ impl<S: Number> Tape<S> {
         let scalars =
             size_of_val(&self.nodes[..]) + size_of_val(&self.terms[..]) + size_of_val(&self.sums[..]);
         (scalars + size_of_val(&self.entries[..]) + size_of_val(&self.shapes[..])).saturating_add(self.held)
-    }
-
-    /// The bytes that its own vectors have allocated.
-    #[inline]
-    fn capacity_bytes(&self) -> usize {
-        bytes_of(&self.nodes)
-            + bytes_of(&self.terms)
-            + bytes_of(&self.sums)
-            + bytes_of(&self.entries)
-            + bytes_of(&self.shapes)
     }
 
     /// How many more nodes fit without growing, within the limits.
@@ -222,9 +213,8 @@ impl<S: Number> Tape<S> {
     /// Numbers a new tensor.
     #[inline]
     fn push_shape(&mut self, shape: &[usize]) -> Result<u32, Error> {
-        let allocated = self.capacity_bytes().saturating_add(self.held);
-        if allocated - self.checked_bytes > limits::HEADROOM_STEP {
-            self.checked_bytes = allocated;
+        if self.held - self.checked > limits::HEADROOM_STEP {
+            self.checked = self.held;
             limits::check_headroom("tape").map_err(|error| self.fail(error))?;
         }
         let copy = self.shapes.push_mut(Shape::new());
@@ -243,8 +233,9 @@ impl<S: Number> Tape<S> {
     }
 
     /// Records a primitive, and returns its output's number.
-    pub(crate) fn push_rule(&mut self, rule: Box<dyn Rule<S>>) -> Result<u32, Error> {
-        self.hold(&*rule).map_err(|error| self.fail(error))?;
+    #[inline]
+    pub(crate) fn push_rule(&mut self, rule: Box<Rule<S>>) -> Result<u32, Error> {
+        self.hold(&rule).map_err(|error| self.fail(error))?;
         self.reserve(0, 0)?;
         let output = self.push_shape(rule.point().output_shape())?;
         self.entries.push(Entry { position: self.scalar_count(), action: Action::Apply { output, rule } });
@@ -252,16 +243,11 @@ impl<S: Number> Tape<S> {
     }
 
     /// Counts what a rule keeps alive.
-    fn hold(&mut self, rule: &dyn Rule<S>) -> Result<(), Error> {
-        const SMALL_BYTES: usize = 1024;
+    fn hold(&mut self, rule: &Rule<S>) -> Result<(), Error> {
         let mut more = rule.bytes();
         for tensor in rule.point().kept() {
             let (address, bytes) = S::buffer_of(tensor.storage());
-            if bytes > SMALL_BYTES {
-                self.held_buffers.try_reserve(1).map_err(|_| limits::out_of_memory("tape", self.held))?;
-            }
-            let is_new = bytes <= SMALL_BYTES || self.held_buffers.insert(address);
-            more = more.saturating_add(HEADER_BYTES + if is_new { bytes } else { 0 });
+            more = more.saturating_add(unshared_bytes(&mut self.held_buffers, address, bytes)?);
         }
         self.held = self.held.saturating_add(more);
         Ok(())
@@ -293,6 +279,15 @@ impl<S: Number> Tape<S> {
     }
 }
 
+/// What a kept tensor adds to the tape: its header, and its buffer unless that is a large one already `held`.
+fn unshared_bytes(held: &mut HashSet<usize>, address: usize, bytes: usize) -> Result<usize, Error> {
+    const SMALL_BYTES: usize = 1024;
+    if bytes > SMALL_BYTES {
+        held.try_reserve(1).map_err(|_| limits::out_of_memory("tape", size_of::<usize>() * held.len()))?;
+    }
+    Ok(HEADER_BYTES + if bytes <= SMALL_BYTES || held.insert(address) { bytes } else { 0 })
+}
+
 #[cold]
 fn too_long() -> Error {
     Error::new(ErrorKind::Limit, "tape", "it would exceed the limit of 2^32 entries")
@@ -311,7 +306,8 @@ fn reallocate<T>(vec: &mut Vec<T>, more: usize, left: usize) -> Result<(), Error
     let more = more.max(step.min(left / size_of::<T>()));
     vec.try_reserve_exact(more).map_err(|_| {
         limits::out_of_memory("tape", vec.len().saturating_add(more).saturating_mul(size_of::<T>()))
-    })
+    })?;
+    if more * size_of::<T>() > limits::HEADROOM_STEP { limits::check_headroom("tape") } else { Ok(()) }
 }
 
 impl<S: Number> Reusable for Tape<S> {
@@ -325,9 +321,12 @@ impl<S: Number> Reusable for Tape<S> {
             self.entries.clear();
             self.shapes.clear();
             self.held_buffers = HashSet::new();
-            self.held = 0;
+            (self.held, self.checked) = (0, 0);
         }
-        self.checked_bytes = self.capacity_bytes();
-        self.checked_bytes
+        bytes_of(&self.nodes)
+            + bytes_of(&self.terms)
+            + bytes_of(&self.sums)
+            + bytes_of(&self.entries)
+            + bytes_of(&self.shapes)
     }
 }

@@ -1,16 +1,15 @@
 //! Runs a closure on a tape, and holds the result.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::slots::Slots;
-use super::{Handle, Seeds, Stack, Tape, Term, active, sweep};
+use super::{Seeds, Stack, Tape, Term, active, sweep};
 use crate::error::catch;
-use crate::io::{Lift, Returned};
-use crate::limits::{self, SeedAxis};
+use crate::limits::SeedAxis;
 use crate::spare::{Reusable, Spare, bytes_of};
-use crate::var::VarTensor;
-use crate::{Error, ErrorKind, Number, Shape, Tensor, Var, tag};
+use crate::{Error, ErrorKind, Number, Shape, Tensor, tag};
 
 /// A part of the input.
 #[derive(Clone, Debug)]
@@ -40,13 +39,18 @@ struct Workspace<S: Number> {
 
 /// How the tape meets the closure's argument and its result.
 #[derive(Default)]
-struct Ends<S: Number> {
-    leaves: Vec<Leaf>,
-    variables: Vec<Var<S>>,
-    output_terms: Vec<Term<S>>,
-    output_tensor: Option<Option<u32>>,
-    output_shape: Shape,
+pub(crate) struct Ends<S: Number> {
+    pub(crate) leaves: Vec<Leaf>,
+    /// The vector of the closure's argument, kept for its memory, and how much that is.
+    pub(crate) argument: Option<Box<dyn Any + Send + Sync>>,
+    pub(crate) argument_bytes: usize,
+    pub(crate) output_terms: Vec<Term<S>>,
+    pub(crate) output_tensor: Option<Option<u32>>,
+    pub(crate) output_shape: Shape,
 }
+
+/// What runs on a new tape, given its tag.
+pub(crate) type Body<'a, S> = &'a mut dyn FnMut(u32, &mut Ends<S>) -> Result<(), Error>;
 
 impl<S: Number> Reusable for Workspace<S> {
     #[inline]
@@ -56,91 +60,9 @@ impl<S: Number> Reusable for Workspace<S> {
         self.gradient.tensors.clear();
         self.slots.take();
         self.tape.recycle()
-            + bytes_of(&self.ends.variables)
+            + self.ends.argument_bytes
             + bytes_of(&self.ends.output_terms)
             + bytes_of(&self.gradient.scalars)
-    }
-}
-
-/// Makes the variables of a recording in progress, and takes its output.
-pub struct Recorder<'a, S: Number> {
-    operation: &'a str,
-    tag: u32,
-    scalars: Range<usize>,
-    ends: &'a mut Ends<S>,
-}
-
-impl<S: Number> Recorder<'_, S> {
-    #[inline]
-    fn take_scalars(&mut self, count: usize) -> usize {
-        let first = self.scalars.start;
-        assert!(count <= self.scalars.len(), "more scalar inputs than were announced");
-        self.scalars.start += count;
-        self.ends.leaves.push(Leaf::Scalars(first..first + count));
-        first
-    }
-
-    /// Refuses a number that depends on a variable of another call.
-    #[inline]
-    pub fn check(&self, number: &Var<S>) -> Result<(), Error> {
-        tag::check(self.operation, self.tag, number.handle().tag())
-    }
-
-    /// Marks what the closure returned as the output.
-    #[inline]
-    pub fn finish(&mut self, output: &Returned<'_, Var<S>>) -> Result<(), Error> {
-        self.ends.output_shape.clear();
-        self.ends.output_shape.extend(output.shape().iter().copied());
-        let tags = match output {
-            Returned::Scalars { entries, .. } => {
-                limits::reserve(self.operation, &mut self.ends.output_terms, entries.len())?;
-                self.ends.output_terms.extend(entries.iter().map(Var::term));
-                self.ends.output_tensor = None;
-                entries.iter().fold(0, |tags, entry| tags | entry.handle().tag())
-            }
-            Returned::Tensor(tensor) => {
-                let handle = tensor.storage().handle;
-                self.ends.output_tensor = Some(handle.index());
-                handle.tag()
-            }
-        };
-        tag::check(self.operation, self.tag, tags)
-    }
-}
-
-impl<S: Number> Lift<S> for Recorder<'_, S> {
-    type Lifted = Var<S>;
-
-    #[inline]
-    fn scalar(&mut self, value: S) -> Result<Var<S>, Error> {
-        Ok(Var::recorded(value, Handle::new(self.tag, self.take_scalars(1) as u32)))
-    }
-
-    #[inline]
-    fn scalars(&mut self, values: &[S]) -> Result<Vec<Var<S>>, Error> {
-        let (first, tag) = (self.take_scalars(values.len()), self.tag);
-        let mut variables = std::mem::take(&mut self.ends.variables);
-        variables.clear();
-        limits::reserve(self.operation, &mut variables, values.len())?;
-        let variable = |(index, &value)| Var::recorded(value, Handle::new(tag, (first + index) as u32));
-        variables.extend(values.iter().enumerate().map(variable));
-        Ok(variables)
-    }
-
-    fn tensor(&mut self, primal: Tensor<S>) -> Result<Tensor<Var<S>>, Error> {
-        let number = active::with_tape(self.tag, |tape: &mut Tape<S>| {
-            assert!(tape.entries.is_empty(), "inputs come before any operation");
-            tape.shapes.push(Shape::from_slice(primal.shape()));
-            Ok((tape.shapes.len() - 1) as u32)
-        })?;
-        let number = number.expect("the recorder's tape is active");
-        self.ends.leaves.push(Leaf::Tensor(number as usize));
-        Ok(Tensor::from_storage(VarTensor { primal, handle: Handle::new(self.tag, number) }))
-    }
-
-    #[inline]
-    fn recycle(&mut self, scalars: Vec<Var<S>>) {
-        self.ends.variables = scalars;
     }
 }
 
@@ -148,24 +70,19 @@ impl<S: Number> Lift<S> for Recorder<'_, S> {
 pub struct Recording<S: Number>(Spare<Workspace<S>>);
 
 impl<S: Number> Recording<S> {
-    /// Runs `body` on a new tape. It lifts its inputs, with `scalars` scalars among them, and then finishes.
-    #[inline]
-    pub fn record<R>(
-        operation: &str,
-        scalars: usize,
-        body: impl FnOnce(&mut Recorder<'_, S>) -> Result<R, Error>,
-    ) -> Result<(Self, R), Error> {
+    /// Runs `body` on a new tape that has `scalars` scalar inputs.
+    pub(crate) fn on_new_tape(operation: &str, scalars: usize, body: Body<'_, S>) -> Result<Self, Error> {
         if scalars > super::MAX_LEN {
             return Err(super::too_long());
         }
         let mut workspace = Spare::<Workspace<S>>::take();
         let Workspace { tape, ends, .. } = &mut *workspace;
         tape.inputs = scalars;
-        let mut recorder = Recorder { operation, tag: tag::fresh(), scalars: 0..scalars, ends };
-        let result = active::activate(tape, recorder.tag, || catch(|| body(&mut recorder)))?;
+        let tag = tag::fresh();
+        active::activate(tape, tag, || catch(|| body(tag, ends)))?;
         match &tape.failure {
             Some(cause) => Err(Error::new(ErrorKind::Limit, operation, cause)),
-            None => Ok((Self(workspace), result)),
+            None => Ok(Self(workspace)),
         }
     }
 

@@ -1,90 +1,69 @@
-//! A primitive on the tape, with its type erased.
+//! A primitive on the tape.
 
 use smallvec::SmallVec;
 
-use crate::primitive::checked_output;
+use crate::primitive::{Reverse, checked_output};
 use crate::spare::spilled_bytes;
-use crate::{Cotangents, Error, Number, Point, Primitive, Structure, Tangents, Tensor};
+use crate::{Cotangents, Error, Number, Point, Structure, Tangents, Tensor};
 
 /// One recorded application of a primitive. The slices that it takes have a place for each tensor on the tape.
-pub trait Rule<S: Number>: Send + Sync {
-    /// The values and shapes that it kept.
-    fn point(&self) -> &Point<S>;
-    /// The number of each input, or `None` for a constant.
-    fn inputs(&self) -> &[Option<u32>];
-    /// The memory that it takes, apart from the tensors that it kept.
-    fn bytes(&self) -> usize;
-    /// Which entries depend on which.
-    fn structure(&self) -> Structure;
-    /// Runs the kernel on other plain inputs of the same shapes.
-    fn primal(&self, inputs: &mut [Tensor<S::Float>]) -> Result<Tensor<S::Float>, Error>;
-    /// The output's tangents, or `None` if no input has any.
-    fn push_forward(&self, seeds: usize, tangents: &[Option<Tensor<S>>]) -> Result<Option<Tensor<S>>, Error> {
-        self.jvp(self.tangents(seeds, tangents))
-    }
-    /// The tangents of its inputs.
-    fn tangents(&self, seeds: usize, tangents: &[Option<Tensor<S>>]) -> Tangents<S> {
-        Tangents::new(seeds, self.inputs().iter().map(|input| tangents[(*input)? as usize].clone()))
-    }
-    /// The output's tangents from those, which it may overwrite where nothing else holds them.
-    fn jvp(&self, tangents: Tangents<S>) -> Result<Option<Tensor<S>>, Error>;
-    /// Adds to the inputs' cotangents.
-    fn pull_back(&self, cotangent: Tensor<S>, cotangents: &mut [Option<Tensor<S>>]) -> Result<(), Error> {
-        self.pull_back_to(self.inputs(), cotangent, cotangents)
-    }
-    /// The same, with the given place in `sums` for each input that is not constant.
-    fn pull_back_to(
-        &self,
-        places: &[Option<u32>],
-        cotangent: Tensor<S>,
-        sums: &mut [Option<Tensor<S>>],
-    ) -> Result<(), Error>;
-}
-
-pub(crate) struct Applied<P, S: Number> {
-    pub(crate) op: P,
+pub struct Rule<S: Number, P: ?Sized = dyn Reverse<S>> {
     pub(crate) at: Point<S>,
     pub(crate) inputs: SmallVec<[Option<u32>; 2]>,
+    pub(crate) op: P,
 }
 
-impl<S: Number, P: Primitive<S::Float>> Rule<S> for Applied<P, S> {
-    fn point(&self) -> &Point<S> {
+impl<S: Number> Rule<S> {
+    /// One with no inputs yet. It is written where it will stay: moving it would cost a small operation dearly.
+    #[inline]
+    pub(crate) fn boxed(op: impl Reverse<S> + 'static) -> Box<Self> {
+        Box::new(Rule { at: Point::empty(), inputs: SmallVec::new(), op })
+    }
+
+    /// The values and shapes that it kept.
+    pub fn point(&self) -> &Point<S> {
         &self.at
     }
 
-    fn inputs(&self) -> &[Option<u32>] {
+    /// The number of each input, or `None` for a constant.
+    pub fn inputs(&self) -> &[Option<u32>] {
         &self.inputs
     }
 
-    fn bytes(&self) -> usize {
-        size_of::<Self>() + spilled_bytes(&self.inputs) + self.at.heap_bytes() + self.op.heap_bytes()
+    /// The memory that it takes, apart from the tensors that it kept.
+    pub(super) fn bytes(&self) -> usize {
+        size_of_val(self) + spilled_bytes(&self.inputs) + self.at.heap_bytes() + self.op.owned_bytes()
     }
 
-    fn structure(&self) -> Structure {
+    /// Which entries depend on which.
+    pub fn structure(&self) -> Structure {
         let shapes: Vec<&[usize]> = (0..self.at.arity()).map(|input| self.at.input_shape(input)).collect();
-        self.op.structure(&shapes)
+        self.op.dependence(&shapes)
     }
 
-    fn primal(&self, inputs: &mut [Tensor<S::Float>]) -> Result<Tensor<S::Float>, Error> {
-        self.op.primal(inputs, self.at.output_shape())
+    /// The tangents of its inputs.
+    pub fn tangents(&self, seeds: usize, tangents: &[Option<Tensor<S>>]) -> Tangents<S> {
+        Tangents::new(seeds, self.inputs.iter().map(|input| tangents[(*input)? as usize].clone()))
     }
 
-    fn jvp(&self, tangents: Tangents<S>) -> Result<Option<Tensor<S>>, Error> {
+    /// The output's tangents, or `None` if no input has any. It may overwrite those that nothing else holds.
+    pub fn jvp(&self, tangents: Tangents<S>) -> Result<Option<Tensor<S>>, Error> {
         let seeds = tangents.seeds();
         if (0..self.inputs.len()).all(|input| tangents.get(input).is_none()) {
             return Ok(None);
         }
-        let tangent = self.op.jvp_owned(&self.at, tangents)?;
-        checked_output(self.op.name(), "jvp", tangent, Some(seeds), self.at.output_shape()).map(Some)
+        let tangent = self.op.push(&self.at, tangents)?;
+        checked_output(self.op.operation(), "jvp", tangent, Some(seeds), self.at.output_shape()).map(Some)
     }
 
-    fn pull_back_to(
+    /// Adds to the inputs' cotangents, given the place in `sums` of each input that is not constant.
+    pub fn vjp(
         &self,
         places: &[Option<u32>],
         cotangent: Tensor<S>,
         sums: &mut [Option<Tensor<S>>],
     ) -> Result<(), Error> {
-        let mut inputs = Cotangents::new(self.op.name(), &self.at, cotangent.shape()[0], places, sums);
-        self.op.vjp(&self.at, cotangent, &mut inputs)
+        let mut inputs = Cotangents::new(self.op.operation(), &self.at, cotangent.shape()[0], places, sums);
+        self.op.pull(&self.at, cotangent, &mut inputs)
     }
 }

@@ -4,22 +4,33 @@ use super::{Action, CONSTANT, Outputs, Recording, Term};
 use crate::{Error, Number, limits};
 
 /// The slot of a scalar that reaches no output.
-pub(super) const DEAD: u32 = u32::MAX;
+pub const DEAD: u32 = u32::MAX;
 
 /// A slot for each scalar, held from its definition to its last use. It serves both directions.
-pub(super) struct Slots {
-    pub(super) of_scalar: Vec<u32>,
-    pub(super) count: usize,
+pub struct Slots {
+    /// The slot of each scalar, or [`DEAD`].
+    pub of_scalar: Vec<u32>,
+    /// How many slots there are.
+    pub count: usize,
 }
 
-struct Allocator {
-    slots: Slots,
+/// Hands out slots while walking backward: a scalar takes one at its last use, and frees it at its definition.
+pub struct SlotAllocator {
+    /// Those handed out so far.
+    pub slots: Slots,
     free: Vec<u32>,
 }
 
-impl Allocator {
+impl SlotAllocator {
+    /// For `scalars` scalars. The first `count` slots are the caller's own.
+    pub fn new(scalars: usize, count: usize) -> Result<Self, Error> {
+        let slots = Slots { of_scalar: limits::filled("tape", scalars, DEAD)?, count };
+        Ok(Self { slots, free: limits::with_capacity("tape", scalars)? })
+    }
+
+    /// The slot of a scalar that is read here.
     #[inline]
-    fn used(&mut self, scalar: usize) {
+    pub fn used(&mut self, scalar: usize) -> u32 {
         let slot = &mut self.slots.of_scalar[scalar];
         if *slot == DEAD {
             *slot = self.free.pop().unwrap_or_else(|| {
@@ -27,20 +38,24 @@ impl Allocator {
                 (self.slots.count - 1) as u32
             });
         }
+        *slot
+    }
+
+    /// Frees the slot of a scalar that is defined here.
+    #[inline]
+    pub fn free(&mut self, slot: u32) {
+        self.free.push(slot);
     }
 
     fn all_used<S>(&mut self, terms: &[Term<S>]) {
-        terms.iter().filter(|term| term.node != CONSTANT).for_each(|term| self.used(term.node as usize));
+        terms.iter().filter(|term| term.node != CONSTANT).for_each(|term| _ = self.used(term.node as usize));
     }
 }
 
 impl Slots {
-    /// Walks backward: a scalar takes a slot at its last use, and frees it at its definition.
     pub(super) fn assign<S: Number>(recording: &Recording<S>) -> Result<Self, Error> {
         let tape = recording.tape();
-        let of_scalar = limits::filled("tape", tape.scalar_count(), DEAD)?;
-        let free = limits::with_capacity("tape", tape.scalar_count())?;
-        let mut allocator = Allocator { slots: Self { of_scalar, count: 0 }, free };
+        let mut allocator = SlotAllocator::new(tape.scalar_count(), 0)?;
         if let Outputs::Scalars(terms) = recording.outputs() {
             allocator.all_used(terms);
         }
@@ -51,8 +66,8 @@ impl Slots {
                 let slot = allocator.slots.of_scalar[scalar];
                 if slot != DEAD {
                     // Operands are placed first, so that none shares the slot of their result.
-                    tape.for_each_operand(node, |operand, _| allocator.used(operand));
-                    allocator.free.push(slot);
+                    tape.for_each_operand(node, |operand, _| _ = allocator.used(operand));
+                    allocator.free(slot);
                 }
             }
             end = start;

@@ -163,7 +163,7 @@ fn backward_through_tensors<S: Number>(
         match &entry.action {
             Action::Apply { output, rule } => {
                 if let Some(cotangent) = total(*output as usize, tensors, &mut from_scalars)? {
-                    rule.pull_back(cotangent, tensors)?;
+                    rule.vjp(rule.inputs(), cotangent, tensors)?;
                 }
             }
             Action::Pack { output, terms } => {

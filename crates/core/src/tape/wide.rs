@@ -49,7 +49,7 @@ impl<'a, F: Float> Wide<'a, F> {
             return;
         }
         let lanes = self.buffer[self.start..].as_chunks_mut().0;
-        let mut rows = Rows { lanes, reached: &mut self.reached, slots: self.slots };
+        let mut rows = LaneRows { lanes, reached: &mut self.reached, slots: self.slots };
         let groups = self.groups;
         vectorized(
             #[inline(always)]
@@ -62,13 +62,13 @@ impl<'a, F: Float> Wide<'a, F> {
     }
 }
 
-struct Rows<'a, F> {
+struct LaneRows<'a, F> {
     lanes: &'a mut [[F; GROUP]],
     reached: &'a mut [bool],
     slots: &'a [u32],
 }
 
-impl<F: Float> Rows<'_, F> {
+impl<F: Float> LaneRows<'_, F> {
     #[inline(always)]
     fn sweep<const BACKWARD: bool>(&mut self, groups: usize, tape: &Tape<F>, scalars: Range<usize>) {
         if BACKWARD {

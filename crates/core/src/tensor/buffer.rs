@@ -1,12 +1,13 @@
 //! The memory behind a tensor of plain floats, and the pool that reuses it.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
 use ndarray::{ArcArray, IxDyn};
 use triomphe::UniqueArc;
 
-use super::node::Node;
+use super::header::Header;
 use crate::{Error, Float, limits};
 
 pub(super) const INLINE: usize = 8;
@@ -37,7 +38,7 @@ impl<F: Float> Buffer<F> {
     pub(super) fn reused(operation: &str, len: usize) -> Result<(Self, usize), Error> {
         limits::within_budget::<F>(operation, len)?;
         let slack = if ALIGNED.contains(&len) { CACHE_LINE / size_of::<F>() - 1 } else { 0 };
-        let entries = match F::with_pool(|pool| pool.take(len + slack)).flatten() {
+        let entries = match with_pool::<F, _>(|pool| pool.take(len + slack)).flatten() {
             Some(spare) => spare,
             None => bytemuck::try_zeroed_vec(len + slack)
                 .map_err(|()| limits::out_of_memory(operation, len.saturating_mul(size_of::<F>())))?,
@@ -71,32 +72,43 @@ impl<F: Float> Drop for Buffer<F> {
         if let Self::Pooled(entries) = self
             && entries.len() > INLINE
         {
-            F::with_pool(|pool| pool.put(std::mem::take(entries)));
+            with_pool::<F, _>(|pool| pool.put(std::mem::take(entries)));
         }
     }
 }
 
 /// Spare buffers by length. Fresh memory costs a page fault every 4 KiB, more than most kernels do.
 #[derive(Default)]
-pub struct Pool<F: Float> {
+pub(super) struct Pool<F: Float> {
     /// The most recently used length is last.
     by_length: Vec<(usize, Vec<Vec<F>>)>,
     bytes: usize,
-    headers: Vec<UniqueArc<Node<F>>>,
+    headers: Vec<UniqueArc<Header<F>>>,
 }
 
-/// The thread's pool for one float width.
-pub type LocalPool<F> = RefCell<Pool<F>>;
+thread_local! {
+    static POOLS: (RefCell<Pool<f32>>, RefCell<Pool<f64>>) = Default::default();
+}
+
+/// Runs `body` on the thread's pool; `None` while the thread is shutting down.
+#[inline]
+pub(super) fn with_pool<F: Float, R>(body: impl FnOnce(&mut Pool<F>) -> R) -> Option<R> {
+    let of_width = |(single, double): &(RefCell<Pool<f32>>, RefCell<Pool<f64>>)| {
+        let pool: &dyn Any = if size_of::<F>() == size_of::<f32>() { single } else { double };
+        body(&mut pool.downcast_ref::<RefCell<Pool<F>>>().expect("it has this width").borrow_mut())
+    };
+    POOLS.try_with(of_width).ok()
+}
 
 impl<F: Float> Pool<F> {
     #[inline]
-    pub(super) fn take_header(&mut self) -> Option<UniqueArc<Node<F>>> {
+    pub(super) fn take_header(&mut self) -> Option<UniqueArc<Header<F>>> {
         self.headers.pop()
     }
 
     /// Keeps a header whose memory is inline.
     #[inline]
-    pub(super) fn put_header(&mut self, header: UniqueArc<Node<F>>) {
+    pub(super) fn put_header(&mut self, header: UniqueArc<Header<F>>) {
         if self.headers.len() < POOL_HEADERS {
             self.headers.push(header);
         }

@@ -3,12 +3,11 @@
 use ndarray::{ArcArray, Array, ArrayD, ArrayViewD, Dimension, IxDyn, ShapeBuilder};
 
 use super::buffer::{Buffer, CACHE_LINE, INLINE};
-use super::node::{Dense, Layout, Memory, Strides, overwrite};
+use super::header::{Dense, Layout, Memory, Strides, overwrite};
 use super::{Shape, Tensor, inline_copy, same_shape};
-use crate::{Error, Float, limits};
+use crate::{Error, Float, limits, precompiled};
 
 /// The strides of consecutive entries in row-major order.
-#[inline]
 pub fn row_major_strides(shape: &[usize]) -> Strides {
     let mut strides = if shape.len() <= 4 {
         Strides::from_buf_and_len([1; 4], shape.len())
@@ -47,27 +46,27 @@ fn lies_within(len: usize, offset: usize, shape: &[usize], strides: &[isize]) ->
 /// Access to the entries, for kernels.
 impl<F: Float> Tensor<F> {
     fn owning(buffer: Buffer<F>, describe: impl FnOnce(&mut Layout)) -> Self {
-        Self::from_storage(Dense::new(|node| {
-            describe(&mut node.layout);
-            node.memory = Memory::Own(buffer);
+        Self::from_storage(Dense::new(|header| {
+            describe(&mut header.layout);
+            header.memory = Memory::Own(buffer);
         }))
     }
 
     #[inline(always)]
     fn layout(&self) -> &Layout {
-        &self.storage().node().layout
+        &self.storage().header().layout
     }
 
     /// Another layout over the same buffer.
     #[inline(always)]
     fn relaid(&self, describe: impl FnOnce(&mut Layout)) -> Self {
-        let owner = match &self.storage().node().memory {
+        let owner = match &self.storage().header().memory {
             Memory::Own(_) => self.storage(),
             Memory::Of(owner) => owner,
         };
-        Self::from_storage(Dense::new(|node| {
-            describe(&mut node.layout);
-            node.memory = Memory::Of(owner.clone());
+        Self::from_storage(Dense::new(|header| {
+            describe(&mut header.layout);
+            header.memory = Memory::Of(owner.clone());
         }))
     }
 
@@ -89,17 +88,18 @@ impl<F: Float> Tensor<F> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn build(operation: &str, shape: &[usize], fill: impl FnOnce(&mut [F])) -> Result<Self, Error> {
-        let mut tensor = F::blank_tensor(operation, shape)?;
+        let mut tensor = precompiled!(F, Tensor::blank as fn(&str, &[usize]) -> Result<Tensor<F>, Error>)(
+            operation, shape,
+        )?;
         fill(tensor.as_slice_mut().expect("a new tensor is not shared"));
         Ok(tensor)
     }
 
     /// A new tensor whose entries are whatever an earlier one left.
-    #[inline]
-    pub(crate) fn blank(operation: &str, shape: &[usize]) -> Result<Self, Error> {
+    fn blank(operation: &str, shape: &[usize]) -> Result<Self, Error> {
         let len = limits::entry_count(operation, shape)?;
         if len <= INLINE {
-            return Ok(Self::from_storage(Dense::new(|node| node.layout.set_consecutive(0, len, shape))));
+            return Ok(Self::from_storage(Dense::new(|header| header.layout.set_consecutive(0, len, shape))));
         }
         let (buffer, offset) = Buffer::reused(operation, len)?;
         Ok(Self::owning(buffer, |layout| layout.set_consecutive(offset, len, shape)))
@@ -158,7 +158,9 @@ impl<F: Float> Tensor<F> {
     }
 
     fn copied(&self, operation: &str) -> Result<Self, Error> {
-        Self::build(operation, self.shape(), |out| self.storage().read(0, out))
+        let mut copy = Self::build(operation, self.shape(), |_| ())?;
+        F::unpack_tensor(self.storage(), 0, copy.as_slice_mut().expect("a new tensor is not shared"))?;
+        Ok(copy)
     }
 
     /// The whole buffer, and where in it the first entry is.
@@ -192,6 +194,11 @@ impl<F: Float> Tensor<F> {
     /// If it reaches outside the buffer.
     #[doc(hidden)]
     pub fn restrided(&self, shift: isize, shape: &[usize], strides: &[isize]) -> Self {
+        type View<F> = fn(&Tensor<F>, isize, &[usize], &[isize]) -> Tensor<F>;
+        precompiled!(F, Tensor::checked_view as View<F>)(self, shift, shape, strides)
+    }
+
+    fn checked_view(&self, shift: isize, shape: &[usize], strides: &[isize]) -> Self {
         let (entries, offset) = self.memory();
         let offset = offset.wrapping_add_signed(shift);
         assert!(
@@ -273,7 +280,7 @@ impl<F: Float> Tensor<F> {
             return Ok(std::mem::take(entries));
         }
         let mut entries = limits::zeroed("to_scalars", self.layout().len)?;
-        self.storage().read(0, &mut entries);
+        F::unpack_tensor(self.storage(), 0, &mut entries)?;
         Ok(entries)
     }
 }

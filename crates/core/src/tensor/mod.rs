@@ -4,8 +4,9 @@ mod approximate;
 mod buffer;
 mod convert;
 mod dense;
+mod header;
+mod level;
 mod methods;
-mod node;
 mod operators;
 mod select;
 
@@ -15,16 +16,16 @@ use std::fmt;
 use ndarray::ArrayD;
 use smallvec::SmallVec;
 
-pub use self::buffer::{LocalPool, Pool};
 pub use self::convert::IntoTensor;
 pub use self::convert::sealed::Sealed as SealedOperand;
 pub use self::dense::{row_major_strides, shaped};
-pub(crate) use self::node::HEADER_BYTES;
-pub use self::node::{Dense, Strides, overwrite};
+pub(crate) use self::header::HEADER_BYTES;
+pub use self::header::{Dense, Strides, overwrite};
 pub use self::select::{Select, select};
 use crate::builtin::Broadcast;
 use crate::error::{Error, ErrorKind, OrRaise, raise};
-use crate::{Number, Primitive, limits};
+pub(crate) use crate::precompiled::same_type;
+use crate::{Number, limits, precompiled};
 
 /// The length of each axis.
 pub type Shape = SmallVec<[usize; 4]>;
@@ -171,7 +172,7 @@ impl<S: Number> Tensor<S> {
     /// refused, where [`value`](Self::value) would make it silently zero.
     pub fn to_plain(&self) -> Result<ArrayD<S::Float>, Error> {
         if S::PLAIN {
-            return Ok(shaped(self.shape(), self.values().into_plain_vec()?));
+            return Ok(shaped(self.shape(), self.values().into_scalars()?));
         }
         let cause = "this rule runs on plain floats only, so it gives first derivatives and no higher order";
         Err(Error::new(ErrorKind::MissingRule, "to_plain", cause))
@@ -219,24 +220,23 @@ impl<S: Number> Tensor<S> {
 
     /// [`from_scalars`](Self::from_scalars), returning its error.
     pub fn try_from_scalars(shape: &[usize], scalars: &[S]) -> Result<Self, Error> {
-        if limits::entry_count("from_scalars", shape)? != scalars.len() {
-            let cause = format!("{} scalars do not fill shape {shape:?}", scalars.len());
-            return Err(Error::new(ErrorKind::Shape, "from_scalars", cause));
-        }
+        check_fill(shape, scalars.len())?;
         S::pack_tensor(shape, scalars).map(Self)
     }
 
     /// A tensor of as many row-major scalars as `shape` holds. Plain floats are not copied.
     pub fn from_vec(shape: &[usize], scalars: Vec<S>) -> Result<Self, Error> {
         if S::PLAIN && limits::entry_count("from_scalars", shape)? == scalars.len() {
-            return Ok(Self(S::constant_tensor(Tensor::from_plain_vec(shape, same_type(scalars)))));
+            return Ok(precompiled!(S, Tensor::from_plain_vec as fn(&[usize], Vec<S>) -> Tensor<S>)(
+                shape, scalars,
+            ));
         }
         Self::try_from_scalars(shape, &scalars)
     }
 
     /// [`full`](Self::full), returning its error.
     pub fn try_full(shape: &[usize], value: S) -> Result<Self, Error> {
-        Broadcast::new(shape).apply([Self(S::pack_tensor(&[], &[value])?)])
+        Broadcast::to(shape, Self(S::pack_tensor(&[], &[value])?))
     }
 
     /// The entry at a row-major position that exists.
@@ -250,9 +250,7 @@ impl<S: Number> Tensor<S> {
     /// The entries in row-major order. Plain floats that nothing shares are not copied.
     pub fn into_scalars(self) -> Result<Vec<S>, Error> {
         if S::PLAIN {
-            let values = self.values();
-            drop(self);
-            return Ok(same_type(values.into_plain_vec()?));
+            return precompiled!(S, Tensor::into_plain_vec as fn(Tensor<S>) -> Result<Vec<S>, Error>)(self);
         }
         let mut scalars = limits::filled("to_scalars", self.len(), S::zero())?;
         S::unpack_tensor(&self.0, 0, &mut scalars)?;
@@ -294,14 +292,11 @@ impl<S: Number> Tensor<S> {
     }
 }
 
-/// Renames a type that `Level::PLAIN` shows to be the same.
-#[inline(always)]
-pub fn same_type<A: 'static, B: 'static>(value: A) -> B {
-    let mut slot = Some(value);
-    (&mut slot as &mut dyn Any)
-        .downcast_mut::<Option<B>>()
-        .and_then(Option::take)
-        .expect("the types are equal")
+fn check_fill(shape: &[usize], len: usize) -> Result<(), Error> {
+    if limits::entry_count("from_scalars", shape)? == len {
+        return Ok(());
+    }
+    Err(Error::new(ErrorKind::Shape, "from_scalars", format!("{len} scalars do not fill shape {shape:?}")))
 }
 
 impl<S: Number> fmt::Debug for Tensor<S> {

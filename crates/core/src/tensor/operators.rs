@@ -4,13 +4,14 @@ use std::ops;
 
 use ndarray::{Array, ArrayView, Dimension};
 
-use super::{IntoTensor, Shape, Tensor, same_type};
+use super::{IntoTensor, Shape, Tensor};
 use crate::builtin::{broadcast_into, broadcast_shape};
 use crate::error::OrRaise;
-use crate::kernels::Kernels;
+use crate::kernels::elementwise;
+use crate::number::operators::{AnyOperand, RightOperand};
 use crate::primitive::Operands;
-use crate::table::{Binary, Unary};
-use crate::{Error, Number, Primitive, limits};
+use crate::table::{Binary, BinaryOp, Unary};
+use crate::{Error, Number, Primitive, limits, precompiled};
 
 #[doc(hidden)]
 impl<S: Number> Tensor<S> {
@@ -30,7 +31,8 @@ impl<S: Number> Tensor<S> {
     #[inline]
     pub fn combine(op: Binary, a: Self, b: Self) -> Result<Self, Error> {
         if S::PLAIN {
-            return S::Float::combined(op, same_type(a), same_type(b)).map(same_type);
+            type Combine<S> = fn(Binary, Tensor<S>, Tensor<S>) -> Result<Tensor<S>, Error>;
+            return precompiled!(S, elementwise::combined as Combine<S>)(op, a, b);
         }
         let mut shape = Shape::new();
         broadcast_into(op.name(), a.shape(), b.shape(), &mut shape)?;
@@ -109,5 +111,23 @@ impl<S: Number> ops::Neg for &Tensor<S> {
     #[track_caller]
     fn neg(self) -> Tensor<S> {
         -self.clone()
+    }
+}
+
+impl<S: Number> AnyOperand for Tensor<S> {}
+
+impl<T: Number> RightOperand<T> for Tensor<T> {
+    type Output = Self;
+
+    fn after<Op: BinaryOp>(self, left: T, op: Op) -> Self {
+        Tensor::binary(op.id(), left, self).or_raise()
+    }
+}
+
+impl<T: Number> RightOperand<T> for &Tensor<T> {
+    type Output = Tensor<T>;
+
+    fn after<Op: BinaryOp>(self, left: T, op: Op) -> Tensor<T> {
+        Tensor::binary(op.id(), left, self).or_raise()
     }
 }

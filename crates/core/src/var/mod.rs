@@ -11,7 +11,7 @@ use crate::number::level::Level;
 use crate::primitive::Operands;
 use crate::table::{BinaryOp, Formula, Slope, UnaryOp};
 use crate::tape::{CONSTANT, Handle, Term};
-use crate::{Error, Number, Primitive, Tensor};
+use crate::{Error, Number, Primitive, Tensor, precompiled};
 
 /// A number whose operations are recorded for reverse mode. Transforms such as `grad` make them.
 ///
@@ -57,13 +57,6 @@ impl<S: Number> Var<S> {
     #[inline(always)]
     fn is_constant(&self) -> bool {
         self.handle == Handle::CONSTANT
-    }
-
-    /// Whether this is zero and depends on no input.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn is_constant_zero(&self) -> bool {
-        num_traits::Zero::is_zero(self)
     }
 
     /// A function of this variable alone.
@@ -183,11 +176,13 @@ impl<S: Number> Level<S::Float> for Var<S> {
     }
 
     fn pack_tensor(shape: &[usize], scalars: &[Self]) -> Result<VarTensor<S>, Error> {
-        VarTensor::pack(shape, scalars)
+        type Pack<S> = fn(&[usize], &[Var<S>]) -> Result<VarTensor<S>, Error>;
+        precompiled!(S in [f32, f64, Var<f64>], VarTensor::pack as Pack<S>)(shape, scalars)
     }
 
     fn unpack_tensor(storage: &VarTensor<S>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
-        storage.unpack(start, scalars)
+        type Unpack<S> = fn(&VarTensor<S>, usize, &mut [Var<S>]) -> Result<(), Error>;
+        precompiled!(S in [f32, f64, Var<f64>], VarTensor::unpack as Unpack<S>)(storage, start, scalars)
     }
 
     #[inline]

@@ -5,10 +5,10 @@
 
 use std::hint::cold_path;
 
-use super::Handle;
+use super::{Handle, Var};
 use crate::table::Slope;
 use crate::tape::active;
-use crate::{Float, Number};
+use crate::{Float, Number, precompiled};
 
 /// The scale and the handle of a function of one variable.
 #[inline(always)]
@@ -17,7 +17,11 @@ pub(super) fn chained<S: Number>(slope: Slope<S>, scale: S, handle: Handle) -> (
     if fits(product, slope, scale) {
         (product, handle)
     } else {
-        chained_carefully(slope.factor(), scale, handle)
+        precompiled!(S in [f32, f64, Var<f64>], chained_carefully as fn(S, S, Handle) -> (S, Handle))(
+            slope.factor(),
+            scale,
+            handle,
+        )
     }
 }
 
@@ -39,12 +43,12 @@ pub(super) fn joined<S: Number>(slopes: [Slope<S>; 2], scales: [S; 2], handles: 
         // Nested weights are formed only once, since the tape around this one records them.
         if !S::PLAIN {
             return (S::one(), active::push(weights, handles));
-        }
-        if let Some(handle) = active::try_push(weights, handles) {
+        } else if let Some(handle) = active::try_push(weights, handles) {
             return (S::one(), handle);
         }
     }
-    joined_carefully(slopes[0].factor(), scales[0], handles[0], slopes[1].factor(), scales[1], handles[1])
+    let careful = precompiled!(S in [f32, f64, Var<f64>], joined_carefully as fn(S, S, Handle, S, S, Handle) -> (S, Handle));
+    careful(slopes[0].factor(), scales[0], handles[0], slopes[1].factor(), scales[1], handles[1])
 }
 
 /// For plain floats it leaves a zero that meets an infinity to the careful path.

@@ -3,10 +3,10 @@
 use arrayvec::ArrayVec;
 
 use super::{Handle, Var, scale};
-use crate::Number;
 use crate::error::OrRaise;
 use crate::table::Slope;
 use crate::tape::{Term, active};
+use crate::{Number, precompiled};
 
 /// Terms gathered on the stack before they go to the tape. Computing them may record other sums meanwhile.
 const BATCH: usize = 128;
@@ -75,8 +75,13 @@ fn collapse<S: Number>(terms: &mut Terms<S>, tags: u32, weight: S, node: u32) ->
     sum.handle.tag()
 }
 
-#[inline(never)]
+#[inline(always)]
 fn finish<S: Number>(value: S, tags: u32, terms: &[Term<S>]) -> Var<S> {
+    precompiled!(S in [f32, f64, Var<f64>], record as fn(S, u32, &[Term<S>]) -> Var<S>)(value, tags, terms)
+}
+
+#[inline(never)]
+fn record<S: Number>(value: S, tags: u32, terms: &[Term<S>]) -> Var<S> {
     let handle = match *terms {
         [] => return Var::lift(value),
         [only] => return Var { value, scale: only.weight, handle: Handle::new(tags, only.node) },

@@ -3,11 +3,11 @@
 use smallvec::SmallVec;
 
 use super::{Handle, Var};
-use crate::primitive::Operands;
+use crate::primitive::{Forward, Operands};
 use crate::spare::Spare;
 use crate::table::Binary;
-use crate::tape::{Applied, MAX_LEN, Rule, Tape, active};
-use crate::{Error, Number, Point, Primitive, Tensor, limits, tag};
+use crate::tape::{MAX_LEN, Rule, Tape, active};
+use crate::{Error, Number, Point, Primitive, Tensor, limits, precompiled, tag};
 
 /// The storage of a `Tensor<Var<S>>`.
 #[derive(Clone)]
@@ -15,6 +15,17 @@ pub struct VarTensor<S: Number> {
     /// The values at the enclosing level.
     pub primal: Tensor<S>,
     pub(crate) handle: Handle,
+}
+
+/// A primitive that can be copied to the tape.
+trait Recordable<S: Number>: Forward<S> {
+    fn rule(&self) -> Box<Rule<S>>;
+}
+
+impl<S: Number, P: Primitive<S::Float>> Recordable<S> for P {
+    fn rule(&self) -> Box<Rule<S>> {
+        Rule::boxed(self.clone())
+    }
 }
 
 impl<S: Number> Var<S> {
@@ -30,34 +41,42 @@ impl<S: Number> VarTensor<S> {
         Self { primal, handle: Handle::CONSTANT }
     }
 
-    fn recorded(primal: Tensor<S>, tags: u32, rule: Box<dyn Rule<S>>) -> Result<Self, Error> {
+    fn recorded(primal: Tensor<S>, tags: u32, rule: Box<Rule<S>>) -> Result<Self, Error> {
         let handle = Handle::recorded(tags, active::with_tape(tags, |tape| tape.push_rule(rule))?);
         Ok(Self { primal, handle })
     }
 
+    #[inline]
     pub(super) fn apply<P: Primitive<S::Float>>(
         op: &P,
         operands: Operands<Var<S>>,
         shape: &[usize],
     ) -> Result<Self, Error> {
-        let handle = |index: usize, operand: &Tensor<Var<S>>| match operand.storage().handle {
-            handle if handle != Handle::CONSTANT && op.differentiates(index) => handle,
-            _ => Handle::CONSTANT,
-        };
-        if operands.iter().enumerate().all(|(index, operand)| handle(index, operand) == Handle::CONSTANT) {
-            let primals = operands.into_iter().map(|operand| operand.into_storage().primal).collect();
-            return S::apply_primitive(op, primals, shape).map(Self::constant);
-        }
-        // The rule is written where it will stay: moving it would cost a small operation dearly.
-        let mut rule = Box::new(Applied { op: op.clone(), at: Point::empty(), inputs: SmallVec::new() });
+        type Apply<S> = fn(&dyn Recordable<S>, Operands<Var<S>>, &[usize]) -> Result<VarTensor<S>, Error>;
+        precompiled!(S in [f32, f64, Var<f64>], VarTensor::apply_erased as Apply<S>)(op, operands, shape)
+    }
+
+    #[inline(never)]
+    fn apply_erased(
+        op: &dyn Recordable<S>,
+        operands: Operands<Var<S>>,
+        shape: &[usize],
+    ) -> Result<Self, Error> {
+        let passes = |index: usize, handle: Handle| handle != Handle::CONSTANT && op.passes(index);
+        let first = (0..operands.len()).find(|&index| passes(index, operands[index].storage().handle));
+        let mut rule = first.map(|_| op.rule());
         let (mut primals, mut active, mut tags) = (Operands::new(), SmallVec::<[bool; 8]>::new(), 0);
         for (index, operand) in operands.into_iter().enumerate() {
-            let handle = handle(index, &operand);
-            tags |= handle.tag();
-            rule.inputs.push(handle.index());
-            active.push(handle.index().is_some());
-            primals.push(operand.into_storage().primal);
+            let Self { primal, handle } = operand.into_storage();
+            primals.push(primal);
+            if let Some(rule) = &mut rule {
+                let is_active = Some(index) == first || Some(index) > first && passes(index, handle);
+                tags |= if is_active { handle.tag() } else { 0 };
+                rule.inputs.push(handle.index().filter(|_| is_active));
+                active.push(is_active);
+            }
         }
+        let Some(mut rule) = rule else { return op.value(primals, shape).map(Self::constant) };
         let primal = rule.at.fill(op, primals, &active, shape)?;
         Self::recorded(primal, tags, rule)
     }
@@ -117,8 +136,9 @@ impl<S: Number> VarTensor<S> {
         if !varies {
             return Tensor::from_vec(shape, values).map(|values| Some(Self::constant(values)));
         }
-        let at = Point::scaling(Tensor::from_vec(shape, slopes)?);
-        let rule = Applied { op: Binary::StrongMul, at, inputs: [Some(input), None].into() };
-        Self::recorded(Tensor::from_vec(shape, values)?, self.handle.tag(), Box::new(rule)).map(Some)
+        let mut rule = Rule::boxed(Binary::StrongMul);
+        (rule.at, rule.inputs) =
+            (Point::scaling(Tensor::from_vec(shape, slopes)?), [Some(input), None].into());
+        Self::recorded(Tensor::from_vec(shape, values)?, self.handle.tag(), rule).map(Some)
     }
 }

@@ -35,12 +35,17 @@ pub(super) fn check_tape<F: Float>(
     Ok(CheckReport::new(outcome, &x.shapes, &output_shape))
 }
 
-impl<F: Float> Instances<'_, F> {
-    pub(super) fn check(&self, options: &GradCheck, x: &FlatInput) -> Result<CheckReport, Error> {
-        let (outcome, output_shape) = self.both_orders(options, &x.entries)?;
-        Ok(CheckReport::new(outcome, &x.shapes, &output_shape))
-    }
+/// Checks every mode, to second order.
+pub(super) fn check_instances<F: Float>(
+    instances: &Instances<'_, F>,
+    options: &GradCheck,
+    x: &FlatInput,
+) -> Result<CheckReport, Error> {
+    let (outcome, output_shape) = instances.both_orders(options, &x.entries)?;
+    Ok(CheckReport::new(outcome, &x.shapes, &output_shape))
+}
 
+impl<F: Float> Instances<'_, F> {
     /// Second order is checked only if first order passes, since it is measured by differences of that.
     pub(super) fn both_orders(&self, options: &GradCheck, point: &[f64]) -> Result<(Outcome, Shape), Error> {
         let (mut outcome, shape) = first_order(options, self.tape, Some(self.dual), point)?;

@@ -30,7 +30,7 @@ enum Order {
 }
 
 #[derive(Clone)]
-struct Node<F: Float> {
+struct Derivative<F: Float> {
     name: &'static str,
     kernels: Arc<dyn Kernels<F>>,
     outputs: usize,
@@ -44,11 +44,11 @@ pub(super) fn evaluate<S: Number>(
     point: Vec<S>,
     outputs: usize,
 ) -> Result<Vec<S>, Error> {
-    let node = Node { name, kernels, outputs, order: Order::Value };
+    let node = Derivative { name, kernels, outputs, order: Order::Value };
     node.apply([Tensor::from_vec(&[point.len()], point)?])?.into_scalars()
 }
 
-impl<F: Float> Node<F> {
+impl<F: Float> Derivative<F> {
     fn of(&self, order: Order) -> Self {
         Self { order, ..self.clone() }
     }
@@ -86,7 +86,7 @@ fn repeated<S: Number>(count: usize, stack: &Tensor<S>) -> Result<Tensor<S>, Err
     Broadcast::to(&stacked_shape(count, stack.shape()), stack.clone())
 }
 
-impl<F: Float> Primitive<F> for Node<F> {
+impl<F: Float> Primitive<F> for Derivative<F> {
     fn name(&self) -> &str {
         self.name
     }

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use dualtape_core::error::catch;
-use dualtape_core::pattern::{Coloring, Outline, Recovery};
-pub use dualtape_core::pattern::{SparseMatrix, SparsityPattern};
 use dualtape_core::tape::Recording;
 use dualtape_core::{Error, Input, Number, Output, Var};
+use dualtape_sparse::{Coloring, Outline, Recovery};
+pub use dualtape_sparse::{SparseMatrix, SparsityPattern};
 
 use crate::transform::parts::Flat;
 use crate::transform::{record, record_gradient, value_of};

@@ -17,7 +17,7 @@ use ndarray::ArrayD;
 
 use self::events::Origin;
 pub use self::number::Watched;
-use super::erase::{Function, erased, flatten};
+use super::erase::{Function, erased, flatten, read_entries};
 use super::search::random_weight;
 
 /// Names the first operation in `f` whose value or derivative at `x` is not finite, with its inputs.
@@ -36,7 +36,7 @@ pub fn find_nan<F: Float, X: Input<Number = F> + ?Sized, Y: Output<Watched<F>>>(
     f: impl FnMut(&X::Argument<Watched<F>>) -> Y,
     x: &X,
 ) -> Result<Option<NonFinite>, Error> {
-    find(&erased(f, x), &flatten(x)?.entries)
+    find(&erased(f, x, read_entries), &flatten(x)?.entries)
 }
 
 fn find<F: Float>(f: &Function<'_, Watched<F>>, point: &[f64]) -> Result<Option<NonFinite>, Error> {

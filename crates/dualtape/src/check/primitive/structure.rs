@@ -1,8 +1,8 @@
 //! Checks that the sparsity pattern from a primitive's declared structure holds its whole Jacobian.
 
 use dualtape_core::error::catch;
-use dualtape_core::pattern::Outline;
 use dualtape_core::{Error, Float, Tensor, Var};
+use dualtape_sparse::Outline;
 
 use crate::check::erase::{Function, constants, widened};
 use crate::check::{CheckMode, Finding, FindingKind};

@@ -5,7 +5,7 @@ mod sweeps;
 
 use dualtape_core::io::Returned;
 use dualtape_core::tape::Recording;
-use dualtape_core::{Error, Input, Number, Output, Shape, Var, limits};
+use dualtape_core::{Error, Input, Number, Output, Shape, Var, limits, precompiled};
 use ndarray::{Array, DimAdd, Dimension};
 
 pub(crate) use self::plan::Mode;
@@ -104,7 +104,17 @@ pub(crate) fn dense<S: Number, D: Dimension>(
     input: &[usize],
     mode: Mode,
 ) -> Result<Array<S, D>, Error> {
-    let mut entries = limits::zeros(operation, jacobian_len(operation, recording.output_shape(), input)?)?;
-    fill(recording, &mut entries, mode)?;
+    fn entries<S: Number>(
+        operation: &str,
+        recording: &Recording<S>,
+        input: &[usize],
+        mode: Mode,
+    ) -> Result<Vec<S>, Error> {
+        let mut entries =
+            limits::zeros(operation, jacobian_len(operation, recording.output_shape(), input)?)?;
+        fill(recording, &mut entries, mode).map(|()| entries)
+    }
+    type Entries<S> = fn(&str, &Recording<S>, &[usize], Mode) -> Result<Vec<S>, Error>;
+    let entries = precompiled!(S in [f64], entries as Entries<S>)(operation, recording, input, mode)?;
     Ok(into_array(recording.output_shape(), input, entries))
 }

@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use dualtape_core::tape::Recording;
+use dualtape_core::{Error, Number, Tensor, limits};
+
 use super::itinerary::{Itinerary, LANES};
 use super::{Coloring, OPERATION, SparseMatrix, SparsityPattern};
-use crate::tape::{Recording, Tape, Term};
-use crate::{Error, Number, Tensor, limits, precompiled};
 
 /// The most entries of a stacked tensor, unless one seed already takes more.
 const STACKED_ENTRIES: usize = 1 << 18;
@@ -58,14 +59,8 @@ impl Recovery {
         if S::PLAIN
             && let Some(itinerary) = &self.itinerary
         {
-            type Follow<S> = fn(&Itinerary, &Tape<S>, &[Term<S>], &mut [S]) -> Result<(), Error>;
             let outputs = recording.scalar_outputs().expect("the outline holds scalars alone");
-            precompiled!(S, Itinerary::follow as Follow<S>)(
-                itinerary,
-                recording.tape(),
-                outputs,
-                &mut values,
-            )?;
+            itinerary.follow(recording.tape(), outputs, &mut values)?;
         }
         for pass in &self.passes {
             let seeds = summed_onehots(&self.seed_of[usize::from(pass.reverse)], &pass.seeds)?;

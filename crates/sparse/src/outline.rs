@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
+use dualtape_core::tape::{Action, CONSTANT, Leaf, Outputs, Recording, Rule, SUM};
+use dualtape_core::{Error, Number, Shape, Structure, Tensor, limits};
 use smallvec::SmallVec;
 
 use super::labels::{Labels, read_labels};
-use super::passing::{Link, Sources};
-use super::{Graph, OPERATION, Source, SparsityPattern};
-use crate::tape::{Action, CONSTANT, Leaf, Outputs, Recording, Rule, SUM};
-use crate::{Error, Number, Shape, Structure, Tensor, limits};
+use super::passing::{Link, Origins};
+use super::{Graph, OPERATION, Origin, SparsityPattern};
 
 /// Two recordings with equal outlines have the same pattern.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,7 +23,7 @@ pub struct Outline {
     terms: Vec<u32>,
     sums: Vec<Range<usize>>,
     /// Each step that involves a tensor, after the number of scalars that came before it.
-    steps: Vec<(usize, Step)>,
+    steps: Vec<(usize, TensorStep)>,
     output_terms: Vec<u32>,
     output_tensor: Option<u32>,
     output_len: usize,
@@ -36,7 +36,7 @@ enum Place {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Step {
+enum TensorStep {
     Apply { output: u32, link: Link },
     Pack { output: u32, terms: Range<usize> },
     Unpack { tensor: u32, entries: Range<usize> },
@@ -80,11 +80,11 @@ impl Outline {
         for entry in &tape.entries {
             let step = match &entry.action {
                 Action::Apply { output, rule } => {
-                    Step::Apply { output: *output, link: link(&**rule, &mut labels, &mut seeds)? }
+                    TensorStep::Apply { output: *output, link: link(rule, &mut labels, &mut seeds)? }
                 }
-                Action::Pack { output, terms } => Step::Pack { output: *output, terms: terms.clone() },
+                Action::Pack { output, terms } => TensorStep::Pack { output: *output, terms: terms.clone() },
                 &Action::Unpack { tensor, start, count } => {
-                    Step::Unpack { tensor, entries: start..start + count }
+                    TensorStep::Unpack { tensor, entries: start..start + count }
                 }
             };
             self.steps.push((entry.position, step));
@@ -96,7 +96,7 @@ impl Outline {
     pub fn pattern(&self) -> Result<SparsityPattern, Error> {
         let mut graph = Graph::new(self.leaves.iter().map(|&(_, len)| len).sum())?;
         let mut scalars = limits::with_capacity(OPERATION, self.scalar_inputs + self.nodes.len())?;
-        let mut tensors = limits::filled(OPERATION, self.tensor_count, Sources::default())?;
+        let mut tensors = limits::filled(OPERATION, self.tensor_count, Origins::default())?;
         let mut column = 0;
         for &(place, len) in &self.leaves {
             let inputs = (column..column + len).map(|column| graph.input(column));
@@ -106,23 +106,23 @@ impl Outline {
             }
             column += len;
         }
-        let of_terms = |terms: &[u32], scalars: &[Source]| {
+        let of_terms = |terms: &[u32], scalars: &[Origin]| {
             collect(
                 terms
                     .iter()
-                    .map(|&node| if node == CONSTANT { Source::CONSTANT } else { scalars[node as usize] }),
+                    .map(|&node| if node == CONSTANT { Origin::CONSTANT } else { scalars[node as usize] }),
             )
         };
         for (position, step) in &self.steps {
             self.join_scalars(&mut graph, &mut scalars, *position)?;
             match step {
-                Step::Apply { output, link } => {
+                TensorStep::Apply { output, link } => {
                     tensors[*output as usize] = link.pass(&mut graph, &tensors)?
                 }
-                Step::Pack { output, terms } => {
+                TensorStep::Pack { output, terms } => {
                     tensors[*output as usize] = of_terms(&self.terms[terms.clone()], &scalars)?;
                 }
-                Step::Unpack { tensor, entries } => {
+                TensorStep::Unpack { tensor, entries } => {
                     scalars.extend_from_slice(&tensors[*tensor as usize][entries.clone()]);
                 }
             }
@@ -130,7 +130,7 @@ impl Outline {
         self.join_scalars(&mut graph, &mut scalars, self.scalar_inputs + self.nodes.len())?;
         let outputs = match self.output_tensor {
             Some(number) => tensors[number as usize].clone(),
-            None if self.output_terms.is_empty() => collect((0..self.output_len).map(|_| Source::CONSTANT))?,
+            None if self.output_terms.is_empty() => collect((0..self.output_len).map(|_| Origin::CONSTANT))?,
             None => of_terms(&self.output_terms, &scalars)?,
         };
         drop((scalars, tensors));
@@ -138,12 +138,12 @@ impl Outline {
     }
 
     /// Adds the scalars up to `end` to the graph.
-    fn join_scalars(&self, graph: &mut Graph, scalars: &mut Vec<Source>, end: usize) -> Result<(), Error> {
+    fn join_scalars(&self, graph: &mut Graph, scalars: &mut Vec<Origin>, end: usize) -> Result<(), Error> {
         for &operands in &self.nodes[scalars.len() - self.scalar_inputs..end - self.scalar_inputs] {
-            let source = |&node: &u32| scalars[node as usize];
+            let origin = |&node: &u32| scalars[node as usize];
             let joined = match operands {
-                [SUM, sum] => graph.join(self.terms[self.sums[sum as usize].clone()].iter().map(source))?,
-                _ => graph.join(operands.iter().map(source))?,
+                [SUM, sum] => graph.join(self.terms[self.sums[sum as usize].clone()].iter().map(origin))?,
+                _ => graph.join(operands.iter().map(origin))?,
             };
             scalars.push(joined);
         }
@@ -151,17 +151,17 @@ impl Outline {
     }
 }
 
-pub(super) fn collect(sources: impl ExactSizeIterator<Item = Source>) -> Result<Sources, Error> {
+pub(crate) fn collect(origins: impl ExactSizeIterator<Item = Origin>) -> Result<Origins, Error> {
     let mut collected = Vec::new();
-    refill(&mut collected, sources)?;
-    Ok(Sources::new(collected))
+    refill(&mut collected, origins)?;
+    Ok(Origins::new(collected))
 }
 
 /// How dependencies pass through one primitive. `seeds` has an empty place for each tensor on the tape.
 ///
 /// An index map is read off the primitive's own rules, by sending each entry's number through them.
 fn link<S: Number>(
-    rule: &dyn Rule<S>,
+    rule: &Rule<S>,
     labels: &mut Labels<S::Float>,
     seeds: &mut [Option<Tensor<S>>],
 ) -> Result<Link, Error> {
@@ -179,7 +179,7 @@ fn link<S: Number>(
                 seeds[*number as usize] = Some(labels.seeds(first, shape));
                 first += shape.iter().product::<usize>();
             }
-            read_labels(rule.push_forward(labels.digits(), seeds)?, &shape, &mut map)?;
+            read_labels(rule.jvp(rule.tangents(labels.digits(), seeds))?, &shape, &mut map)?;
             inputs.iter().for_each(|(number, _)| seeds[*number as usize] = None);
         }
         Structure::Scatters => {
@@ -188,7 +188,7 @@ fn link<S: Number>(
             let places: Vec<_> =
                 (0..).zip(rule.inputs()).map(|(place, input)| input.map(|_| place)).collect();
             let mut arrived = vec![None; places.len()];
-            rule.pull_back_to(&places, labels.seeds(1, &shape), &mut arrived)?;
+            rule.vjp(&places, labels.seeds(1, &shape), &mut arrived)?;
             for (&place, (_, shape)) in places.iter().flatten().zip(&inputs) {
                 read_labels(arrived[place as usize].take(), shape, &mut map)?;
             }

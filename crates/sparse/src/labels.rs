@@ -1,16 +1,16 @@
 //! Entry numbers as floats, to be sent through the rules of an index map.
 
+use dualtape_core::plumbing::{row_major_strides, stacked_shape};
+use dualtape_core::{Error, Float, Number, Tensor};
+
 use super::graph::numbered;
 use super::{OPERATION, grow};
-use crate::primitive::stacked_shape;
-use crate::tensor::row_major_strides;
-use crate::{Error, Float, Number, Tensor};
 
 /// A number too large for an `f32` is split into two digits, one to a seed.
 const DIGIT_BITS: usize = f32::MANTISSA_DIGITS as usize;
 
 /// The numbers from 0 on, as `[digits, count]`. Each use is a view, so a thin slice of a large tensor is cheap.
-pub(super) struct Labels<F: Float>(Tensor<F>);
+pub(crate) struct Labels<F: Float>(Tensor<F>);
 
 impl<F: Float> Labels<F> {
     pub fn up_to(last: usize) -> Result<Self, Error> {
@@ -52,7 +52,7 @@ impl<F: Float> Labels<F> {
 }
 
 /// Appends the label that arrived at each entry of `shape`, or 0.
-pub(super) fn read_labels<S: Number>(
+pub(crate) fn read_labels<S: Number>(
     arrived: Option<Tensor<S>>,
     shape: &[usize],
     map: &mut Vec<u32>,

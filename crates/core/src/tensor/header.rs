@@ -7,23 +7,23 @@ use smallvec::SmallVec;
 use triomphe::{Arc, UniqueArc};
 
 use super::Shape;
-use super::buffer::Buffer;
-use crate::Float;
+use super::buffer::{Buffer, with_pool};
+use crate::{Float, precompiled};
 
 /// The step in the buffer along each axis.
 pub type Strides = SmallVec<[isize; 4]>;
 
 /// The storage of a tensor of plain floats. Only `drop` empties it.
 #[derive(Clone)]
-pub struct Dense<F: Float>(Option<Arc<Node<F>>>);
+pub struct Dense<F: Float>(Option<Arc<Header<F>>>);
 
-pub struct Node<F: Float> {
+pub struct Header<F: Float> {
     pub(super) layout: Layout,
     pub(super) memory: Memory<F>,
 }
 
 /// What a tensor takes besides its buffer.
-pub(crate) const HEADER_BYTES: usize = size_of::<Node<f64>>();
+pub(crate) const HEADER_BYTES: usize = size_of::<Header<f64>>();
 
 #[derive(Default)]
 pub(super) struct Layout {
@@ -80,36 +80,36 @@ impl Layout {
 impl<F: Float> Dense<F> {
     /// A new header, whose layout `describe` must set. Until it says otherwise, the memory is inline.
     #[inline(always)]
-    pub(super) fn new(describe: impl FnOnce(&mut Node<F>)) -> Self {
-        let mut node = F::with_pool(|pool| pool.take_header()).flatten().unwrap_or_else(allocate);
-        describe(&mut node);
-        Self(Some(node.shareable()))
+    pub(super) fn new(describe: impl FnOnce(&mut Header<F>)) -> Self {
+        let mut header = with_pool::<F, _>(|pool| pool.take_header()).flatten().unwrap_or_else(allocate);
+        describe(&mut header);
+        Self(Some(header.shareable()))
     }
 
     #[inline(always)]
-    pub(super) fn node(&self) -> &Node<F> {
+    pub(super) fn header(&self) -> &Header<F> {
         self.0.as_deref().expect("only `drop` empties it")
     }
 
     /// The header, if no clone and no view shares it.
     #[inline(always)]
-    pub(super) fn node_mut(&mut self) -> Option<&mut Node<F>> {
+    pub(super) fn header_mut(&mut self) -> Option<&mut Header<F>> {
         Arc::get_mut(self.0.as_mut()?)
     }
 
     #[inline]
     pub(crate) fn shape(&self) -> &[usize] {
-        &self.node().layout.shape
+        &self.header().layout.shape
     }
 
     /// The whole buffer.
     #[inline]
     pub(super) fn entries(&self) -> &[F] {
-        let mut node = self.node();
+        let mut header = self.header();
         loop {
-            match &node.memory {
+            match &header.memory {
                 Memory::Own(buffer) => return buffer.entries(),
-                Memory::Of(owner) => node = owner.node(),
+                Memory::Of(owner) => header = owner.header(),
             }
         }
     }
@@ -117,9 +117,9 @@ impl<F: Float> Dense<F> {
     /// The layout and the buffer, if no other tensor shares the buffer.
     #[inline]
     pub(super) fn exclusive(&mut self) -> Option<(&mut Layout, &mut Buffer<F>)> {
-        let Node { layout, memory } = self.node_mut()?;
+        let Header { layout, memory } = self.header_mut()?;
         let memory = match memory {
-            Memory::Of(owner) => &mut owner.node_mut()?.memory,
+            Memory::Of(owner) => &mut owner.header_mut()?.memory,
             own => own,
         };
         let Memory::Own(buffer) = memory else { return None };
@@ -134,7 +134,7 @@ impl<F: Float> Dense<F> {
 
     /// Copies the row-major entries from `start` on into `out`.
     pub(crate) fn read(&self, start: usize, out: &mut [F]) {
-        let (entries, Layout { offset, shape, strides, .. }) = (self.entries(), &self.node().layout);
+        let (entries, Layout { offset, shape, strides, .. }) = (self.entries(), &self.header().layout);
         if strides.is_empty() {
             out.copy_from_slice(&entries[offset + start..][..out.len()]);
         } else {
@@ -144,24 +144,23 @@ impl<F: Float> Dense<F> {
 }
 
 #[cold]
-fn allocate<F: Float>() -> UniqueArc<Node<F>> {
-    UniqueArc::new(Node { layout: Layout::default(), memory: Memory::Own(Buffer::inline()) })
+fn allocate<F: Float>() -> UniqueArc<Header<F>> {
+    UniqueArc::new(Header { layout: Layout::default(), memory: Memory::Own(Buffer::inline()) })
 }
 
 impl<F: Float> Drop for Dense<F> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(Ok(node)) = self.0.take().map(Arc::try_unique) {
-            release(node);
+        if let Some(Ok(header)) = self.0.take().map(Arc::try_unique) {
+            precompiled!(F, release as fn(UniqueArc<Header<F>>))(header);
         }
     }
 }
 
-#[inline(never)]
-fn release<F: Float>(mut node: UniqueArc<Node<F>>) {
+fn release<F: Float>(mut header: UniqueArc<Header<F>>) {
     // Freeing the memory uses the pool too, so it comes first.
-    if !matches!(node.memory, Memory::Own(Buffer::Inline(_))) {
-        node.memory = Memory::Own(Buffer::inline());
+    if !matches!(header.memory, Memory::Own(Buffer::Inline(_))) {
+        header.memory = Memory::Own(Buffer::inline());
     }
-    F::with_pool(|pool| pool.put_header(node));
+    with_pool::<F, _>(|pool| pool.put_header(header));
 }

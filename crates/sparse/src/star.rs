@@ -1,9 +1,9 @@
 //! Star colouring: a symmetric matrix needs only one of each pair of mirrored entries to be readable.
 
+use dualtape_core::{Error, limits};
+
 use super::greedy::{Colors, PALETTE_SIZE, Palette, best_split, color_columns};
 use super::{Coloring, OPERATION, Read, SparsityPattern, UNSEEDED};
-use crate::error::Error;
-use crate::limits;
 
 impl Coloring {
     /// Colours the columns of a symmetric pattern. Mirrored entries are read from the same place.

@@ -5,15 +5,15 @@
 //! long history. Once searches have cost more than a few passes over the graph, the values that are used
 //! more than once get their sets written out, up to a size that grows for as long as searches stay costly.
 
+use dualtape_core::{Error, ErrorKind, limits};
+
 use super::{OPERATION, SparsityPattern, grow};
-use crate::error::{Error, ErrorKind};
-use crate::limits;
 
 /// A value of a [`Graph`]: a constant, an input, or something computed from earlier values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Source(u32);
+pub struct Origin(u32);
 
-impl Source {
+impl Origin {
     /// Depends on no input.
     pub const CONSTANT: Self = Self(u32::MAX);
 }
@@ -29,7 +29,7 @@ pub struct Graph {
 
 /// Values and operands are numbered with 32 bits, and the last number marks a constant.
 #[inline]
-pub(super) fn numbered(count: usize) -> Result<u32, Error> {
+pub(crate) fn numbered(count: usize) -> Result<u32, Error> {
     match u32::try_from(count) {
         Ok(count) if count < u32::MAX => Ok(count),
         _ => Err(Error::new(ErrorKind::Limit, OPERATION, format_args!("{count} values exceed 2^32"))),
@@ -44,18 +44,18 @@ impl Graph {
 
     /// The input that is column `index` of the pattern.
     #[inline]
-    pub fn input(&self, index: usize) -> Source {
+    pub fn input(&self, index: usize) -> Origin {
         assert!(index < self.inputs as usize, "input {index} of {}", self.inputs);
-        Source(index as u32)
+        Origin(index as u32)
     }
 
     /// A value that depends on all that its operands depend on.
     #[inline]
-    pub fn join(&mut self, operands: impl IntoIterator<Item = Source>) -> Result<Source, Error> {
+    pub fn join(&mut self, operands: impl IntoIterator<Item = Origin>) -> Result<Origin, Error> {
         let start = self.operands.len();
-        let mut last = Source::CONSTANT;
+        let mut last = Origin::CONSTANT;
         for operand in operands {
-            if operand != Source::CONSTANT && operand != last {
+            if operand != Origin::CONSTANT && operand != last {
                 grow(&mut self.operands, 1)?;
                 self.operands.push(operand.0);
                 last = operand;
@@ -68,11 +68,11 @@ impl Graph {
         let value = numbered(self.len())?;
         grow(&mut self.starts, 1)?;
         self.starts.push(numbered(self.operands.len())?);
-        Ok(Source(value))
+        Ok(Origin(value))
     }
 
     /// The pattern with one row for each output.
-    pub fn pattern(&self, outputs: &[Source]) -> Result<SparsityPattern, Error> {
+    pub fn pattern(&self, outputs: &[Origin]) -> Result<SparsityPattern, Error> {
         numbered(outputs.len())?;
         let mut pattern = SparsityPattern::with_room(outputs.len(), self.inputs as usize)?;
         let mut search = Search::new(self)?;
@@ -83,7 +83,7 @@ impl Graph {
                 search.write_out_shared(set_limit)?;
             }
             search.found.clear();
-            if output != Source::CONSTANT {
+            if output != Origin::CONSTANT {
                 search.run(output.0, |_| false);
             }
             search.found.sort_unstable();

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
+use dualtape_core::{Error, limits};
+
 use super::OPERATION;
-use crate::error::Error;
-use crate::limits;
 
 /// The most characters along each side of the printed picture.
 const PICTURE_SIDE: usize = 64;
@@ -21,19 +21,19 @@ pub struct SparsityPattern {
 }
 
 impl SparsityPattern {
-    pub(super) fn empty() -> Self {
+    pub(crate) fn empty() -> Self {
         Self { ncols: 0, row_offsets: vec![0], col_indices: Vec::new() }
     }
 
     /// A pattern without rows, with room for `nrows` of them.
-    pub(super) fn with_room(nrows: usize, ncols: usize) -> Result<Self, Error> {
+    pub(crate) fn with_room(nrows: usize, ncols: usize) -> Result<Self, Error> {
         let mut row_offsets = limits::with_capacity(OPERATION, nrows.saturating_add(1))?;
         row_offsets.push(0);
         Ok(Self { ncols, row_offsets, col_indices: Vec::new() })
     }
 
     /// Appends a row, whose columns are sorted and distinct.
-    pub(super) fn push_row(&mut self, cols: impl ExactSizeIterator<Item = usize>) -> Result<(), Error> {
+    pub(crate) fn push_row(&mut self, cols: impl ExactSizeIterator<Item = usize>) -> Result<(), Error> {
         super::grow(&mut self.col_indices, cols.len())?;
         self.col_indices.extend(cols);
         self.row_offsets.push(self.col_indices.len());
@@ -86,15 +86,15 @@ impl SparsityPattern {
         (self.row_offsets, self.col_indices)
     }
 
-    pub(super) fn rows(&self) -> impl ExactSizeIterator<Item = &[usize]> {
+    pub(crate) fn rows(&self) -> impl ExactSizeIterator<Item = &[usize]> {
         self.row_offsets.windows(2).map(|ends| &self.col_indices[ends[0]..ends[1]])
     }
 
-    pub(super) fn longest_row(&self) -> usize {
+    pub(crate) fn longest_row(&self) -> usize {
         self.rows().map(<[usize]>::len).max().unwrap_or(0)
     }
 
-    pub(super) fn transposed(&self) -> Result<Self, Error> {
+    pub(crate) fn transposed(&self) -> Result<Self, Error> {
         // Shifted by one, so that each cursor ends where the next row starts.
         let mut row_offsets = limits::zeroed::<usize>(OPERATION, self.ncols + 2)?;
         for &col in &self.col_indices {
@@ -115,7 +115,7 @@ impl SparsityPattern {
     }
 
     /// The entries for which `keep(row, col)` holds.
-    pub(super) fn filtered(&self, keep: impl Fn(usize, usize) -> bool) -> Result<Self, Error> {
+    pub(crate) fn filtered(&self, keep: impl Fn(usize, usize) -> bool) -> Result<Self, Error> {
         let mut kept = Self::with_room(self.nrows(), self.ncols)?;
         limits::reserve(OPERATION, &mut kept.col_indices, self.nnz())?;
         for (row, cols) in self.rows().enumerate() {

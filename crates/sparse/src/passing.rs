@@ -2,19 +2,19 @@
 
 use std::rc::Rc;
 
+use dualtape_core::{Error, ErrorKind, Shape, Structure, limits};
 use ndarray::{ArrayViewD, Axis};
 use smallvec::SmallVec;
 
 use super::outline::collect;
-use super::{Graph, OPERATION, Source};
-use crate::{Error, ErrorKind, Shape, Structure, limits};
+use super::{Graph, OPERATION, Origin};
 
-/// The source of each entry of a tensor, in row-major order.
-pub(super) type Sources = Rc<Vec<Source>>;
+/// The origin of each entry of a tensor, in row-major order.
+pub(crate) type Origins = Rc<Vec<Origin>>;
 
 /// One application of a primitive, as far as sparsity is concerned.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Link {
+pub(crate) struct Link {
     pub structure: Structure,
     /// The number and shape of each input that is not constant.
     pub inputs: SmallVec<[(u32, Shape); 2]>,
@@ -26,8 +26,8 @@ pub(super) struct Link {
 }
 
 impl Link {
-    /// The sources of the output, given those of the tensors before it.
-    pub fn pass(&self, graph: &mut Graph, tensors: &[Sources]) -> Result<Sources, Error> {
+    /// The origins of the output, given those of the tensors before it.
+    pub fn pass(&self, graph: &mut Graph, tensors: &[Origins]) -> Result<Origins, Error> {
         let mut inputs = self.inputs.iter().map(|(number, shape)| (&tensors[*number as usize], shape));
         if matches!(self.structure, Structure::Copies | Structure::Scatters) {
             let entries = match self.inputs[..] {
@@ -35,7 +35,7 @@ impl Link {
                 _ => {
                     let mut all =
                         limits::with_capacity(OPERATION, inputs.clone().map(|(of, _)| of.len()).sum())?;
-                    inputs.for_each(|(sources, _)| all.extend_from_slice(sources));
+                    inputs.for_each(|(origins, _)| all.extend_from_slice(origins));
                     Rc::new(all)
                 }
             };
@@ -45,10 +45,10 @@ impl Link {
                 self.scatter(graph, &entries)
             };
         }
-        let (sources, shape) = inputs.next().expect("a recorded primitive has an active input");
-        let mut output = self.spread(graph, sources, shape, self.first_is_active)?;
-        for (sources, shape) in inputs {
-            let other = self.spread(graph, sources, shape, false)?;
+        let (origins, shape) = inputs.next().expect("a recorded primitive has an active input");
+        let mut output = self.spread(graph, origins, shape, self.first_is_active)?;
+        for (origins, shape) in inputs {
+            let other = self.spread(graph, origins, shape, false)?;
             let mut joined = limits::with_capacity(OPERATION, output.len())?;
             for (&a, &b) in output.iter().zip(other.iter()) {
                 joined.push(graph.join([a, b])?);
@@ -58,17 +58,17 @@ impl Link {
         Ok(output)
     }
 
-    fn copy(&self, entries: &[Source]) -> Result<Sources, Error> {
+    fn copy(&self, entries: &[Origin]) -> Result<Origins, Error> {
         self.check(self.map.iter().all(|&label| label as usize <= entries.len()))?;
         collect(
             self.map
                 .iter()
-                .map(|&label| if label == 0 { Source::CONSTANT } else { entries[label as usize - 1] }),
+                .map(|&label| if label == 0 { Origin::CONSTANT } else { entries[label as usize - 1] }),
         )
     }
 
-    fn scatter(&self, graph: &mut Graph, entries: &[Source]) -> Result<Sources, Error> {
-        let mut output = limits::filled(OPERATION, self.shape.iter().product(), Source::CONSTANT)?;
+    fn scatter(&self, graph: &mut Graph, entries: &[Origin]) -> Result<Origins, Error> {
+        let mut output = limits::filled(OPERATION, self.shape.iter().product(), Origin::CONSTANT)?;
         self.check(self.map.iter().all(|&label| label as usize <= output.len()))?;
         for (&label, &entry) in self.map.iter().zip(entries).filter(|&(&label, _)| label != 0) {
             let sum = &mut output[label as usize - 1];
@@ -81,39 +81,39 @@ impl Link {
     fn spread(
         &self,
         graph: &mut Graph,
-        sources: &Sources,
+        origins: &Origins,
         shape: &Shape,
         first: bool,
-    ) -> Result<Sources, Error> {
+    ) -> Result<Origins, Error> {
         let rank = shape.len();
         let axes: Shape = match &self.structure {
             Structure::Elementwise => Shape::new(),
             Structure::Reduces(axes) => Shape::from_slice(axes),
             Structure::Along(axis) => Shape::from_slice(&[*axis]),
             Structure::MatMul => Shape::from_slice(&[rank.wrapping_sub(if first { 1 } else { 2 })]),
-            Structure::Dense | Structure::Copies | Structure::Scatters => (0..rank).collect(),
+            _ => (0..rank).collect(),
         };
         self.check(axes.iter().all(|&axis| axis < rank))?;
-        let (mut sources, mut shape) = (sources.clone(), shape.clone());
+        let (mut origins, mut shape) = (origins.clone(), shape.clone());
         for &axis in &axes {
-            let lanes = view(&sources, &shape);
+            let lanes = view(&origins, &shape);
             shape[axis] = 1;
             let mut joined = limits::with_capacity(OPERATION, shape.iter().product())?;
             for lane in lanes.lanes(Axis(axis)) {
                 joined.push(graph.join(lane.iter().copied())?);
             }
-            sources = Rc::new(joined);
+            origins = Rc::new(joined);
         }
         if matches!(self.structure, Structure::Dense | Structure::Reduces(_)) {
             shape = (0..rank).filter(|axis| !axes.contains(axis)).map(|axis| shape[axis]).collect();
         }
         if shape == self.shape {
-            return Ok(sources);
+            return Ok(origins);
         }
-        let small = view(&sources, &shape);
+        let small = view(&origins, &shape);
         let Some(broadcast) = small.broadcast(&self.shape[..]) else { return Err(self.misfit()) };
         let mut spread = limits::with_capacity(OPERATION, broadcast.len())?;
-        broadcast.iter().for_each(|&source| spread.push(source));
+        broadcast.iter().for_each(|&origin| spread.push(origin));
         Ok(Rc::new(spread))
     }
 
@@ -131,6 +131,6 @@ impl Link {
     }
 }
 
-fn view<'a>(sources: &'a [Source], shape: &[usize]) -> ArrayViewD<'a, Source> {
-    ArrayViewD::from_shape(shape, sources).expect("a tensor has a source for each entry")
+fn view<'a>(origins: &'a [Origin], shape: &[usize]) -> ArrayViewD<'a, Origin> {
+    ArrayViewD::from_shape(shape, origins).expect("a tensor has an origin for each entry")
 }

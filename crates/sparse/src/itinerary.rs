@@ -5,21 +5,20 @@
 
 use std::ops::Range;
 
+use dualtape_core::kernels::{masked_product, vectorized};
+use dualtape_core::tape::{DEAD, SUM, SlotAllocator, Tape, Term};
+use dualtape_core::{Error, Number, limits};
+
 use super::graph::numbered;
 use super::{Coloring, OPERATION, SparsityPattern};
-use crate::kernels::{masked_product, vectorized};
-use crate::tape::{SUM, Tape, Term};
-use crate::{Error, Float, Number, limits};
 
 /// The most colours that it takes.
-pub(super) const LANES: usize = 32;
+pub(crate) const LANES: usize = 32;
 /// The slots below are the onehots, and this one is zero.
 const ZERO: u32 = LANES as u32;
-/// The slot of a node that no entry needs.
-const DEAD: u32 = u32::MAX;
 
 #[derive(Clone, Debug)]
-pub(super) struct Itinerary {
+pub(crate) struct Itinerary {
     colors: usize,
     slot_count: usize,
     /// For each node its own slot, and those of its two operands.
@@ -62,27 +61,8 @@ fn reads_by_output(
     Ok((reads, starts))
 }
 
-/// Hands out slots while walking backward: a scalar takes one at its last use.
-struct Slots {
-    of_scalar: Vec<u32>,
-    free: Vec<u32>,
-    count: u32,
-}
-
-impl Slots {
-    #[inline]
-    fn used(&mut self, scalar: u32) -> u32 {
-        let slot = &mut self.of_scalar[scalar as usize];
-        if *slot == DEAD {
-            *slot = self.free.pop().unwrap_or(self.count);
-            self.count = self.count.max(*slot + 1);
-        }
-        *slot
-    }
-}
-
 impl Itinerary {
-    pub(super) fn new<S: Number>(
+    pub(crate) fn new<S: Number>(
         tape: &Tape<S>,
         outputs: &[Term<S>],
         pattern: &SparsityPattern,
@@ -100,37 +80,36 @@ impl Itinerary {
         stops.sort_unstable_by_key(|stop| stop.after);
 
         numbered(tape.nodes.len() + LANES + 1)?;
-        let mut of_scalar = limits::with_capacity(OPERATION, tape.scalar_count())?;
-        of_scalar.extend(coloring.columns.of.iter().map(|&color| color.min(ZERO)));
-        of_scalar.resize(tape.scalar_count(), DEAD);
-        let free = limits::with_capacity(OPERATION, tape.nodes.len())?;
-        let mut slots = Slots { of_scalar, free, count: ZERO + 1 };
+        let mut allocator = SlotAllocator::new(tape.scalar_count(), ZERO as usize + 1)?;
+        for (slot, &color) in allocator.slots.of_scalar.iter_mut().zip(&coloring.columns.of) {
+            *slot = color.min(ZERO);
+        }
         let mut nodes = limits::filled(OPERATION, tape.nodes.len(), [DEAD; 3])?;
         let mut terms = limits::zeroed(OPERATION, tape.terms.len())?;
         let mut waiting = stops.iter_mut().rev().peekable();
         for after in (0..=tape.nodes.len()).rev() {
             while let Some(stop) = waiting.next_if(|stop| stop.after as usize == after) {
-                stop.slot = slots.used(outputs[stop.output as usize].node);
+                stop.slot = allocator.used(outputs[stop.output as usize].node as usize);
             }
             let Some(node) = after.checked_sub(1) else { break };
-            let own = slots.of_scalar[tape.inputs + node];
+            let own = allocator.slots.of_scalar[tape.inputs + node];
             if own == DEAD {
                 continue;
             }
-            slots.free.push(own);
+            allocator.free(own);
             nodes[node] = match tape.nodes[node].operands {
                 [SUM, sum] => {
                     for term in tape.sums[sum as usize].clone() {
-                        terms[term] = slots.used(tape.terms[term].node);
+                        terms[term] = allocator.used(tape.terms[term].node as usize);
                     }
                     [own, SUM, sum]
                 }
-                [first, second] => [own, slots.used(first), slots.used(second)],
+                [first, second] => [own, allocator.used(first as usize), allocator.used(second as usize)],
             };
         }
         Ok(Self {
             colors: coloring.columns.count,
-            slot_count: slots.count as usize,
+            slot_count: allocator.slots.count,
             nodes,
             terms,
             stops,
@@ -138,8 +117,8 @@ impl Itinerary {
         })
     }
 
-    /// Writes its entries of the Jacobian of a tape with the same structure.
-    pub(super) fn follow<F: Float>(
+    /// Writes its entries of the Jacobian of a tape of plain floats with the same structure.
+    pub(crate) fn follow<F: Number>(
         &self,
         tape: &Tape<F>,
         outputs: &[Term<F>],
@@ -158,7 +137,7 @@ impl Itinerary {
     }
 
     /// Returns whether an entry is NaN. If `careful`, an exact zero wins in every product.
-    fn sweep<F: Float, const N: usize>(
+    fn sweep<F: Number, const N: usize>(
         &self,
         tape: &Tape<F>,
         outputs: &[Term<F>],
@@ -210,7 +189,7 @@ impl Itinerary {
 #[repr(align(64))]
 struct Row<F, const N: usize>([F; N]);
 
-impl<F: Float, const N: usize> Row<F, N> {
+impl<F: Number, const N: usize> Row<F, N> {
     #[inline(always)]
     fn add(&mut self, weight: F, other: &Self, careful: bool) {
         if careful {

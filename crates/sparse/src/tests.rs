@@ -114,7 +114,7 @@ fn searching_equals_carrying_sets_forward() {
     for _ in 0..40 {
         let (inputs, window) = (rng.usize(1..200), rng.usize(2..60));
         let mut graph = Graph::new(inputs).unwrap();
-        let mut values = vec![(Source::CONSTANT, BTreeSet::new())];
+        let mut values = vec![(Origin::CONSTANT, BTreeSet::new())];
         for _ in 0..400 {
             let input = rng.usize(0..inputs);
             values.push((graph.input(input), BTreeSet::from([input])));
@@ -125,7 +125,7 @@ fn searching_equals_carrying_sets_forward() {
             values.push((graph.join(operands.iter().map(|operand| operand.0)).unwrap(), set));
         }
         rng.shuffle(&mut values);
-        let outputs: Vec<Source> = values.iter().map(|value| value.0).collect();
+        let outputs: Vec<Origin> = values.iter().map(|value| value.0).collect();
         let want = pattern_of(values.len(), inputs, |row| values[row].1.iter().copied().collect());
         assert_eq!(graph.pattern(&outputs).unwrap(), want);
     }
@@ -136,7 +136,7 @@ fn searching_equals_carrying_sets_forward() {
 fn long_chains_are_searched_in_linear_time() {
     let n = 200_000;
     let mut graph = Graph::new(n).unwrap();
-    let (mut sum, mut state) = (Source::CONSTANT, [graph.input(0), graph.input(1)]);
+    let (mut sum, mut state) = (Origin::CONSTANT, [graph.input(0), graph.input(1)]);
     let mut outputs = Vec::new();
     for index in 0..n {
         sum = graph.join([sum, graph.input(index)]).unwrap();

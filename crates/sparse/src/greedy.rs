@@ -3,17 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 
+use dualtape_core::{Error, limits};
+
 use super::{OPERATION, SparsityPattern, UNSEEDED};
-use crate::error::Error;
-use crate::limits;
 
 /// A set of colours, one bit each.
-pub(super) type Palette = u64;
-pub(super) const PALETTE_SIZE: usize = Palette::BITS as usize;
+pub(crate) type Palette = u64;
+pub(crate) const PALETTE_SIZE: usize = Palette::BITS as usize;
 
 /// The colour of each column, [`UNSEEDED`] for those without entries.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Colors {
+pub(crate) struct Colors {
     pub of: Vec<u32>,
     pub count: usize,
 }
@@ -31,7 +31,7 @@ impl Colors {
 }
 
 /// Colours the columns of `pattern`, trying further orderings unless the first is already the best possible.
-pub(super) fn color_columns(
+pub(crate) fn color_columns(
     pattern: &SparsityPattern,
     transposed: &SparsityPattern,
 ) -> Result<Colors, Error> {
@@ -113,7 +113,7 @@ fn by_saturation(
 
 /// A division of the rows into long ones, seeded on their own, and the rest.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Split {
+pub(crate) struct Split {
     /// Rows with more entries than this are long.
     pub longest_short: usize,
     /// No colouring of both parts has fewer colours in all.
@@ -124,7 +124,7 @@ pub(super) struct Split {
 ///
 /// The short rows need as many colours as the longest has entries, and the long rows as many as meet in
 /// one column.
-pub(super) fn best_split(pattern: &SparsityPattern, limit: usize) -> Result<Split, Error> {
+pub(crate) fn best_split(pattern: &SparsityPattern, limit: usize) -> Result<Split, Error> {
     let mut rows = limits::with_capacity(OPERATION, pattern.nrows())?;
     rows.extend(pattern.rows());
     rows.sort_unstable_by_key(|cols| Reverse(cols.len()));

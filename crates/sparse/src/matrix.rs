@@ -3,12 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use dualtape_core::{Error, limits};
 use ndarray::Array2;
 use num_traits::Zero;
 
 use super::SparsityPattern;
-use crate::error::Error;
-use crate::limits;
 
 /// A sparse Jacobian or Hessian, as compressed rows with sorted columns.
 ///

@@ -1,9 +1,9 @@
 //! The seeds that recover a sparse matrix, and where each entry is then read.
 
+use dualtape_core::{Error, limits};
+
 use super::greedy::{Colors, best_split, color_columns};
 use super::{OPERATION, SparsityPattern};
-use crate::error::Error;
-use crate::limits;
 
 /// The colour of a row or column that is in no seed.
 pub const UNSEEDED: u32 = u32::MAX;
@@ -20,9 +20,9 @@ pub struct Read {
 /// Groups of columns and of rows. The onehot seeds of a group add up to one seed.
 #[derive(Clone, Debug)]
 pub struct Coloring {
-    pub(super) columns: Colors,
-    pub(super) rows: Colors,
-    pub(super) reads: Vec<Read>,
+    pub(crate) columns: Colors,
+    pub(crate) rows: Colors,
+    pub(crate) reads: Vec<Read>,
 }
 
 impl Coloring {

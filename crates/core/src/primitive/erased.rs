@@ -1,0 +1,60 @@
+//! A primitive at one number type, without its own type.
+//!
+//! The levels do their bookkeeping through these traits, so a program compiles it once and not for each primitive.
+
+use super::{Cotangents, Keep, Operands, Point, Primitive, Structure, Tangents};
+use crate::{Error, Number, Tensor};
+
+/// What forward mode over `S` needs of a [`Primitive`], whose methods these call.
+#[allow(missing_docs)]
+pub trait Forward<S: Number>: Send + Sync {
+    fn operation(&self) -> &str;
+    fn passes(&self, input: usize) -> bool;
+    fn reads(&self, active: &[bool]) -> Keep;
+    fn value(&self, inputs: Operands<S>, shape: &[usize]) -> Result<Tensor<S>, Error>;
+    fn push(&self, at: &Point<S>, tangents: Tangents<S>) -> Result<Tensor<S>, Error>;
+}
+
+/// What a tape needs besides.
+#[allow(missing_docs)]
+pub trait Reverse<S: Number>: Forward<S> {
+    fn pull(&self, at: &Point<S>, cotangent: Tensor<S>, inputs: &mut Cotangents<'_, S>) -> Result<(), Error>;
+    fn dependence(&self, inputs: &[&[usize]]) -> Structure;
+    fn owned_bytes(&self) -> usize;
+}
+
+impl<S: Number, P: Primitive<S::Float>> Forward<S> for P {
+    fn operation(&self) -> &str {
+        self.name()
+    }
+
+    fn passes(&self, input: usize) -> bool {
+        self.differentiates(input)
+    }
+
+    fn reads(&self, active: &[bool]) -> Keep {
+        self.keeps(active)
+    }
+
+    fn value(&self, inputs: Operands<S>, shape: &[usize]) -> Result<Tensor<S>, Error> {
+        S::apply_primitive(self, inputs, shape)
+    }
+
+    fn push(&self, at: &Point<S>, tangents: Tangents<S>) -> Result<Tensor<S>, Error> {
+        self.jvp_owned(at, tangents)
+    }
+}
+
+impl<S: Number, P: Primitive<S::Float>> Reverse<S> for P {
+    fn pull(&self, at: &Point<S>, cotangent: Tensor<S>, inputs: &mut Cotangents<'_, S>) -> Result<(), Error> {
+        self.vjp(at, cotangent, inputs)
+    }
+
+    fn dependence(&self, inputs: &[&[usize]]) -> Structure {
+        self.structure(inputs)
+    }
+
+    fn owned_bytes(&self) -> usize {
+        self.heap_bytes()
+    }
+}
