@@ -101,14 +101,18 @@ pub(super) fn record_body<S: Number>(
     Ok(recorded?.0)
 }
 
-/// How many indices to put on one tape, given a recording of `count` of them.
+/// The size to aim at for a tape with so many `inputs`.
 ///
 /// A longer tape spreads the cost of its inputs, and a shorter one stays in the cache.
-pub(super) fn indices_per_tape<S: Number>(recording: &Recording<S>, count: usize) -> usize {
+pub(super) fn bytes_per_tape<S: Number>(inputs: usize) -> usize {
     const CACHED_BYTES: usize = 128 << 10;
+    CACHED_BYTES.max(4 * inputs * size_of::<Var<S>>())
+}
+
+/// How many indices to put on one tape, given a recording of `count` of them.
+pub(super) fn indices_per_tape<S: Number>(recording: &Recording<S>, count: usize) -> usize {
     let tape = recording.tape();
-    let target = CACHED_BYTES.max(4 * tape.inputs * size_of::<Var<S>>());
-    (target / tape.bytes().div_ceil(count).max(1)).max(1)
+    (bytes_per_tape::<S>(tape.inputs) / tape.bytes().div_ceil(count).max(1)).max(1)
 }
 
 /// The two slices, one after the other.

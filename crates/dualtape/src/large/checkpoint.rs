@@ -4,16 +4,22 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use dualtape_core::tape::{Seeds, Stack};
+use dualtape_core::io::{Lift, Returned};
+use dualtape_core::tape::{Recording, Seeds, Stack};
 use dualtape_core::{Error, ErrorKind, Float, Number, Scalar, Var, limits};
 
-use super::body::{At, Body, Instances, Precision, advance, indices_per_tape, joined, record_body};
+use super::body::{
+    At, Body, Instances, Precision, advance, bytes_per_tape, indices_per_tape, joined, record_body,
+};
 use super::kernels::{Driven, Driver};
 use super::node;
 use super::schedule::Schedule;
 
-/// The most steps on one tape. It bounds the damage if later steps record more than the first.
-const MOST_PER_TAPE: usize = 32;
+/// The steps that are recorded between two looks at the tape's size. It bounds the damage if later steps record
+/// more than the first.
+const RUN: usize = 32;
+/// A tape pays for every parameter, so it takes more than one run where there are more than this for each step.
+const PARAMS_PER_STEP: usize = 4;
 
 /// One step of a [`Checkpointed`] loop.
 pub trait Step<F: Float = f64>: Send + Sync + 'static {
@@ -122,16 +128,63 @@ impl Driver for Loop {
 
     fn reverse<S: Number>(
         &self,
-        (untaped, taped): (&dyn At<S>, &dyn At<Var<S>>),
-        mut point: Vec<S>,
+        bodies: (&dyn At<S>, &dyn At<Var<S>>),
+        point: Vec<S>,
         seeds: usize,
-        mut cotangents: Vec<S>,
+        cotangents: Vec<S>,
     ) -> Result<Vec<S>, Error> {
-        let (len, width) = (self.state_len, point.len());
-        // The schedule counts in blocks of steps that share a tape.
-        let first = record_body(Self::NAME, taped, 0..self.steps.min(1), &point, len)?;
-        let block = indices_per_tape(&first, 1).min(MOST_PER_TAPE);
+        let first = record_body(Self::NAME, bodies.1, 0..self.steps.min(1), &point, self.state_len)?;
+        let most = RUN.max((point.len() - self.state_len) / PARAMS_PER_STEP);
+        let mut block = indices_per_tape(&first, 1).min(most);
         drop(first);
+        while block > RUN {
+            let copies = [joined(Self::NAME, &point, &[])?, joined(Self::NAME, &cotangents, &[])?];
+            match self.reverse_in_blocks(bodies, block, seeds, copies)? {
+                Ok(pulled) => return Ok(pulled),
+                Err(fitting) => block = RUN.max(fitting / 2),
+            }
+        }
+        let pulled = self.reverse_in_blocks(bodies, block, seeds, [point, cotangents])?;
+        Ok(pulled.expect("one run is always recorded"))
+    }
+}
+
+/// A result, or else the number of steps after which a tape had grown too long.
+type OrTooLong<T> = Result<T, usize>;
+
+impl Loop {
+    /// Records `steps` from `point`, a run at a time.
+    fn record<S: Number>(
+        &self,
+        taped: &dyn At<Var<S>>,
+        steps: Range<usize>,
+        point: &[S],
+    ) -> Result<OrTooLong<Recording<S>>, Error> {
+        let (recording, outcome) = Recording::record(Self::NAME, point.len(), |recorder| {
+            let mut variables = recorder.scalars(point)?;
+            let (state, params) = variables.split_at_mut(self.state_len);
+            for start in steps.clone().step_by(RUN) {
+                if start > steps.start && recorder.tape_bytes()? / 2 > bytes_per_tape::<S>(point.len()) {
+                    return Ok(Err(start - steps.start));
+                }
+                taped.call(start..steps.end.min(start.saturating_add(RUN)), state, params)?;
+            }
+            recorder.finish(&Returned::Scalars { shape: &[self.state_len], entries: state })?;
+            recorder.recycle(variables);
+            Ok(Ok(()))
+        })?;
+        Ok(outcome.map(|()| recording))
+    }
+
+    /// Follows a schedule that counts in blocks of steps, each of which shares a tape.
+    fn reverse_in_blocks<S: Number>(
+        &self,
+        (untaped, taped): (&dyn At<S>, &dyn At<Var<S>>),
+        block: usize,
+        seeds: usize,
+        [mut point, mut cotangents]: [Vec<S>; 2],
+    ) -> Result<OrTooLong<Vec<S>>, Error> {
+        let (len, width) = (self.state_len, point.len());
         let steps_of =
             |blocks: Range<usize>| blocks.start * block..self.steps.min(blocks.end.saturating_mul(block));
         let blocks = self.steps.div_ceil(block);
@@ -150,7 +203,10 @@ impl Driver for Loop {
                 snapshots.extend_from_slice(state);
                 continue;
             }
-            let recording = record_body(Self::NAME, taped, steps_of(leg.to..leg.to + 1), &point, len)?;
+            let recording = match self.record(taped, steps_of(leg.to..leg.to + 1), &point)? {
+                Ok(recording) => recording,
+                Err(fitting) => return Ok(Err(fitting)),
+            };
             recording.pull_back(seeds, Seeds::Scalars(&cotangents), &mut swept)?;
             for seed in 0..seeds {
                 let (of_state, of_params) = swept.scalars[seed * width..][..width].split_at(len);
@@ -161,6 +217,6 @@ impl Driver for Loop {
         for seed in 0..seeds {
             pulled[seed * width..][..len].copy_from_slice(&cotangents[seed * len..][..len]);
         }
-        Ok(pulled)
+        Ok(Ok(pulled))
     }
 }
