@@ -10,6 +10,8 @@ use crate::workloads::{CAMERA, projection, spread};
 
 const OBSERVATIONS: usize = 30_000;
 
+type OneRow = dyn FnMut(&[f64; 15], &mut [f64; 2], &mut [[f64; 15]; 2]);
+
 /// [`projection`] and its Jacobian, worked out on paper: one sine and cosine, two divisions and a root.
 #[inline]
 fn by_hand(x: &[f64; 15], value: &mut [f64; 2], jacobian: &mut [[f64; 15]; 2]) {
@@ -62,7 +64,7 @@ pub fn report() {
     let mut columns = Array2::zeros(cameras.dim().f());
     columns.assign(&cameras);
     let flat = cameras.as_slice().expect("it is row-major");
-    let each_row = |mut one: Box<dyn FnMut(&[f64; 15], &mut [f64; 2], &mut [[f64; 15]; 2])>| {
+    let each_row = |mut one: Box<OneRow>| {
         let mut values = vec![[0.0; 2]; OBSERVATIONS];
         move |out: &mut [f64]| {
             let blocks = out.as_chunks_mut::<15>().0.as_chunks_mut::<2>().0;

@@ -19,13 +19,15 @@ use crate::workloads::{CAMERA, PEAKS, lattice, spread};
 
 const PEERS: [&str; 4] = ["echidna replay", "CasADi", "CasADi's C", "JAX"];
 
+type Build<'a> = dyn Fn(&mut [f64]) -> u64 + 'a;
+
 /// A workload and its entrants.
 struct Case<'a> {
     name: &'static str,
     listing: Listing,
     derivatives: Derivatives<'a>,
     /// Compiles it afresh, makes one call, and returns the operations in the code.
-    build: Box<dyn Fn(&mut [f64]) -> u64 + 'a>,
+    build: Box<Build<'a>>,
 }
 
 /// A case for a function `$y` of `$x`, which returns an array or a `Vec`.
