@@ -1,4 +1,6 @@
 //! User code that fixes the public names and the right numbers. It stays exactly as it was written.
 
 #[rustfmt::skip]
+mod faults;
+#[rustfmt::skip]
 mod tour;
