@@ -11,11 +11,16 @@ from pathlib import Path
 
 HEADER = re.compile(r'<section id="([^"]*)"[^>]*>(?:(?!</?section).)*?<h([34]) class="code-header">(.*?)</h\2>', re.S)
 
+# Hidden traits that show in signatures, and that users cannot name: how both lists write those that have changed.
+HIDDEN = {"RightOperand<": "Operand<", " + Kernels": ""}
+
 
 def plain(markup):
     """The code without its layout, the names of its parameters and the popups of notable traits."""
     text = html.unescape(re.sub(r"<[^>]*>", "", markup.replace("<div", " <div"))).replace("ⓘ", "")
     text = re.sub(r"(?<![\w'])(mut )?[a-z_]\w*: ", "", re.sub(r"\s+", " ", text))
+    for written, listed in HIDDEN.items():
+        text = text.replace(written, listed)
     return re.sub(r"(?<=[(<]) |,? (?=[)>])|,\s*$", "", text).strip()
 
 
