@@ -1,15 +1,15 @@
 //! The tracer, the compiler and the portable interpreter of dualtape.
 //!
-//! Depend on `dualtape` with the feature `compile` or `jit`, which offers this as `compile`. A closure is traced into a
-//! recording. Replaying that under a transform, inside a second trace, records its derivative. The result
-//! is lowered to a scalar graph and ordered, and then becomes machine code for one point or instructions for
-//! a vector machine that runs many rows.
+//! Depend on `dualtape` with the feature `compile` or `jit`. A closure is traced. In a long trace the loops are
+//! recovered, and each body is differentiated once. A short one is replayed under a transform, inside a second
+//! trace, which records its derivative. Either way the result is an ordered scalar graph, which is interpreted or
+//! given to a code generator: as straight-line code, or as the body of a loop.
 
 #![allow(missing_docs, reason = "all but `Traced` is plumbing")]
 
+mod batch;
 #[doc(hidden)]
 pub mod graph;
-mod lanes;
 mod loops;
 mod lower;
 #[doc(hidden)]
@@ -21,7 +21,7 @@ pub use trace::Traced;
 
 #[doc(hidden)]
 pub mod plumbing {
-    pub use crate::lanes::{BatchProgram, Lane, Progress, Tables};
+    pub use crate::batch::{BatchProgram, Progress, Tables};
     pub use crate::loops::{BYTES_PER_OPERATION, Looped, Outline, Planes, Sweep};
     pub use crate::lower::cost;
     pub use crate::run::{Executable, Frame, Workspace};

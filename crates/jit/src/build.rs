@@ -65,7 +65,7 @@ impl<T: Target> Backend for InstructionSet<T> {
     fn straight(&self, program: &Graph) -> io::Result<Native> {
         let format = Format { width: program.width, lanes: 1 };
         let mut pool = Pool::new(Callouts::new(format, None));
-        let lowered = lower(&fuse(program, true), None, format, false, &mut pool);
+        let lowered = lower(&fuse(program), None, format, false, &mut pool);
         let constants = lay_out(&pool.constants, format);
         let mut target = T::new(format, constants.as_ptr().expose_provenance());
         let mut spills = Spills { pointer: Buffer::Scratch as u32, first: program.staged, end: program.staged };

@@ -9,6 +9,7 @@ use ndarray::{ArrayRef2, ArrayRef3, ArrayView2, ArrayViewMut3, Axis};
 use super::cache::Cache;
 use super::dispatch::Engine;
 use super::mode::{Call, MODES, Mode};
+use super::report::tier;
 use super::rows::no_columns;
 use super::source::{Source, entries_of};
 use super::{CompileReport, CompileStats, Rows, Traced};
@@ -171,12 +172,13 @@ impl<F: Float> Batch<'_, F> {
     /// Says how it runs: the tier of each method, and where guards failed.
     pub fn report(&self) -> CompileReport {
         CompileReport::new(&self.source, &self.caches[..], |program| {
-            let way = if program.is_interpreted() {
-                "in interpreted lanes"
-            } else {
-                "one row at a time, as it calls kernels"
-            };
-            format!("{} operations a row, {way}", program.operations())
+            let way =
+                if program.is_in_lanes() { "in lanes" } else { "one row at a time, as it calls kernels" };
+            format!(
+                "{} operations a row, {way}, {}",
+                program.operations(),
+                tier(&self.source, program.refusal(), false)
+            )
         })
     }
 

@@ -5,7 +5,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use dualtape_ir::plumbing::{BatchProgram, Executable, Lane, Tables};
+use dualtape_ir::plumbing::{BatchProgram, Executable, Tables};
 
 use super::cache::{CAPACITY, Cache};
 use super::derive::Derived;
@@ -165,7 +165,7 @@ fn at_point<F: Float>(
 }
 
 /// The variants keep their order, so that a repeated call adds its rows up in the same one.
-fn over_rows<F: Float + Lane>(batch: &mut Batch<'_, F>, call: &Call, tables: &mut Tables<'_, F>) -> Outcome {
+fn over_rows<F: Float>(batch: &mut Batch<'_, F>, call: &Call, tables: &mut Tables<'_, F>) -> Outcome {
     /// A row on the tape costs at least as much as this many operations in lanes.
     const TAPED_OPERATIONS: usize = 4096;
     let Batch { source, caches, progress } = batch;
@@ -191,10 +191,11 @@ fn over_rows<F: Float + Lane>(batch: &mut Batch<'_, F>, call: &Call, tables: &mu
             cache.give_up(source.obstacle);
             break;
         };
-        source
-            .stats
-            .count_compilation(program.operations(), source.generator.is_none() || program.is_interpreted());
         program.run(tables, progress)?;
+        source.stats.count_compilation(
+            program.operations(),
+            source.generator.is_none() || program.refusal().is_some(),
+        );
         let least_used = (0..CAPACITY).min_by_key(|&index| answered[index]).expect("the cache has room");
         let index = cache.insert(program, least_used);
         answered[index] = pending - progress.pending();

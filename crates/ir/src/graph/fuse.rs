@@ -4,8 +4,8 @@ use dualtape_core::table::Binary;
 
 use super::{Graph, Id, Negated, Op};
 
-/// Fuses the products of a scheduled program. If the fused form `rounds_once`, exact ones stay apart.
-pub fn fuse(program: &Graph, rounds_once: bool) -> Graph {
+/// Fuses the products of a scheduled program. Exact ones stay apart.
+pub fn fuse(program: &Graph) -> Graph {
     /// A product further from its use is better kept as one value than as two factors.
     const REACH: Id = 8;
     let uses = program.uses();
@@ -17,14 +17,12 @@ pub fn fuse(program: &Graph, rounds_once: bool) -> Graph {
         let is_candidate = |&product: &Id| {
             matches!(program.op(product), Op::Binary(Binary::Mul, ..))
                 && id - product <= REACH
-                && !(rounds_once && exact[product as usize])
+                && !exact[product as usize]
         };
         [a, b].into_iter().filter(is_candidate).max()
     };
     program.ids().filter_map(product_in).for_each(|product| fusable_uses[product as usize] += 1);
-    let most_uses = if rounds_once { 2 } else { 1 };
-    let disappears =
-        |id: &Id| uses[*id as usize] == fusable_uses[*id as usize] && uses[*id as usize] <= most_uses;
+    let disappears = |id: &Id| uses[*id as usize] == fusable_uses[*id as usize] && uses[*id as usize] <= 2;
 
     let mut fused = program.emptied();
     let mut names: Vec<Id> = Vec::with_capacity(program.ops.len());

@@ -76,10 +76,10 @@ pub(crate) fn lower<F: Float>(recording: &Recording<F>, limit: usize) -> Option<
 pub fn cost<F: Float>(recording: &Recording<F>, batch: bool) -> usize {
     /// A kernel counts as this many scalar operations.
     const KERNEL: usize = 500;
-    let limit = if batch { crate::lanes::UNROLL_LIMIT } else { crate::run::UNROLL_LIMIT };
+    let limit = if batch { crate::batch::UNROLL_LIMIT } else { crate::run::UNROLL_LIMIT };
     let Some(lowered) = lower(recording, limit) else { return usize::MAX };
     let graph = relax(&lowered.graph);
-    let (uses, uniform) = (graph.uses(), crate::lanes::uniform(&graph));
+    let (uses, uniform) = (graph.uses(), crate::batch::uniform(&graph));
     let runs = graph.ids().filter(|&id| uses[id as usize] > 0 && !uniform[id as usize]);
     runs.map(|id| if matches!(graph.op(id), Op::Kernel(_)) { KERNEL } else { 1 }).sum()
 }

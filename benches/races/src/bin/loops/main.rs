@@ -66,12 +66,12 @@ fn gradients(peers: &[&str]) -> Outcome {
         let operations: f64 =
             f.report().to_string().split(' ').next().and_then(|it| it.parse().ok()).expect("a count");
         let (mut second, tangent, mut product) = (f.clone(), draws(x.len(), 9), x.clone());
+        let mut gradient = x.clone();
         let mut race = Race { rounds: 8, turn: std::time::Duration::from_millis(30), ..Race::default() };
         race.enter_into("tape", "", x.len(), |out| {
             _ = grad_into(|x| eval(name, x, &data), &x, out).expect("it is valid")
         });
         race.enter_into("compiled", "", x.len(), |out| _ = f.grad_into(&x, out).expect("it is valid"));
-        let mut gradient = x.clone();
         race.enter_baseline("hvp", || {
             second.hvp_into(&x, &tangent, &mut gradient, &mut product).expect("it is valid")
         });

@@ -99,7 +99,7 @@ fn optimised(graph: &Graph, pass: Pass) -> Graph {
         let watched = watch(&graph, |buffer| buffer == Buffer::First);
         watch_all(&mut graph, &watched);
     }
-    let mut graph = fuse(&schedule(&graph), true);
+    let mut graph = fuse(&schedule(&graph));
     graph
         .ops
         .iter_mut()

@@ -41,6 +41,8 @@ pub(super) struct Found {
     pub(super) templates: Vec<Template>,
     pub(super) sums: Vec<Sum>,
     pub(super) groups: Groups,
+    /// A number for each instruction, whose memory is of no more use here.
+    pub(super) spare: Vec<Id>,
 }
 
 /// The operands of an instruction that are not constants.
@@ -80,12 +82,13 @@ pub(super) fn find<F: Float>(trace: &mut Trace<F>) -> Option<Found> {
         templates::annotate(&flow, &starts, &kinds, &sums, &mut templates);
         is_enough(&templates).then_some((templates, groups))
     })?;
+    let spare = flow.last_uses;
     let is_fast_in_vectors = |code: Code| match code {
         Code::Unary(function) => crate::graph::has_vector_kernel(trace.functions[usize::from(function)]),
         _ => false,
     };
     templates.iter_mut().for_each(|template| template.restrict_strictness(is_fast_in_vectors));
-    Some(Found { templates, sums, groups })
+    Some(Found { templates, sums, groups, spare })
 }
 
 /// The start of each piece and then the end of the last, the template of each, and the templates.

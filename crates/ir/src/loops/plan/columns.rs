@@ -317,9 +317,12 @@ impl<F: Float> Planner<'_, F> {
             }
         };
         let mut columns: Vec<Column> = kinds.iter().enumerate().map(column).collect();
-        let window_word = defer_overlaps(&mut columns, neighbours, blocks.lanes).then(|| {
-            table.word((0..blocks.rows.len()).map(|row| (row % WINDOW * blocks.lanes) as i32).collect())
-        });
+        // The additions of a running sum wait on each other for longer than one overlap stalls.
+        let hides_stalls = lanes.running_sum.is_some() && neighbours.len() <= 2;
+        let window_word =
+            (!hides_stalls && defer_overlaps(&mut columns, neighbours, blocks.lanes)).then(|| {
+                table.word((0..blocks.rows.len()).map(|row| (row % WINDOW * blocks.lanes) as i32).collect())
+            });
 
         let lane_word = table.word(blocks.rows.iter().map(|row| row.start as i32).collect());
         let mut written = |first: usize, column: usize| {

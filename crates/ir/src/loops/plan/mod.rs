@@ -82,9 +82,8 @@ pub(super) fn plan<F: Float>(
     generator: Generator,
     id: u64,
 ) -> Option<Looped<F>> {
-    let Found { templates, sums, groups } = found;
+    let Found { templates, sums, groups, spare: mut places } = found;
     let [inputs, _, parameters, _] = trace.input_lens;
-    let mut places = vec![0; trace.instructions.len()];
     places
         .iter_mut()
         .zip((INPUT..).take(inputs).chain(0..parameters as u32))

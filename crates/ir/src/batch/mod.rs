@@ -1,25 +1,20 @@
 //! One compiled body on many rows, a block of rows at a time in vector instructions.
 
-mod assemble;
-mod machine;
+mod body;
 mod rows;
 mod split;
-mod table;
-mod vector;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use dualtape_core::spare::Spare;
 use dualtape_core::{Error, Float};
 
-use self::assemble::{Assembly, assemble};
-use self::machine::Job;
-use self::rows::{Part, add_to};
+use self::body::RowBody;
+use self::rows::add_to;
 pub use self::rows::{Progress, Tables};
 pub(crate) use self::split::uniform;
 use self::split::{Split, split};
-pub use self::vector::Lane;
-use crate::graph::{Buffer, Graph, Op, fuse, relax, schedule};
+use crate::graph::{Buffer, Graph, Op, Test, relax};
 use crate::lower::{Lowered, lower};
 use crate::native::Generator;
 use crate::run::{Executable, Frame, TensorStep};
@@ -54,7 +49,7 @@ struct Lanes<F: Float> {
 /// One sweep over the rows, with what runs once before it and once after.
 struct Pass<F: Float> {
     before: Executable<F>,
-    body: Assembly,
+    body: RowBody,
     after: Executable<F>,
     hoisted: usize,
     operations: usize,
@@ -77,12 +72,18 @@ impl<F: Float> BatchProgram<F> {
         }
     }
 
-    pub fn is_interpreted(&self) -> bool {
+    /// Whether its rows run side by side.
+    pub fn is_in_lanes(&self) -> bool {
         matches!(self.form, Form::Lanes(_))
     }
-}
 
-impl<F: Float + Lane> BatchProgram<F> {
+    /// Why the generator gave no code, if it was asked and did not.
+    pub fn refusal(&self) -> Option<&str> {
+        match &self.form {
+            Form::Lanes(lanes) => lanes.fast.body.refusal(),
+            Form::RowByRow(executable) => executable.refusal(),
+        }
+    }
     /// `None` if the recording is too large. Its second derivative is summed over the rows, and its value may be.
     pub fn new(
         recording: &Recording<F>,
@@ -117,7 +118,7 @@ impl<F: Float + Lane> BatchProgram<F> {
     }
 }
 
-impl<F: Float + Lane> Lanes<F> {
+impl<F: Float> Lanes<F> {
     fn new(mut source: Lowered<F>, sums_values: bool, generator: Generator) -> Result<Option<Self>, Error> {
         let is_guard = |op: Op| matches!(op, Op::Guard(..));
         let mut guards =
@@ -176,7 +177,7 @@ impl<F: Float + Lane> Lanes<F> {
     }
 }
 
-impl<F: Float + Lane> Pass<F> {
+impl<F: Float> Pass<F> {
     fn new(
         graph: &Graph,
         steps: &Arc<[TensorStep<F>]>,
@@ -184,16 +185,24 @@ impl<F: Float + Lane> Pass<F> {
         sums_values: bool,
         generator: Generator,
     ) -> Result<Option<Self>, Error> {
-        let Some(Split { before, body, after, hoisted, totals }) = split(graph, sums_values) else {
+        let Some(Split { mut before, body, after, hoisted, totals }) = split(graph, sums_values) else {
             return Ok(None);
         };
         let [_, shared, _, _, value, _, second] = lens;
         let summed_values = if sums_values { value } else { 0 };
-        let body = schedule(&body);
+        if body.ops.iter().any(|op| matches!(op, Op::Guard(..))) {
+            // A guard that always holds keeps what the rows test out of the vector functions.
+            for id in before.ids() {
+                if let Op::Store(_, value) = before.op(id) {
+                    before.push(Op::Guard(Test::SameBits, true, value, value));
+                }
+            }
+        }
+        let body = RowBody::new(body, totals, sums_values, generator);
         Ok(Some(Self {
             operations: body.operations(),
             before: Executable::of_graph(before, steps.clone(), [0, shared, 0, 0, hoisted, 0, 0], generator)?,
-            body: assemble(&fuse(&body, false), lens, hoisted, sums_values),
+            body,
             after: Executable::of_graph(
                 after,
                 steps.clone(),
@@ -204,35 +213,23 @@ impl<F: Float + Lane> Pass<F> {
         }))
     }
 
-    /// Runs the hoisted work and then the body on the chosen rows. False if the hoisted work is stale.
+    /// Runs the hoisted work and then the body on the chosen rows. False if they are left unanswered.
     fn over_rows(&self, tables: &mut Tables<F>, progress: &mut Progress<F>) -> bool {
         let mut uniforms = std::mem::take(&mut progress.uniforms);
         uniforms.resize(self.hoisted, F::zero());
         let mut frame =
             Frame { inputs: [&[], tables.shared, &[], &[]], outputs: [&mut uniforms, &mut [], &mut []] };
         let is_fresh = self.before.run(&mut frame, &mut progress.workspace);
-        uniforms.extend(self.body.constants.iter().map(|&constant| F::literal(constant)));
-        if is_fresh {
-            progress.for_each_part(
-                tables,
-                self.body.instructions.len(),
-                &|_, Part { chunk, inputs, mut outputs }| {
-                    chunk.totals.resize(self.body.totals, F::zero());
-                    chunk.finite = pulp::Arch::new().dispatch(Job {
-                        assembly: &self.body,
-                        uniforms: &uniforms,
-                        inputs: &inputs,
-                        outputs: &mut outputs,
-                        rows: &chunk.chosen,
-                        stale: &mut chunk.stale,
-                        totals: &mut chunk.totals,
-                        memory: &mut Spare::take(),
-                    });
-                },
-            );
+        let is_fresh = AtomicBool::new(is_fresh);
+        if is_fresh.load(Ordering::Relaxed) {
+            progress.for_each_part(tables, self.operations, &|_, part| {
+                if self.body.run(part, &uniforms).is_err() {
+                    is_fresh.store(false, Ordering::Relaxed);
+                }
+            });
         }
         progress.uniforms = uniforms;
-        is_fresh
+        is_fresh.into_inner()
     }
 
     /// Also leaves the summed outputs in `progress.sums`, and says whether all that it watched was finite.

@@ -63,7 +63,7 @@ pub struct Progress<F: Float> {
     pub(super) chunks: Vec<Chunk<F>>,
     chunk_len: usize,
     pub(super) workspace: Workspace<F>,
-    /// The hoisted values and the constants; the number of rows and the totals; the summed outputs.
+    /// The hoisted values; the number of rows and the totals; the summed outputs.
     pub(super) uniforms: Vec<F>,
     pub(super) totals: Vec<F>,
     pub(super) sums: Vec<F>,
