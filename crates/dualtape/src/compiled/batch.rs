@@ -37,7 +37,7 @@ pub fn compile_batch<'f, F: Float, Y: Output<Traced<F>>>(
 ) -> Result<Batch<'f, F>, Error> {
     let [points, data] = rows.tables("compile_batch")?;
     let lens = [points.ncols(), rows.shared.len(), data.ncols()];
-    let mut source = Source::new(Arc::new(move |[x, shared, data]| entries_of(f(x, shared, data))), lens)?;
+    let mut source = Source::new(Arc::new(move |x, [shared, data]| entries_of(f(&x, shared, data))), lens)?;
     source.may_have_loops = false;
     if points.nrows() > 0 {
         (Engine::get().trace)(

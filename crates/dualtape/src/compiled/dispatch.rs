@@ -66,12 +66,8 @@ fn loops<F: Float>(
     call: &Call,
     request: &mut Request<'_, '_, F>,
 ) -> Result<Option<Variant<F>>, Error> {
-    /// For more seeds than this, the tape's sweeps of many seeds at once beat loops of one lane.
-    const FEW_SEEDS: usize = 16;
-    let [inputs, .., outputs, _, _] = request.frame.lens();
-    let needs_lanes = call.mode == Mode::Jacobian && inputs.min(outputs) > FEW_SEEDS;
     let mut answer = |source: &Source<'_, F>, request: &mut Request<'_, '_, F>| {
-        let looped = source.looped.as_ref().filter(|looped| !needs_lanes || looped.is_wide())?;
+        let looped = source.looped.as_ref()?;
         let is_tried =
             |it: &Arc<Variant<F>>| matches!(&**it, Variant::Loops(tried) if Arc::ptr_eq(tried, looped));
         let variant = Some(Variant::Loops(looped.clone())).filter(|_| !cache.variants.iter().any(is_tried));
@@ -91,21 +87,25 @@ fn compile<F: Float>(
     call: &Call,
     request: &mut Request<'_, '_, F>,
 ) -> Result<bool, Error> {
-    /// Up to this many operations and entries, straight-line code for a matrix gains more from its zeros.
-    const SMALL_MATRIX: [usize; 2] = [1 << 15, 1 << 17];
-    let [.., first, second] = request.frame.lens();
-    let is_sparse = request.matrix.is_some();
-    let is_small_matrix = matches!(call.mode, Mode::Jacobian | Mode::Hessian)
-        && source.operations <= SMALL_MATRIX[0]
-        && first.max(second) <= SMALL_MATRIX[1];
-    let loops_first = source.is_long() && !is_sparse && !is_small_matrix;
+    /// Up to this many operations, and as many entries, straight-line code for a matrix gains more from its zeros.
+    const SMALL_MATRIX: usize = 1 << 17;
+    /// Loops take a pass for each seed. Beyond this many, the tape's sweeps of many seeds at once are quicker.
+    const FEW_SEEDS: usize = 16;
+    let [inputs, .., outputs, _, second] = request.frame.lens();
+    let has_many_seeds = call.mode == Mode::Jacobian && inputs.min(outputs) > FEW_SEEDS;
+    let may_loop = request.matrix.is_none() && !has_many_seeds;
+    let is_small_matrix = match call.mode {
+        Mode::Jacobian => source.operations <= SMALL_MATRIX / FEW_SEEDS,
+        _ => call.mode == Mode::Hessian && source.operations.max(second) <= SMALL_MATRIX,
+    };
+    let loops_first = source.is_long() && may_loop && !is_small_matrix;
     let mut variant = if loops_first { loops((source, cache, memory), call, request)? } else { None };
     if variant.is_none() {
         variant = straight(source, call, request)?;
     }
     let is_poor =
         variant.as_ref().is_none_or(|it| matches!(it, Variant::Straight(it, _) if it.is_oversized()));
-    if is_poor && source.is_long() && !is_sparse && !loops_first {
+    if is_poor && source.is_long() && may_loop && !loops_first {
         variant = loops((source, cache, memory), call, request)?.or(variant);
     }
     let Some(variant) = variant else {

@@ -63,9 +63,9 @@ impl<F: Float> Compiled<'static, F> {
     pub fn into_function(self) -> CompiledFunction<F> {
         let (closure, [inputs, _, parameters], outputs) =
             (self.source.closure.clone(), self.source.lens, self.source.outputs);
-        let weighted: Arc<Closure<F>> = Arc::new(move |[x, shared, data]| {
+        let weighted: Arc<Closure<F>> = Arc::new(move |x, [shared, data]| {
             let (data, weights) = data.split_at(parameters);
-            let values = closure([x, shared, data])?;
+            let values = closure(x, [shared, data])?;
             let terms = values.into_iter().zip(weights).map(|(value, &weight)| value * weight);
             Ok(vec![terms.sum::<Traced<F>>()])
         });

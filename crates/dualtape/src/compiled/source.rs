@@ -1,6 +1,6 @@
 //! The user's closure, without its type, and what its latest traces gave.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use crate::{Error, Float, Input, Output, memory_budget};
 
 /// Takes the point, the shared inputs and the data, each flat, and gives the flat result.
 pub(super) type Closure<'f, F> =
-    dyn Fn([&[Traced<F>]; 3]) -> Result<Vec<Traced<F>>, Error> + Send + Sync + 'f;
+    dyn Fn(Cow<'_, [Traced<F>]>, [&[Traced<F>]; 2]) -> Result<Vec<Traced<F>>, Error> + Send + Sync + 'f;
 
 /// The most distinct operations in straight-line code.
 pub(super) const TRACE_LIMIT: usize = 1 << 21;
@@ -88,7 +88,7 @@ impl<'f, F: Float> Source<'f, F> {
         outputs: &mut usize,
     ) -> Result<Option<Trace<F>>, Error> {
         trace([x, shared, data, &[]], limit, true, &mut |[x, shared, data, _]| {
-            let values = (self.closure)([x, shared, data])?;
+            let values = (self.closure)(x.into(), [shared, data])?;
             *outputs = values.len();
             Ok([values, Vec::new(), Vec::new()])
         })
@@ -165,8 +165,8 @@ pub(super) fn shaped_like<'f, F: Float, X: Input + ?Sized, Y: Output<Traced<F>>>
     f: impl Fn(&X::Argument<Traced<F>>, &[Traced<F>]) -> Y + Send + Sync + 'f,
 ) -> Arc<Closure<'f, F>> {
     let shapes = x.member_shapes();
-    Arc::new(move |[x, _, data]| {
-        let argument = X::rebuild(&mut shapes.iter(), &mut Flat::from_entries(x.to_vec()))?;
+    Arc::new(move |x, [_, data]| {
+        let argument = X::rebuild(&mut shapes.iter(), &mut Flat::from_entries(x.into_owned()))?;
         entries_of(f(argument.borrow(), data))
     })
 }

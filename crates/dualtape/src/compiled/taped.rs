@@ -17,8 +17,9 @@ pub(super) fn answer<F: Float>(
 ) -> Result<Option<SparseMatrix<F>>, Error> {
     let data: Vec<Traced<F>> = frame.inputs[2].iter().map(|&entry| Traced::taped(Var::lift(entry))).collect();
     if !call.mode.is_second_order() {
-        let function =
-            |x: &[_], shared: &[_]| unwrapped((source.closure)([&wrapped(x), &wrapped(shared), &data])?);
+        let function = |x: &[_], shared: &[_]| {
+            unwrapped((source.closure)(wrapped(x).into(), [&wrapped(shared), &data])?)
+        };
         return differentiate(call, &function, frame, Direction::Cheaper);
     }
     // The closure runs on one level of tape only, so the inner level replays a trace of it.

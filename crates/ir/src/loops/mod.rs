@@ -161,15 +161,6 @@ impl<F: Float> Looped<F> {
         outlines
     }
 
-    /// Whether nearly all of its work is in vector lanes.
-    pub fn is_wide(&self) -> bool {
-        let work = |is_wide: bool| {
-            let bodies = self.outline().into_iter().filter(|body| (body.lanes > 1) == is_wide);
-            bodies.map(|body| body.operations * body.copies).sum::<usize>()
-        };
-        work(true) > 8 * work(false)
-    }
-
     /// Why some of its loops are interpreted although there is a generator, if any are.
     pub fn refusal(&self) -> Option<&str> {
         self.bodies.iter().find_map(Body::refusal)

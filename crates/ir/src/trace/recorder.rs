@@ -94,7 +94,10 @@ thread_local!(static ACTIVE: ManuallyDrop<RefCell<Recorder>> = const { ManuallyD
 
 #[inline(always)]
 fn active<R>(body: impl FnOnce(&mut Recorder) -> R) -> R {
-    ACTIVE.with(|recorder| body(&mut recorder.borrow_mut()))
+    // With the body inside it `with` is not inlined, and every operand then passes through memory.
+    let recorder = ACTIVE.with(|recorder| std::ptr::from_ref::<RefCell<Recorder>>(recorder));
+    // SAFETY: a thread-local without a destructor lives as long as its thread, and the borrow ends here.
+    body(&mut unsafe { &*recorder }.borrow_mut())
 }
 
 fn activate(recorder: Recorder) -> Recorder {
@@ -285,6 +288,17 @@ pub(super) fn unary(op: Unary, a: Link) -> Link {
 /// The closure's own operations never fold, since that would make the copies of a loop's body differ.
 #[inline(never)]
 pub(super) fn binary(op: Binary, a: Operand, b: Operand) -> Link {
+    let plain = active(|recorder| {
+        (recorder.is_open() && !recorder.in_sweep && op != Binary::StrongMul).then(|| {
+            let operands = [recorder.node(a), recorder.node(b)];
+            Link { node: recorder.instruction(Code::Binary(op), operands), trace: recorder.id }
+        })
+    });
+    plain.unwrap_or_else(|| folded_binary(op, a, b))
+}
+
+#[inline(never)]
+fn folded_binary(op: Binary, a: Operand, b: Operand) -> Link {
     let constant = match (a, b) {
         (Operand::Constant(constant), other) | (other, Operand::Constant(constant)) => {
             Some((constant, other))

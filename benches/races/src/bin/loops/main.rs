@@ -29,6 +29,7 @@ fn main() -> Outcome {
         ["gradients", ref peers @ ..] => gradients(peers),
         ["threads"] => threads(),
         ["growth"] => growth(),
+        ["first", name, scale] => first_at_scale(name, scale.parse().expect("a number")),
         ["branches"] => branches(),
         ["simulation"] => simulation::run(),
         _ => Err(dualtape::Error::user("give one of: gradients, threads, growth, branches, simulation")),
@@ -124,25 +125,36 @@ fn threads() -> Outcome {
     Ok(())
 }
 
-fn growth() -> Outcome {
-    let sized = |name: &str, scale: usize| match name {
+/// Prints the seconds and the peak memory to the first gradient.
+fn first_at_scale(name: &str, scale: usize) -> Outcome {
+    let (x, data) = match name {
         "chain" => (draws(100_000 * scale, 1), Vec::new()),
         "pairs" => (draws(3 * (500.0 * (scale as f64).sqrt()) as usize, 1), Vec::new()),
         _ => (draws(30, 1), draws(20_000 * 31 * scale, 2)),
     };
+    println!("{} {}", alone(1, || first_gradient(name, &x, &data)).0, races::peak_megabytes());
+    Ok(())
+}
+
+/// Each size has a process of its own, so that none finds memory that another has freed.
+fn growth() -> Outcome {
+    let once = |name: &str, scale: &str| {
+        let mut this = Command::new(std::env::current_exe().expect("it has a path"));
+        let output = this.args(["first", name, scale]).output().expect("it runs").stdout;
+        String::from_utf8_lossy(&output)
+            .split_whitespace()
+            .map(|it| it.parse().expect("a number"))
+            .collect::<Vec<f64>>()
+    };
     for name in ["chain", "pairs", "regression"] {
-        let [small, large] = [1, 10].map(|scale| {
-            let (x, data) = sized(name, scale);
-            let (seconds, f) = alone(3, || first_gradient(name, &x, &data));
-            let report = f.report().to_string();
-            let memory =
-                report.lines().find(|line| line.starts_with("memory")).expect("it reports its memory");
-            (seconds, memory.split(' ').filter_map(|word| word.parse::<f64>().ok()).sum::<f64>())
-        });
+        let least = |scale| {
+            (0..3).map(|_| once(name, scale)).min_by(|a, b| a[0].total_cmp(&b[0])).expect("three runs")
+        };
+        let (small, large) = (least("1"), least("10"));
         println!(
             "{name}: {:.1} times the time, {:.1} times the memory",
-            large.0 / small.0,
-            large.1 / small.1
+            large[0] / small[0],
+            large[1] / small[1]
         );
     }
     Ok(())

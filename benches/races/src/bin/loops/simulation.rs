@@ -53,23 +53,33 @@ pub fn run() -> Outcome {
         state
     };
     let (compiling, stride) = alone(1, || compile(stride, &vec![0.1; 3 * CELLS]));
-    let simulation =
-        Checkpointed::new(Stride(stride?.into_function()), STEPS / STRIDE).snapshots(STEPS / STRIDE);
-    let gradient = || {
-        let lifted: Vec<dualtape::Var> = start.iter().map(|&u| u.into()).collect();
-        value_and_grad(|speed| Ok(energy(&simulation.eval(&lifted, speed)?)), &speed)
-    };
-    let ((seconds, result), (plain_seconds, value)) = (alone(8, gradient), alone(20, || plain(&speed)));
-    let (got, gradient) = result?;
+    let stride = stride?.into_function();
+    let simulation = Checkpointed::new(Stride(stride.clone()), STEPS / STRIDE).snapshots(STEPS / STRIDE);
+    let (plain_seconds, value) = alone(20, || plain(&speed));
     let shifted = |by: f64| plain(&speed.iter().map(|speed| speed + by).collect::<Vec<f64>>());
     let slope = (shifted(1e-7) - shifted(-1e-7)) / 2e-7;
-    assert!(
-        got == value && (gradient.iter().sum::<f64>() / slope - 1.0).abs() < 1e-4,
-        "the gradient is wrong"
-    );
-    let (ratio, megabytes) = (seconds / plain_seconds, peak_megabytes());
-    println!(
-        "{seconds:.3} s, {ratio:.1} times the plain function, {megabytes:.0} MB, after {compiling:.2} s of compiling"
-    );
+    for (way, is_checkpointed) in [("a loop of calls", false), ("`Checkpointed`", true)] {
+        let run = |speed: &[dualtape::Var]| {
+            let mut state: Vec<dualtape::Var> = start.iter().map(|&u| u.into()).collect();
+            if is_checkpointed {
+                return Ok(energy(&simulation.eval(&state, speed)?));
+            }
+            for _ in 0..STEPS / STRIDE {
+                state.extend(speed);
+                state = stride.eval(&state)?;
+            }
+            Ok(energy(&state))
+        };
+        let (seconds, result) = alone(8, || value_and_grad(run, &speed));
+        let (got, gradient) = result?;
+        assert!(
+            got == value && (gradient.iter().sum::<f64>() / slope - 1.0).abs() < 1e-4,
+            "the gradient is wrong"
+        );
+        let (ratio, megabytes) = (seconds / plain_seconds, peak_megabytes());
+        println!(
+            "{way}: {ratio:.1} times the plain function, {megabytes:.0} MB, after {compiling:.2} s of compiling"
+        );
+    }
     Ok(())
 }

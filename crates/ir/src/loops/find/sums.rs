@@ -54,11 +54,13 @@ pub(super) fn extract(
     for (id, &instruction) in instructions.iter().enumerate() {
         let len = partial_sum(instruction, &lens).map_or(0, |(_, len)| len.saturating_add(1));
         lens[id] = if lens[id] == 1 { len } else { 0 };
-        ends.extend((len >= LONG).then_some(id));
+        if len >= LONG {
+            ends.push(id as Id);
+        }
     }
     let mut sums = Vec::new();
     for &end in ends.iter().rev() {
-        let (mut terms, mut link) = (Vec::new(), end as Id);
+        let (mut terms, mut link) = (Vec::new(), end);
         while let Some((side, len)) = partial_sum(instructions[link as usize], &lens) {
             let Instruction { code, operands } = instructions[link as usize];
             let code = Code::Term(code == Code::Binary(Binary::Sub));

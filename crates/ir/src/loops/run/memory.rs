@@ -79,15 +79,34 @@ impl<F: Float> Areas<F> {
         }
         // SAFETY: it was made from a borrow that outlives `self`, and is apart from the arena.
         let input = unsafe { &*self.0[plane as usize][Area::Input as usize] };
-        let arena = self.arena(plane);
-        Self::pairs(gathering).for_each(|(entry, copy)| arena[copy] = input[entry]);
+        let copies = &mut self.arena(plane)[gathering.copy..][..gathering.len];
+        if gathering.stride == 1 {
+            return copies.copy_from_slice(&input[gathering.origin..][..gathering.len]);
+        }
+        copies.iter_mut().zip(Self::pairs(gathering)).for_each(|(copy, (entry, _))| *copy = input[entry]);
     }
 
     /// Moves the adjoints of a copy to those of the entries.
     pub(super) fn scatter(&mut self, gathering: &Gathering, plane: Plane) {
-        for (entry, copy) in Self::pairs(gathering) {
-            let adjoint = std::mem::take(&mut self.arena(plane)[copy]);
-            self.writable(plane, gathering.area)[entry] += adjoint;
+        if gathering.area == Area::Arena {
+            let arena = self.arena(plane);
+            for (entry, copy) in Self::pairs(gathering) {
+                let adjoint = std::mem::take(&mut arena[copy]);
+                arena[entry] += adjoint;
+            }
+            return;
         }
+        let input = std::ptr::from_mut(self.writable(plane, Area::Input));
+        // SAFETY: it is writable, and apart from the arena.
+        let (input, copies) =
+            (unsafe { &mut *input }, &mut self.arena(plane)[gathering.copy..][..gathering.len]);
+        if gathering.stride == 1 {
+            let entries = input[gathering.origin..].iter_mut();
+            return entries.zip(copies).for_each(|(entry, copy)| *entry += std::mem::take(copy));
+        }
+        copies
+            .iter_mut()
+            .zip(Self::pairs(gathering))
+            .for_each(|(copy, (entry, _))| input[entry] += std::mem::take(copy));
     }
 }
