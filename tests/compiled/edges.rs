@@ -87,3 +87,28 @@ fn double_precision_matches_the_table() -> Outcome {
 fn single_precision_matches_the_table() -> Outcome {
     check_table::<f32>()
 }
+
+#[test]
+fn a_scale_stays_in_range_away_from_the_traced_point() -> Outcome {
+    let mut decay = compile(|x| (-x[0] / 1e9).exp().ln(), &[1.0_f32])?;
+    let mut slope = [0.0];
+    decay.grad_into(&[1.0], &mut slope)?;
+    decay.grad_into(&[85e9], &mut slope)?;
+    assert!((slope[0] / -1e-9 - 1.0).abs() < 1e-5, "{slope:?}");
+
+    let mut softplus = compile(|x| ((x[0] * 1000.0).exp() + 1.0).ln() / 1000.0, &[0.0_f64])?;
+    let mut slope = [0.0];
+    softplus.grad_into(&[0.0], &mut slope)?;
+    softplus.grad_into(&[0.705], &mut slope)?;
+    assert_close(&slope, &[1.0], 1e-12);
+    Ok(())
+}
+
+#[test]
+fn a_long_chain_of_tensors_is_not_all_unrolled() -> Outcome {
+    let chain = |x: &Tensor<dualtape::Traced>| (0..2000).fold(x.clone(), |y, _| y + 1.0).sum();
+    let mut f = compile(chain, &ndarray::Array1::<f64>::zeros(512))?;
+    assert_eq!(f.value(&[1.0; 512])?, 2001.0 * 512.0);
+    assert!(f.stats().operations() < 200_000, "{}", f.report());
+    Ok(())
+}

@@ -141,7 +141,7 @@ fn care_is_taken_only_where_and_while_it_is_needed() -> Outcome {
 fn a_branch_in_a_loop_is_never_stale_and_is_named() -> Outcome {
     const LINE: u32 = line!() + 2;
     fn hinge<S: Scalar>(x: &[S]) -> S {
-        x.iter().map(|&x| if x > S::from(0.0) { x * x * x } else { x * 2.0 - x }).sum()
+        x.iter().map(|&x| if x > 0.0 { x * x * x } else { x * 2.0 - x }).sum()
     }
     let (mut f, mut gradient) = (compile(hinge, &ramp(3000, 0.0))?, vec![0.0; 3000]);
     for call in 0..12 {

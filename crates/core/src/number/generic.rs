@@ -29,6 +29,7 @@ pub fn constant<T: Number>(value: Native<T>) -> T {
 
 /// Whether `number` equals `value` and depends on no input.
 #[inline(always)]
+#[track_caller]
 pub fn is_constant<T: Number>(number: T, value: f64) -> bool {
     !number.carries_derivative() && number == T::from_f64(value)
 }

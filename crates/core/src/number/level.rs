@@ -28,6 +28,12 @@ pub trait Level<F: Float>: Formula + 'static {
         self.to_float()
     }
 
+    /// Whether compiled code will meet other values here than this one.
+    #[inline(always)]
+    fn is_provisional(&self) -> bool {
+        false
+    }
+
     /// Whether it depends on an input at any level, whatever the value of that derivative.
     fn carries_derivative(&self) -> bool;
 

@@ -88,6 +88,7 @@ pub trait Number:
 
     /// The plain value. What is computed from it has no derivative.
     #[inline(always)]
+    #[track_caller]
     fn value(self) -> Self::Float {
         self.to_float()
     }
@@ -175,12 +176,14 @@ pub trait Number:
 
     /// Whether the value is NaN.
     #[inline]
+    #[track_caller]
     fn is_nan(self) -> bool {
         <Self as PartialOrd>::partial_cmp(&self, &self).is_none()
     }
 
     /// Whether the value is neither infinite nor NaN.
     #[inline]
+    #[track_caller]
     fn is_finite(self) -> bool {
         self.abs() < Self::literal(f64::INFINITY)
     }

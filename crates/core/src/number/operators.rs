@@ -110,6 +110,7 @@ macro_rules! impl_number {
 
                 /// Only a constant zero: generic code skips work on zeros, and would lose a derivative.
                 #[inline(always)]
+                #[track_caller]
                 fn is_zero(&self) -> bool {
                     generic::is_constant(*self, 0.0)
                 }
@@ -123,6 +124,7 @@ macro_rules! impl_number {
 
                 /// Only a constant one, as with `is_zero`.
                 #[inline]
+                #[track_caller]
                 fn is_one(&self) -> bool {
                     generic::is_constant(*self, 1.0)
                 }
@@ -213,6 +215,7 @@ macro_rules! impl_number {
     (@compare [$($G:tt)*] $A:ty, $B:ty, |$a:ident, $b:ident| $pair:expr, $T:ty) => {
         impl<$($G)*> PartialEq<$B> for $A {
             #[inline(always)]
+            #[track_caller]
             fn eq(&self, $b: &$B) -> bool {
                 let $a = self;
                 let (a, b) = $pair;
@@ -235,6 +238,7 @@ macro_rules! impl_number {
 
     (@test $method:ident $Out:ty, $B:ty, |$a:ident, $b:ident| $pair:expr, $T:ty) => {
         #[inline(always)]
+        #[track_caller]
         fn $method(&self, $b: &$B) -> $Out {
             let $a = self;
             let (a, b) = $pair;

@@ -132,6 +132,11 @@ impl<S: Number> Level<S::Float> for Var<S> {
     }
 
     #[inline(always)]
+    fn is_provisional(&self) -> bool {
+        self.value.is_provisional()
+    }
+
+    #[inline(always)]
     fn carries_derivative(&self) -> bool {
         !self.is_constant() || self.value.carries_derivative()
     }

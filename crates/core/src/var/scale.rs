@@ -32,7 +32,8 @@ pub(super) fn joined<S: Number>(slopes: [Slope<S>; 2], scales: [S; 2], handles: 
     if handles[0] == handles[1] {
         // If the sum is normal, no term overflowed, and what one lost by underflow is below its rounding.
         let sum = weights[0] + weights[1];
-        if is_normal(sum.unguarded_float()) {
+        let is_certain = |side: usize| !matches!(slopes[side], Slope::Of(slope) if is_uncertain(slope, scales[side]));
+        if is_normal(sum.unguarded_float()) && is_certain(0) && is_certain(1) {
             return (sum, handles[0]);
         }
         cold_path();
@@ -64,11 +65,24 @@ fn product<S: Number>(slope: Slope<S>, scale: S) -> S {
 #[inline(always)]
 fn fits<S: Number>(product: S, slope: Slope<S>, scale: S) -> bool {
     let Slope::Of(slope) = slope else { return true };
+    if is_uncertain(slope, scale) {
+        return false;
+    }
     if is_normal(product.unguarded_float()) {
         return true;
     }
     cold_path();
     is_zero(product) && (is_zero(slope) || is_zero(scale))
+}
+
+/// Whether a product in a trace could leave the range at another point, where nothing would look at it.
+#[inline(always)]
+fn is_uncertain<S: Number>(slope: S, scale: S) -> bool {
+    let is_mild = |factor: S| {
+        let size: f64 = factor.unguarded_float().abs().into();
+        !factor.is_provisional() && (size == 0.0 || (1.0 / 1024.0..=1024.0).contains(&size))
+    };
+    (slope.is_provisional() || scale.is_provisional()) && !is_mild(slope) && !is_mild(scale)
 }
 
 #[inline(always)]
@@ -88,7 +102,8 @@ fn is_normal<F: Float>(x: F) -> bool {
 fn chained_carefully<S: Number>(slope: S, scale: S, handle: Handle) -> (S, Handle) {
     let product = slope.strong_mul(scale);
     let in_range = slope.unguarded_float().is_finite() && scale.unguarded_float().is_finite();
-    if handle == Handle::CONSTANT || !in_range || fits(product, Slope::Of(slope), scale) {
+    let is_lost = !in_range && !is_uncertain(slope, scale);
+    if handle == Handle::CONSTANT || is_lost || fits(product, Slope::Of(slope), scale) {
         return (product, handle);
     }
     (slope, active::push([scale, S::zero()], [handle; 2]))

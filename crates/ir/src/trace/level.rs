@@ -30,6 +30,11 @@ impl<S: Number> Level<S::Float> for Traced<S> {
     }
 
     #[inline(always)]
+    fn is_provisional(&self) -> bool {
+        self.link.is_traced()
+    }
+
+    #[inline(always)]
     fn carries_derivative(&self) -> bool {
         self.follows_point() || self.inner.carries_derivative()
     }

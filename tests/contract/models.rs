@@ -1,0 +1,25 @@
+//! User code that fixes the names of the features beyond `tour.rs`. Every expected value is worked out on paper.
+//! If a line cannot type-check on stable Rust, change the least that you can, and say what and why.
+
+use dualtape::prelude::*;
+
+type Outcome = Result<(), dualtape::Error>;
+
+#[track_caller]
+fn close<'a>(got: impl IntoIterator<Item = &'a f64>, want: &[f64]) {
+    let got: Vec<f64> = got.into_iter().copied().collect();
+    let near = |(g, w): (&f64, &f64)| (g - w).abs() <= 1e-12 * (1.0 + w.abs());
+    assert!(got.len() == want.len() && got.iter().zip(want).all(near), "{got:?} != {want:?}");
+}
+
+mod loops {
+    use super::*;
+
+    #[test]
+    fn a_compiled_function_is_one_node_of_another() -> Outcome {
+        let step = compile(|u| [u[0] * u[1], u[1]], &[1.0_f64, 1.0])?.into_function();
+        let g = grad(|x| Ok(step.eval(&step.eval(x)?)?[0]), &[2.0, 3.0])?;
+        close(&g, &[9.0, 12.0]);
+        Ok(())
+    }
+}
