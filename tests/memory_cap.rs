@@ -97,3 +97,29 @@ fn a_cap_below_the_budget_is_an_error() {
         assert_limit(case(), "could not be allocated");
     });
 }
+
+/// Each ends in the right gradient or in an error, within 1.5 GB of address space.
+#[cfg(feature = "compile")]
+#[test]
+fn compiling_long_chains_of_tensors_never_aborts() {
+    if env::var(CASE).is_err() {
+        let output = Command::new("sh")
+            .args([
+                "-c",
+                "ulimit -v 1500000 && exec \"$0\" --exact compiling_long_chains_of_tensors_never_aborts",
+            ])
+            .arg(env::current_exe().expect("the test has a path"))
+            .env(CASE, "compiled")
+            .output()
+            .expect("the shell starts");
+        return assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+    }
+    for (entries, steps) in [(512, 20_000), (1, 300_000)] {
+        let chain = |x: &Tensor<dualtape::Traced>| (0..steps).fold(x.clone(), |y, _| -y).sum();
+        let (x, mut gradient) = (vec![1.0; entries], vec![0.0; entries]);
+        match compile(chain, &Array1::<f64>::ones(entries)).and_then(|mut f| f.grad_into(&x, &mut gradient)) {
+            Ok(value) => assert_eq!((value, gradient), (entries as f64, x)),
+            Err(error) => assert_eq!(error.kind(), ErrorKind::Limit),
+        }
+    }
+}

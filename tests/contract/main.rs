@@ -3,4 +3,6 @@
 #[rustfmt::skip]
 mod faults;
 #[rustfmt::skip]
+mod models;
+#[rustfmt::skip]
 mod tour;

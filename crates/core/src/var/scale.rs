@@ -32,7 +32,8 @@ pub(super) fn joined<S: Number>(slopes: [Slope<S>; 2], scales: [S; 2], handles: 
     if handles[0] == handles[1] {
         // If the sum is normal, no term overflowed, and what one lost by underflow is below its rounding.
         let sum = weights[0] + weights[1];
-        let is_certain = |side: usize| !matches!(slopes[side], Slope::Of(slope) if is_uncertain(slope, scales[side]));
+        let is_certain =
+            |side: usize| !matches!(slopes[side], Slope::Of(slope) if is_uncertain(slope, scales[side]));
         if is_normal(sum.unguarded_float()) && is_certain(0) && is_certain(1) {
             return (sum, handles[0]);
         }
