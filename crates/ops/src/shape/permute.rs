@@ -1,6 +1,6 @@
 //! Reordering axes.
 
-use dualtape_core::plumbing::{Strides, inline_copy};
+use dualtape_core::plumbing::{inline_copy, same_type};
 
 use crate::rules::*;
 
@@ -24,6 +24,15 @@ impl Permute {
         order.swap(a, b);
         Self { order }
     }
+
+    fn view<F: Float>(&self, lead: usize, x: &Tensor<F>) -> Tensor<F> {
+        let (lens, steps) = (x.shape(), x.strides());
+        let (mut shape, mut strides) = (inline_copy(lens), inline_copy(&steps));
+        for (to, &from) in (lead..).zip(&self.order) {
+            (shape[to], strides[to]) = (lens[lead + from], steps[lead + from]);
+        }
+        x.restrided(0, &shape, &strides)
+    }
 }
 
 linear!(Permute);
@@ -46,12 +55,9 @@ impl Linear for Permute {
         &self,
         lead: usize,
         inputs: &mut [Tensor<F>],
-        shape: &[usize],
+        _: &[usize],
     ) -> Result<Tensor<F>, Error> {
-        let mut strides = inputs[0].strides();
-        let own: Strides = inline_copy(&strides[lead..]);
-        strides[lead..].iter_mut().zip(&self.order).for_each(|(stride, &axis)| *stride = own[axis]);
-        Ok(inputs[0].restrided(0, shape, &strides))
+        Ok(self.view(lead, &inputs[0]))
     }
 
     fn transpose<S: Number>(
@@ -63,6 +69,11 @@ impl Linear for Permute {
     ) -> Result<(), Error> {
         let mut inverse = inline_copy(&self.order);
         self.order.iter().enumerate().for_each(|(to, &from)| inverse[from] = to);
-        inputs.add(0, Self { order: inverse }.behind(lead + 1).apply([cotangent])?)
+        let inverse = Self { order: inverse };
+        // The checks of `apply` would cost more than the view.
+        match cotangent.as_plain() {
+            Some(plain) => inputs.add(0, same_type(inverse.view(lead + 1, plain))),
+            None => inputs.add(0, inverse.behind(lead + 1).apply([cotangent])?),
+        }
     }
 }
