@@ -226,6 +226,8 @@ for line in sys.stdin:
     reply = {"id": message["id"]}
     if message["kind"] in ("define", "evaluate"):
         reply["success"] = message["module"] in EVALS
+    if message.get("function") in ("fr", "rf", "rr"):
+        reply |= {"success": False, "error": "only forward over forward is written"}
     if message["kind"] == "evaluate" and reply["success"]:
         reply |= evaluate(message["module"], message["input"])
     print(json.dumps(reply), flush=True)

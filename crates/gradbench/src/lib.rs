@@ -7,4 +7,5 @@ mod protocol;
 pub mod report;
 mod timer;
 
+pub use evals::Track;
 pub use protocol::serve;

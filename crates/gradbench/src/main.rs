@@ -3,14 +3,17 @@
 use std::io;
 
 use anyhow::{Result, bail};
+use dualtape_gradbench::Track;
 use dualtape_gradbench::report::{self, Options, Peer};
 use pico_args::Arguments;
 
 const USAGE: &str = "\
 usage: dualtape-gradbench [--threads N]    answer GradBench messages on stdin, on one thread or N
-       dualtape-gradbench report           time every eval: plain function, derivative, ratio, memory
+       dualtape-gradbench report           time every eval: primal, derivative, ratio, memory
        dualtape-gradbench scaling          the same with ten times the data
 
+options of all three:
+  --track plain|tuned   scalar loops that follow the suite's C++, or the fastest form (default tuned)
 options of report and scaling, which read their inputs from the folder that DUALTAPE_DATA names:
   --only EVAL           just this eval; may be repeated
   --seconds S           how long each timing repeats (default 0.2)
@@ -25,23 +28,24 @@ fn main() -> Result<()> {
         println!("{USAGE}");
         return Ok(());
     }
+    let track = arguments.opt_value_from_str("--track")?.unwrap_or_default();
     match arguments.subcommand()?.as_deref() {
         None => {
             let threads: Option<std::num::NonZeroUsize> = arguments.opt_value_from_str("--threads")?;
             finish(arguments)?;
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.map_or(1, usize::from));
             pool.use_current_thread().build_global()?;
-            Ok(dualtape_gradbench::serve(io::stdin().lock(), io::stdout().lock())?)
+            Ok(dualtape_gradbench::serve(track, io::stdin().lock(), io::stdout().lock())?)
         }
         Some("report") => {
-            let options = options(&mut arguments)?;
+            let options = options(track, &mut arguments)?;
             let peers: Vec<Peer> = arguments.values_from_str("--peer")?;
             let chart: Option<std::path::PathBuf> = arguments.opt_value_from_str("--chart")?;
             finish(arguments)?;
             report::times(&options, &peers, chart.as_deref())
         }
         Some("scaling") => {
-            let options = options(&mut arguments)?;
+            let options = options(track, &mut arguments)?;
             finish(arguments)?;
             report::scaling(&options)
         }
@@ -49,10 +53,10 @@ fn main() -> Result<()> {
     }
 }
 
-fn options(arguments: &mut Arguments) -> Result<Options> {
+fn options(track: Track, arguments: &mut Arguments) -> Result<Options> {
     let seconds = arguments.opt_value_from_str("--seconds")?.unwrap_or(0.2);
     let rounds = arguments.opt_value_from_str("--rounds")?.unwrap_or(3);
-    Ok(Options { only: arguments.values_from_str("--only")?, seconds, rounds })
+    Ok(Options { track, only: arguments.values_from_str("--only")?, seconds, rounds })
 }
 
 fn finish(arguments: Arguments) -> Result<()> {

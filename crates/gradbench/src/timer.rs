@@ -4,6 +4,7 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use dualtape::CompileReport;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -20,9 +21,12 @@ pub struct Timing {
 #[derive(Default, Deserialize, Serialize)]
 pub struct Cost {
     pub timings: Vec<Timing>,
-    /// The most heap memory that the first run held beyond its inputs, if the message asked for it.
+    /// The most heap memory that compiling or the first run held beyond the inputs, if the message asked for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peak_bytes: Option<usize>,
+    /// How a function that was compiled whole ran, in the library's words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compiled: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -44,18 +48,16 @@ impl Timer {
         Ok(Self { repeats, measures_memory, cost: Cost::default() })
     }
 
-    /// Times a compilation, which may depend on the sizes of the input but not on its values.
+    /// Times a compilation, which must not see the point that is differentiated at.
     pub fn compile<T>(&mut self, build: impl FnOnce() -> Result<T>) -> Result<T> {
-        Ok(self.time("compile", build)?.0)
+        self.prepare("compile", build)
     }
 
     /// Times `run` at least once, and returns its last result.
     pub fn repeat<T>(&mut self, mut run: impl FnMut() -> Result<T>) -> Result<T> {
         if self.measures_memory {
-            // Counting slows allocation, so this run is not timed.
-            let (result, peak_bytes) = heap::peak_during(&mut run);
-            self.cost.peak_bytes = Some(peak_bytes);
-            result?;
+            // Counting slows allocation, so this run goes by another name.
+            self.prepare("counted", &mut run)?;
         }
         let (mut runs, mut total) = (0, Duration::ZERO);
         loop {
@@ -72,8 +74,22 @@ impl Timer {
         Ok(serde_json::to_value(self.repeat(run)?)?)
     }
 
+    pub fn explain(&mut self, report: CompileReport) {
+        self.cost.compiled = Some(report.to_string());
+    }
+
     pub fn finish(self) -> Cost {
         self.cost
+    }
+
+    /// Times a step that happens once, and counts its memory if that is asked for.
+    fn prepare<T>(&mut self, name: &str, step: impl FnOnce() -> Result<T>) -> Result<T> {
+        if !self.measures_memory {
+            return Ok(self.time(name, step)?.0);
+        }
+        let (result, peak_bytes) = heap::peak_during(|| self.time(name, step));
+        self.cost.peak_bytes = self.cost.peak_bytes.max(Some(peak_bytes));
+        Ok(result?.0)
     }
 
     fn time<T>(&mut self, name: &str, step: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {

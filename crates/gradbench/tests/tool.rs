@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use dualtape_gradbench::report::{Case, Tool, compare, folder};
 use serde_json::{Value, json};
 
+const TRACKS: [&str; 2] = ["plain", "tuned"];
+
 fn tool(arguments: &[&str]) -> Result<Tool> {
     Tool::start(Command::new(env!("CARGO_BIN_EXE_dualtape-gradbench")).args(arguments))
 }
@@ -26,14 +28,17 @@ fn assert_failure(reply: &Value, cause: &str) {
     );
 }
 
-fn check_folder(name: &str, count: usize, arguments: &[&str]) -> Result<()> {
+fn check_folder(name: &str, count: usize, skipped: &[&str], arguments: &[&str]) -> Result<()> {
     let mut tool = tool(arguments)?;
     let files = std::fs::read_dir(folder()?.join(name))?.collect::<Result<Vec<_>, _>>()?;
     assert_eq!(files.len(), count);
     for file in files {
         let name = format!("{name}/{}", file.file_name().display());
         let case = Case::read(&name)?;
-        compare(&tool.measure(&case, &case.function, 1, 0.0)?.output, &case.output, 1e-7).context(name)?;
+        if !skipped.contains(&&*case.module) {
+            compare(&tool.measure(&case, &case.function, 1, 0.0)?.output, &case.output, 1e-7)
+                .context(name)?;
+        }
     }
     Ok(())
 }
@@ -41,13 +46,15 @@ fn check_folder(name: &str, count: usize, arguments: &[&str]) -> Result<()> {
 #[test]
 #[ignore = "reads the reference data"]
 fn the_small_cases_match() -> Result<()> {
-    check_folder("small", 30, &[])
+    TRACKS.iter().try_for_each(|track| check_folder("small", 30, &[], &["--track", track]).context(track))
 }
 
 #[test]
 #[ignore = "reads the reference data"]
 fn the_timing_cases_match_on_two_threads() -> Result<()> {
-    check_folder("timing", 8, &["--threads", "2"])
+    // Without optimisation, tracing their millions of operations is slow.
+    let skipped: &[&str] = if cfg!(debug_assertions) { &["llsq", "lstm"] } else { &[] };
+    check_folder("timing", 8, skipped, &["--threads", "2"])
 }
 
 #[test]
@@ -118,10 +125,22 @@ fn a_bad_message_gets_its_cause_and_the_tool_goes_on() -> Result<()> {
     Ok(())
 }
 
-/// The corners of the definitions that the suite's own cases do not reach.
+#[test]
+fn the_plain_track_compiles_loops_whose_guards_hold_at_the_timed_point() -> Result<()> {
+    let input = json!({ "x": (0..64).map(|j| f64::from(j).sin()).collect::<Vec<_>>(), "n": 400 });
+    let reply = evaluate(&mut tool(&["--track", "plain"])?, "llsq", "gradient", &input)?;
+    let report = reply["compiled"].as_str().context("compiled")?;
+    assert!(report.contains(" 0 guard failures") && report.contains("grad_into: loops"), "{report}");
+    Ok(())
+}
+
 #[test]
 fn special_inputs_give_their_closed_forms() -> Result<()> {
-    let mut tool = tool(&[])?;
+    TRACKS.iter().try_for_each(|track| check_corners(tool(&["--track", track])?).context(track))
+}
+
+/// The corners of the definitions that the suite's own cases do not reach.
+fn check_corners(mut tool: Tool) -> Result<()> {
     let mut check = |module: &str, function: &str, input: Value, field: &str, want: Value| {
         let reply = evaluate(&mut tool, module, function, &input)?;
         compare(reply["output"].pointer(field).with_context(|| reply.to_string())?, &want, 1e-12)

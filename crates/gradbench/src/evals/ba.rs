@@ -1,14 +1,15 @@
-//! Bundle adjustment: one compiled projection, run over every observation in vector lanes.
+//! Bundle adjustment: one compiled projection, run on each observation in turn, or on many in vector lanes.
 
 use std::array::from_fn;
 
 use anyhow::Result;
-use dualtape::Batch;
 use dualtape::prelude::*;
+use dualtape::{Batch, Compiled};
 use ndarray::{Array2, ArrayView2, ArrayViewMut3};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Track;
 use crate::input::{check_size, parse};
 use crate::timer::Timer;
 
@@ -70,25 +71,57 @@ fn weight_error<S: Scalar>(weight: S) -> S {
     1.0 - weight * weight
 }
 
-fn plain(Scene { cameras, points, weights, features, views }: &Scene) -> (Vec<[f64; 2]>, Vec<f64>) {
+fn primal(Scene { cameras, points, weights, features, views }: &Scene) -> (Vec<[f64; 2]>, Vec<f64>) {
     let observations = views.iter().zip(weights).zip(features);
     let errors =
         observations.map(|((&(c, x), &w), feature)| reprojection(&cameras[c], &points[x], w, feature));
     (errors.collect(), weights.iter().copied().map(weight_error).collect())
 }
 
-/// Compiles on a row of ones, so that the code holds nothing of the input.
-fn compile_projection() -> Result<Batch<'static>> {
+fn flat_reprojection<S: Scalar>(x: &[S], feature: &[S]) -> [S; 2] {
+    reprojection(&x[..11], &x[11..14], x[14], feature)
+}
+
+/// Compiles on ones, so that the code holds nothing of the input.
+fn compile_one() -> Result<Compiled<'static>> {
+    let mut projection = compile_with(flat_reprojection, &[1.0; INPUTS][..], &[1.0; 2])?;
+    each_in_turn(&mut projection, &[[1.0; INPUTS]], &[[1.0; 2]], &mut [0.0; 2 * INPUTS])?;
+    Ok(projection)
+}
+
+fn each_in_turn(
+    f: &mut Compiled,
+    inputs: &[[f64; INPUTS]],
+    features: &[[f64; 2]],
+    vals: &mut [f64],
+) -> Result<()> {
+    for ((x, feature), block) in inputs.iter().zip(features).zip(vals.chunks_mut(2 * INPUTS)) {
+        f.set_parameters(feature)?;
+        f.jacobian_into(x, &mut [0.0; 2], block)?;
+    }
+    Ok(())
+}
+
+/// As [`compile_one`], for many observations at once.
+fn compile_many() -> Result<Batch<'static>> {
     let (inputs, features) = (Array2::ones([1, INPUTS]), Array2::ones([1, 2]));
     let rows = Rows::new().points(&inputs).data(&features);
-    let mut batch = compile_batch(|x, _, feature| reprojection(&x[..11], &x[11..14], x[14], feature), &rows)?;
-    batch.jacobians_into(&rows, &mut Array2::zeros([1, 2]), &mut ndarray::Array3::zeros([1, 2, INPUTS]))?;
+    let mut batch = compile_batch(|x, _, feature| flat_reprojection(x, feature), &rows)?;
+    in_lanes(&mut batch, &[[1.0; INPUTS]], &[[1.0; 2]], &mut [0.0; 2 * INPUTS])?;
     Ok(batch)
 }
 
+fn in_lanes(f: &mut Batch, inputs: &[[f64; INPUTS]], features: &[[f64; 2]], vals: &mut [f64]) -> Result<()> {
+    let mut blocks = ArrayViewMut3::from_shape([inputs.len(), 2, INPUTS], vals)?;
+    let (inputs, features) = (ArrayView2::from(inputs), ArrayView2::from(features));
+    let rows = Rows::new().points(&inputs).data(&features);
+    Ok(f.jacobians_into(&rows, &mut Array2::zeros(features.dim()), &mut blocks)?)
+}
+
+/// `differentiate` writes the 2 × 15 Jacobians of some observations, from their inputs and features.
 fn jacobian(
-    projection: &mut Batch,
     Scene { cameras, points, weights, features, views }: &Scene,
+    mut differentiate: impl FnMut(&[[f64; INPUTS]], &[[f64; 2]], &mut [f64]) -> Result<()>,
 ) -> Result<Sparse> {
     let (p, first_point) = (views.len(), 11 * cameras.len());
     let first_weight = first_point + 3 * points.len();
@@ -107,10 +140,7 @@ fn jacobian(
             cols.extend_from_slice([columns; 2].as_flattened());
         }
         vals.resize(30 * block.end, 0.0);
-        let mut blocks = ArrayViewMut3::from_shape([block.len(), 2, INPUTS], &mut vals[30 * start..])?;
-        let (inputs, features) = (ArrayView2::from(&inputs[..]), ArrayView2::from(&features[block]));
-        let rows = Rows::new().points(&inputs).data(&features);
-        projection.jacobians_into(&rows, &mut Array2::zeros(features.dim()), &mut blocks)?;
+        differentiate(&inputs, &features[block], &mut vals[30 * start..])?;
     }
     for (i, &weight) in weights.iter().enumerate() {
         cols.push((first_weight + i) as u32);
@@ -125,7 +155,7 @@ fn abridged<T: Copy>(items: &[T]) -> Vec<T> {
     items.iter().take(30).chain(items.last()).copied().collect()
 }
 
-pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Value> {
+pub fn evaluate(function: &str, input: &Value, track: Track, timer: &mut Timer) -> Result<Value> {
     let Input { n, m, p, cam, x, w, feat } = parse(input)?;
     // These bounds also keep every index below 2^32.
     check_size("n", n, 1, 512)?;
@@ -141,15 +171,27 @@ pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Valu
     };
     match function {
         "objective" => {
-            let (errors, weight_errors) = timer.repeat(|| Ok(plain(&scene)))?;
+            let (errors, weight_errors) = timer.repeat(|| Ok(primal(&scene)))?;
             Ok(json!({
                 "reproj_error": { "elements": errors[0], "repeated": p },
                 "w_err": { "element": weight_errors[0], "repeated": p },
             }))
         }
         "jacobian" => {
-            let mut projection = timer.compile(compile_projection)?;
-            let Sparse { rows, cols, vals } = timer.repeat(|| jacobian(&mut projection, &scene))?;
+            let Sparse { rows, cols, vals } = match track {
+                Track::Plain => {
+                    let mut f = timer.compile(compile_one)?;
+                    timer.repeat(|| {
+                        jacobian(&scene, |x, features, vals| each_in_turn(&mut f, x, features, vals))
+                    })?
+                }
+                Track::Tuned => {
+                    let mut f = timer.compile(compile_many)?;
+                    timer.repeat(|| {
+                        jacobian(&scene, |x, features, vals| in_lanes(&mut f, x, features, vals))
+                    })?
+                }
+            };
             Ok(json!(Sparse { rows: abridged(&rows), cols: abridged(&cols), vals: abridged(&vals) }))
         }
         _ => Err(super::unknown(function)),

@@ -5,6 +5,7 @@ use dualtape::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Track;
 use crate::input::{check_shape, parse};
 use crate::timer::Timer;
 
@@ -33,7 +34,7 @@ fn minor<S: Scalar>(rows: &[S], width: usize, columns: u32) -> S {
     sum
 }
 
-pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Value> {
+pub fn evaluate(function: &str, input: &Value, _: Track, timer: &mut Timer) -> Result<Value> {
     let Input { ell, matrix } = parse(input)?;
     ensure!((1..=MOST_ROWS).contains(&ell), "`ell` is {ell}, but must be from 1 to {MOST_ROWS}");
     check_shape("A", &[matrix.len()], &[ell * ell])?;

@@ -1,4 +1,4 @@
-//! The log posterior of a Gaussian mixture, on tensors.
+//! The log posterior of a Gaussian mixture. The tuned track is on tensors.
 
 use std::f64::consts::{PI, SQRT_2, TAU};
 
@@ -8,7 +8,7 @@ use ndarray::{ArcArray2, Array1, ArrayView2, Axis};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::lse;
+use super::{Track, loops, lse};
 use crate::input::{check_shape, entries, matrix, parse, rows, to_rows};
 use crate::timer::Timer;
 
@@ -60,15 +60,22 @@ fn constant_terms(&Input { d, k, n, m, gamma, .. }: &Input) -> f64 {
     k as f64 * (freedom * dimension * (gamma / SQRT_2).ln() - ln_multigamma) - (n * d) as f64 / 2.0 * TAU.ln()
 }
 
-fn plain(input: &Input) -> f64 {
-    let Input { d, k, n, m, gamma, alpha, x, mu, q, l } = input;
-    let diagonals: Vec<f64> = q.iter().map(|q| q.exp()).collect();
-    let log_weights: Vec<f64> = rows(q).zip(alpha).map(|(q, alpha)| alpha + q.iter().sum::<f64>()).collect();
-    let (mut centred, mut whitened, mut terms) = (vec![0.0; *d], vec![0.0; *d], vec![0.0; *k]);
-    let mut likelihood = 0.0;
+/// Splits the flat parameters into alpha, mu, q and l.
+fn split<'a, S>(parameters: &'a [S], &Input { d, k, .. }: &Input) -> [&'a [S]; 4] {
+    let (alpha, rest) = parameters.split_at(k);
+    [alpha, &rest[..k * d], &rest[k * d..2 * k * d], &rest[2 * k * d..]]
+}
+
+fn primal<S: Scalar>(parameters: &[S], input: &Input) -> S {
+    let (Input { d, k, n, m, gamma, x, .. }, [alpha, mu, q, l]) = (input, split(parameters, input));
+    let diagonals: Vec<S> = q.iter().map(|q| q.exp()).collect();
+    let log_weights: Vec<S> =
+        q.chunks(*d).zip(alpha).map(|(q, &alpha)| alpha + q.iter().sum::<S>()).collect();
+    let [mut centred, mut whitened, mut terms] = [*d, *d, *k].map(|len| vec![S::from(0.0); len]);
+    let mut likelihood = S::from(0.0);
     for point in rows(x) {
-        let mut below = entries(l);
-        for (c, (mean, diagonal)) in rows(mu).zip(diagonals.chunks(*d)).enumerate() {
+        let mut below = l;
+        for (c, (mean, diagonal)) in mu.chunks(*d).zip(diagonals.chunks(*d)).enumerate() {
             for j in 0..*d {
                 centred[j] = point[j] - mean[j];
                 whitened[j] = diagonal[j] * centred[j];
@@ -76,18 +83,18 @@ fn plain(input: &Input) -> f64 {
             for j in 0..*d {
                 let column;
                 (column, below) = below.split_at(d - j - 1);
-                whitened[j + 1..].iter_mut().zip(column).for_each(|(sum, entry)| *sum += entry * centred[j]);
+                whitened[j + 1..].iter_mut().zip(column).for_each(|(sum, &entry)| *sum += entry * centred[j]);
             }
-            terms[c] = log_weights[c] - 0.5 * whitened.iter().map(|y| y * y).sum::<f64>();
+            terms[c] = log_weights[c] - 0.5 * whitened.iter().map(|&y| y * y).sum::<S>();
         }
-        likelihood += lse::plain(&terms);
+        likelihood += lse::primal(&terms);
     }
-    let squares: f64 = diagonals.iter().chain(l).map(|entry| entry * entry).sum();
-    let prior = f64::from(*m) * q.sum() - 0.5 * gamma * gamma * squares;
-    likelihood - *n as f64 * lse::plain(alpha) + prior + constant_terms(input)
+    let squares: S = diagonals.iter().chain(l).map(|&entry| entry * entry).sum();
+    let prior = f64::from(*m) * q.iter().sum::<S>() - 0.5 * gamma * gamma * squares;
+    likelihood - *n as f64 * lse::primal(alpha) + prior + constant_terms(input)
 }
 
-pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Value> {
+pub fn evaluate(function: &str, input: &Value, track: Track, timer: &mut Timer) -> Result<Value> {
     let input: Input = parse(input)?;
     let Input { d, k, n, .. } = input;
     ensure!(d > 0 && k > 0 && n > 0, "`d`, `k` and `n` must be positive");
@@ -96,9 +103,18 @@ pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Valu
     check_shape("mu", input.mu.shape(), &[k, d])?;
     check_shape("q", input.q.shape(), &[k, d])?;
     check_shape("l", input.l.shape(), &[k, d * (d - 1) / 2])?;
-    match function {
-        "objective" => timer.output(|| Ok(plain(&input))),
-        "jacobian" => {
+    let parameters = [&input.alpha, entries(&input.mu), entries(&input.q), entries(&input.l)].concat();
+    match (function, track) {
+        ("objective", _) => timer.output(|| Ok(primal(&parameters, &input))),
+        ("jacobian", Track::Plain) => {
+            let gradient = loops::gradient(timer, &parameters, |x| primal(x, &input))?;
+            let [alpha, mu, q, l] = split(&gradient, &input);
+            let rows = |flat: &[f64]| {
+                ArrayView2::from_shape([k, flat.len() / k], flat).map(|matrix| to_rows(&matrix))
+            };
+            Ok(json!({ "alpha": alpha, "mu": rows(mu)?, "q": rows(q)?, "l": rows(l)? }))
+        }
+        ("jacobian", Track::Tuned) => {
             let at = (Array1::from(input.alpha.clone()), &input.mu, &input.q, &input.l);
             let (alpha, mu, q, l) = timer.repeat(|| Ok(grad(|at| posterior(at, &input), &at)?))?;
             Ok(json!({ "alpha": alpha.to_vec(), "mu": to_rows(&mu), "q": to_rows(&q), "l": to_rows(&l) }))

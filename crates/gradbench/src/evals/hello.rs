@@ -4,6 +4,7 @@ use anyhow::Result;
 use dualtape::prelude::*;
 use serde_json::Value;
 
+use super::Track;
 use crate::input::parse;
 use crate::timer::Timer;
 
@@ -11,7 +12,7 @@ fn square<S: Scalar>(x: S) -> S {
     x * x
 }
 
-pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Value> {
+pub fn evaluate(function: &str, input: &Value, _: Track, timer: &mut Timer) -> Result<Value> {
     let x: f64 = parse(input)?;
     match function {
         "square" => timer.output(|| Ok(square(x))),

@@ -9,6 +9,7 @@ use ndarray::{ArcArray2, s};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Track;
 use super::ba::rotate;
 use crate::input::{check_shape, matrix, parse, rows, to_rows};
 use crate::timer::Timer;
@@ -60,7 +61,7 @@ fn joint<S: Scalar>([flex, spread]: [S; 2]) -> Transform<S> {
     ]
 }
 
-/// The first three rows of each bone's transform, mirrored and turned with the whole hand.
+/// The first three rows of each bone's transform.
 fn pose<S: Scalar>(theta: &[S], model: &Model) -> Vec<[[S; 4]; 3]> {
     let mut angles = [[S::from(0.0); 2]; BONES];
     for (finger, t) in theta[6..].chunks(4).enumerate() {
@@ -74,32 +75,59 @@ fn pose<S: Scalar>(theta: &[S], model: &Model) -> Vec<[[S; 4]; 3]> {
         absolutes
             .push(usize::try_from(parent).map_or(relative, |parent| product(&absolutes[parent], &relative)));
     }
-    let turn = [theta[0], theta[1], theta[2]];
-    let turns = turn.iter().map(|r| r * r).sum::<S>().sqrt() >= 1e-4;
-    let mirror = if model.is_mirrored { -1.0 } else { 1.0 };
     let placed = |(absolute, inverse)| {
         let [x, y, z, _] = product::<S, f64>(absolute, inverse);
-        let columns: [_; 4] = from_fn(|j| [x[j] * mirror, y[j], z[j]]);
-        let columns = if turns { columns.map(|column| rotate(turn, column)) } else { columns };
-        from_fn(|i| from_fn(|j| columns[j][i]))
+        [x, y, z]
     };
     absolutes.iter().zip(&model.inverse_base_absolutes).map(placed).collect()
 }
 
-/// `x` is a shift that is added to every point's (u, v), and then theta. A residual depends on its own
-/// point's (u, v) alone, so the Jacobian in `x` holds every derivative that is asked for.
-fn residuals<S: Scalar>(x: &[S], Input { us, data, .. }: &Input) -> Vec<S> {
-    let (shift, theta) = x.split_at(2);
-    let bones = pose(theta, &data.model);
-    let mut vertices = vec![[theta[3], theta[4], theta[5]]; data.model.base_positions.len()];
+/// Every bone moves every vertex, whatever its weight.
+fn skin<S: Scalar>(bones: &[[[S; 4]; 3]], model: &Model) -> Vec<[S; 3]> {
+    let mut vertices = vec![[S::from(0.0); 3]; model.base_positions.len()];
     for ((vertex, position), weights) in
-        vertices.iter_mut().zip(&data.model.base_positions).zip(rows(&data.model.weights))
+        vertices.iter_mut().zip(&model.base_positions).zip(rows(&model.weights))
     {
-        for (bone, &weight) in bones.iter().zip(weights).filter(|(_, weight)| **weight != 0.0) {
-            let weighted = position.map(|coordinate| coordinate * weight);
-            (0..3).for_each(|j| vertex[j] += dot(&bone[j], &weighted));
+        for (bone, &weight) in bones.iter().zip(weights) {
+            (0..3).for_each(|j| vertex[j] += dot(&bone[j], position) * weight);
         }
     }
+    vertices
+}
+
+/// As [`skin`], with one sum of products over all the bones for each coordinate.
+fn skin_by_dots<S: Scalar>(bones: &[[[S; 4]; 3]], model: &Model) -> Vec<[S; 3]> {
+    let lines: [Vec<S>; 3] = from_fn(|j| bones.iter().flat_map(|bone| bone[j]).collect());
+    let vertex = |(position, weights): (&[f64; 4], &[f64])| {
+        let weighted: [_; BONES] = from_fn(|bone| position.map(|coordinate| coordinate * weights[bone]));
+        from_fn(|j| dot(&lines[j], weighted.as_flattened()))
+    };
+    model.base_positions.iter().zip(rows(&model.weights)).map(vertex).collect()
+}
+
+/// Mirrors, turns and shifts the whole hand.
+fn place<S: Scalar>(vertices: &mut [[S; 3]], theta: &[S], is_mirrored: bool) {
+    let turn = [theta[0], theta[1], theta[2]];
+    let turns = turn.iter().map(|r| r * r).sum::<S>().sqrt() >= 1e-4;
+    let axes = [[if is_mirrored { -1.0 } else { 1.0 }, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+    let columns =
+        axes.map(|axis| axis.map(S::from)).map(|axis| if turns { rotate(turn, axis) } else { axis });
+    let matrix: [[S; 3]; 3] = from_fn(|i| from_fn(|j| columns[j][i]));
+    for vertex in vertices {
+        *vertex = from_fn(|i| dot(&matrix[i], &vertex[..]) + theta[3 + i]);
+    }
+}
+
+/// `x` is a shift that is added to every point's (u, v), and then theta. A residual depends on its own
+/// point's (u, v) alone, so the Jacobian in `x` holds every derivative that is asked for.
+fn residuals<S: Scalar>(x: &[S], Input { us, data, .. }: &Input, track: Track) -> Vec<S> {
+    let (shift, theta) = x.split_at(2);
+    let bones = pose(theta, &data.model);
+    let mut vertices = match track {
+        Track::Plain => skin(&bones, &data.model),
+        Track::Tuned => skin_by_dots(&bones, &data.model),
+    };
+    place(&mut vertices, theta, data.model.is_mirrored);
     let pairs = data.points.iter().zip(&data.correspondences);
     if us.is_empty() {
         return pairs
@@ -134,14 +162,14 @@ fn check(Input { us, data: Data { correspondences, points, model }, .. }: &Input
     Ok(())
 }
 
-pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Value> {
+pub fn evaluate(function: &str, input: &Value, track: Track, timer: &mut Timer) -> Result<Value> {
     let input: Input = parse(input)?;
     check(&input)?;
     let x: [f64; 28] = from_fn(|i| if i < 2 { 0.0 } else { input.theta[i - 2] });
     match function {
-        "objective" => timer.output(|| Ok(residuals(&x, &input))),
+        "objective" => timer.output(|| Ok(residuals(&x, &input, Track::Plain))),
         "jacobian" => {
-            let jacobian = timer.repeat(|| Ok(jacfwd(|x| residuals(x, &input), &x)?))?;
+            let jacobian = timer.repeat(|| Ok(jacfwd(|x| residuals(x, &input, track), &x)?))?;
             Ok(to_rows(&jacobian.slice(s![.., if input.us.is_empty() { 2 } else { 0 }..])))
         }
         _ => Err(super::unknown(function)),

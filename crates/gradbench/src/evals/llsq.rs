@@ -1,12 +1,11 @@
-//! A polynomial's squared error: one compiled term, summed over the samples in vector lanes.
+//! A polynomial's squared error.
 
 use anyhow::Result;
-use dualtape::Batch;
 use dualtape::prelude::*;
-use ndarray::Array2;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::{Track, loops};
 use crate::input::{check_size, parse};
 use crate::timer::Timer;
 
@@ -16,8 +15,8 @@ struct Input {
     n: usize,
 }
 
-fn sample(i: usize, n: usize) -> f64 {
-    -1.0 + (2 * i) as f64 / (n - 1) as f64
+fn samples(n: usize) -> Vec<f64> {
+    (0..n).map(|i| -1.0 + (2 * i) as f64 / (n - 1) as f64).collect()
 }
 
 fn sign<S: Scalar>(t: S) -> S {
@@ -25,40 +24,31 @@ fn sign<S: Scalar>(t: S) -> S {
 }
 
 fn term<S: Scalar>(coefficients: &[S], t: S) -> S {
-    let polynomial = coefficients.iter().rfold(S::from(0.0), |sum, coefficient| sum * t + coefficient);
-    0.5 * (sign(t) - polynomial).powi(2)
+    let (mut residual, mut power) = (sign(t), S::from(1.0));
+    for &coefficient in coefficients {
+        residual -= coefficient * power;
+        power *= t;
+    }
+    residual * residual
 }
 
-/// By running powers, which in a scalar loop wait less on each other than the steps of Horner's rule.
-fn plain(x: &[f64], n: usize) -> f64 {
-    let residual = |t: f64| x.iter().fold((sign(t), 1.0), |(rest, power), x| (rest - x * power, power * t)).0;
-    0.5 * (0..n).map(|i| residual(sample(i, n)).powi(2)).sum::<f64>()
+fn primal<S: Scalar>(x: &[S], samples: &[S]) -> S {
+    samples.iter().map(|&t| term(x, t)).sum::<S>() / 2.0
 }
 
-/// Compiles on ones, so that the code holds nothing of the input but its length.
-fn compile_term(len: usize) -> Result<Batch<'static>> {
-    let (mut gradient, coefficients, samples) = (vec![0.0; len], vec![1.0; len], Array2::ones([1, 1]));
-    let rows = Rows::new().shared(&coefficients).data(&samples);
-    let mut batch = compile_batch(|_, coefficients, t| term(coefficients, t[0]), &rows)?;
-    batch.sum_grad_into(&rows, &mut gradient)?;
-    Ok(batch)
-}
-
-fn gradient(terms: &mut Batch, x: &[f64], n: usize) -> Result<Vec<f64>> {
-    let samples = Array2::from_shape_fn([n, 1], |(i, _)| sample(i, n));
-    let mut gradient = vec![0.0; x.len()];
-    terms.sum_grad_into(&Rows::new().shared(x).data(&samples), &mut gradient)?;
-    Ok(gradient)
-}
-
-pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Value> {
+pub fn evaluate(function: &str, input: &Value, _: Track, timer: &mut Timer) -> Result<Value> {
     let Input { x, n } = parse(input)?;
     check_size("n", n, 2, 16)?;
     match function {
-        "primal" => timer.output(|| Ok(plain(&x, n))),
+        "primal" => timer.output(|| Ok(primal(&x, &samples(n)))),
         "gradient" => {
-            let mut terms = timer.compile(|| compile_term(x.len()))?;
-            timer.output(|| gradient(&mut terms, &x, n))
+            // Captured samples would have their powers computed once, while tracing.
+            let build = |x: &[f64]| compile_with(primal, x, &samples(n));
+            let gradient = loops::time(timer, &x, build, |f, x| {
+                f.set_parameters(&samples(n))?;
+                loops::gradient_at(f, x)
+            });
+            Ok(gradient?.into())
         }
         _ => Err(super::unknown(function)),
     }

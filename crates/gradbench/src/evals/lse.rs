@@ -1,4 +1,4 @@
-//! ln Σ exp x, as one tensor operation.
+//! ln Σ exp x, shifted by the largest entry.
 
 use anyhow::{Result, ensure};
 use dualtape::prelude::*;
@@ -6,6 +6,7 @@ use ndarray::ArcArray1;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::{Track, loops};
 use crate::input::parse;
 use crate::timer::Timer;
 
@@ -14,19 +15,25 @@ struct Input {
     x: Vec<f64>,
 }
 
-pub fn plain(x: &[f64]) -> f64 {
-    let top = x.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-    top + x.iter().map(|x| (x - top).exp()).sum::<f64>().ln()
+pub fn primal<S: Scalar>(x: &[S]) -> S {
+    let top = x[1..].iter().fold(x[0], |top, &x| top.max(x));
+    x.iter().map(|&x| (x - top).exp()).sum::<S>().ln() + top
 }
 
-pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Value> {
+fn on_tensors<S: Scalar>(x: &Tensor<S>) -> S {
+    let top = x.max();
+    (x - top).exp().sum().ln() + top
+}
+
+pub fn evaluate(function: &str, input: &Value, track: Track, timer: &mut Timer) -> Result<Value> {
     let Input { x } = parse(input)?;
     ensure!(!x.is_empty(), "`x` is empty");
-    match function {
-        "primal" => timer.output(|| Ok(plain(&x))),
-        "gradient" => {
+    match (function, track) {
+        ("primal", _) => timer.output(|| Ok(primal(&x))),
+        ("gradient", Track::Plain) => Ok(loops::gradient(timer, &x, primal)?.into()),
+        ("gradient", Track::Tuned) => {
             let x = Tensor::<f64>::constant(ArcArray1::from(x));
-            Ok(timer.repeat(|| Ok(grad(|x| x.logsumexp(), &x)?))?.to_scalars().into())
+            Ok(timer.repeat(|| Ok(grad(on_tensors, &x)?))?.to_scalars().into())
         }
         _ => Err(super::unknown(function)),
     }

@@ -1,12 +1,12 @@
-//! The loss of a stacked LSTM with elementwise weights, as a compiled recurrence between tensor operations.
+//! The loss of a stacked LSTM with elementwise weights.
 
 use anyhow::{Result, ensure};
 use dualtape::prelude::*;
-use dualtape::{Error, Scan, Traced};
-use ndarray::{ArcArray2, Array2, Array3, NewAxis, s};
+use ndarray::ArcArray2;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::{Track, loops};
 use crate::input::{check_shape, entries, matrix, parse, rows};
 use crate::timer::Timer;
 
@@ -31,61 +31,35 @@ fn cell<S: Scalar>(x: S, h: &mut S, z: &mut S, parameter: impl Fn(usize) -> S) -
     *h
 }
 
-/// Compiles on ones, so that the code holds nothing of the input but its number of layers.
-fn compile_layers(layers: usize) -> Result<Scan> {
-    let step = |state: &mut [Traced], parameters: &[Traced], input: &[Traced]| {
-        let mut x = input[0];
-        for ([h, z], layer) in state.as_chunks_mut().0.iter_mut().zip(parameters.chunks(8)) {
-            x = cell(x, h, z, |index| layer[index]);
-        }
-    };
-    let scan = compile_scan(step, [2 * layers, 8 * layers, 1])?;
-    let (state, parameters) = (Array2::<f64>::ones([2 * layers, 1]), Array2::<f64>::ones([8 * layers, 1]));
-    grad(|inputs| Ok(scan.eval(&state, &parameters, inputs)?.sum()), &Array3::<f64>::ones([1, 1, 1]))?;
-    Ok(scan)
-}
-
-fn loss<S: Scalar>(layers: &Scan, (main, extra): &(Tensor<S>, Tensor<S>), input: &Input) -> Result<S, Error> {
-    let (steps, b) = (input.sequence.nrows() - 1, input.sequence.ncols());
-    let [scale_in, scale_out, bias] = [0, 1, 2].map(|row| extra.slice(s![row, ..]));
-    let x = scale_in * input.sequence.slice(s![..steps, NewAxis, ..]);
-    let states = layers.eval(&input.state, main.reshape(&[main.len() / b, b]), x)?;
-    let y = states.slice(s![.., -2, ..]) * scale_out + bias;
-    let normalisers = (y.exp().sum_axis(1) + 2.0).ln().reshape(&[steps, 1]);
-    Ok(((normalisers - y) * input.sequence.slice(s![1.., ..])).mean())
-}
-
-fn plain(Input { main_params, extra_params, state, sequence }: &Input) -> f64 {
-    let (b, extra) = (sequence.ncols(), entries(extra_params));
-    let (mut state, mut x, mut total) = (entries(state).to_vec(), vec![0.0; b], 0.0);
+/// `parameters` holds the main ones and then the extra ones.
+fn primal<S: Scalar>(parameters: &[S], Input { main_params, state, sequence, .. }: &Input) -> S {
+    let (b, (main, extra)) = (sequence.ncols(), parameters.split_at(main_params.len()));
+    let mut state: Vec<S> = state.iter().map(|&entry| S::from(entry)).collect();
+    let (mut x, mut total) = (vec![S::from(0.0); b], S::from(0.0));
     for (symbol, next) in rows(sequence).zip(rows(sequence).skip(1)) {
         (0..b).for_each(|i| x[i] = symbol[i] * extra[i]);
-        for (layer, state) in entries(main_params).chunks(8 * b).zip(state.chunks_mut(2 * b)) {
+        for (layer, state) in main.chunks(8 * b).zip(state.chunks_mut(2 * b)) {
             let (h, z) = state.split_at_mut(b);
             (0..b).for_each(|i| x[i] = cell(x[i], &mut h[i], &mut z[i], |index| layer[index * b + i]));
         }
         (0..b).for_each(|i| x[i] = x[i] * extra[b + i] + extra[2 * b + i]);
-        let normaliser = (2.0 + x.iter().map(|y| y.exp()).sum::<f64>()).ln();
-        total += x.iter().zip(next).map(|(y, bit)| bit * (normaliser - y)).sum::<f64>();
+        let normaliser = (2.0 + x.iter().map(|y| y.exp()).sum::<S>()).ln();
+        total += x.iter().zip(next).map(|(&y, &bit)| bit * (normaliser - y)).sum::<S>();
     }
     total / ((sequence.nrows() - 1) * b) as f64
 }
 
-pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Value> {
+pub fn evaluate(function: &str, input: &Value, _: Track, timer: &mut Timer) -> Result<Value> {
     let input: Input = parse(input)?;
     let (layers, (c, b)) = (input.state.nrows() / 2, input.sequence.dim());
     ensure!(c >= 2 && b > 0, "`sequence` needs at least two rows and one column");
     check_shape("state", input.state.shape(), &[2 * layers, b])?;
     check_shape("main_params", input.main_params.shape(), &[2 * layers, 4 * b])?;
     check_shape("extra_params", input.extra_params.shape(), &[3, b])?;
+    let parameters = [entries(&input.main_params), entries(&input.extra_params)].concat();
     match function {
-        "objective" => timer.output(|| Ok(plain(&input))),
-        "jacobian" => {
-            let (scan, at) =
-                (timer.compile(|| compile_layers(layers))?, (&input.main_params, &input.extra_params));
-            let (main, extra) = timer.repeat(|| Ok(grad(|at| loss(&scan, at, &input), &at)?))?;
-            Ok(main.into_iter().chain(extra).collect())
-        }
+        "objective" => timer.output(|| Ok(primal(&parameters, &input))),
+        "jacobian" => Ok(loops::gradient(timer, &parameters, |x| primal(x, &input))?.into()),
         _ => Err(super::unknown(function)),
     }
 }

@@ -1,11 +1,13 @@
-//! Runge-Kutta steps of y'ᵢ = xᵢ yᵢ₋₁, on tensors.
+//! Runge-Kutta steps of y'ᵢ = xᵢ yᵢ₋₁. The tuned track takes them on tensors.
 
 use anyhow::{Result, ensure};
+use dualtape::Compiled;
 use dualtape::prelude::*;
 use ndarray::{Array1, s};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::{Track, loops};
 use crate::input::{check_size, parse};
 use crate::timer::Timer;
 
@@ -44,35 +46,47 @@ fn last_unknown<S: Scalar>(x: &Tensor<S>, steps: u32, block: usize) -> S {
     last
 }
 
-fn plain(x: &[f64], steps: u32) -> Vec<f64> {
+fn slope<S: Scalar>(x: &[S], y: &[S], k: &mut [S]) {
+    k[0] = x[0];
+    for ((k, &x), &y) in k[1..].iter_mut().zip(&x[1..]).zip(y) {
+        *k = x * y;
+    }
+}
+
+fn primal<S: Scalar>(x: &[S], steps: u32) -> Vec<S> {
     let (n, h) = (x.len(), 2.0 / f64::from(steps));
-    // The slope at y + step k.
-    let slope = |y: &[f64], step: f64, k: &[f64], out: &mut [f64]| {
-        out[0] = x[0];
-        for (((out, x), y), k) in out[1..].iter_mut().zip(&x[1..]).zip(y).zip(k) {
-            *out = x * (y + step * k);
-        }
-    };
-    let [mut y, mut k1, mut k2, mut k3, mut k4] = std::array::from_fn(|_| vec![0.0; n]);
+    let [mut y, mut ahead, mut k1, mut k2, mut k3, mut k4] = std::array::from_fn(|_| vec![S::from(0.0); n]);
     for _ in 0..steps {
-        slope(&y, 0.0, &y, &mut k1);
-        slope(&y, h / 2.0, &k1, &mut k2);
-        slope(&y, h / 2.0, &k2, &mut k3);
-        slope(&y, h, &k3, &mut k4);
-        for i in 0..n {
-            y[i] += h / 6.0 * (k1[i] + 2.0 * k2[i] + 2.0 * k3[i] + k4[i]);
-        }
+        slope(x, &y, &mut k1);
+        (0..n).for_each(|i| ahead[i] = y[i] + h * k1[i] / 2.0);
+        slope(x, &ahead, &mut k2);
+        (0..n).for_each(|i| ahead[i] = y[i] + h * k2[i] / 2.0);
+        slope(x, &ahead, &mut k3);
+        (0..n).for_each(|i| ahead[i] = y[i] + h * k3[i]);
+        slope(x, &ahead, &mut k4);
+        (0..n).for_each(|i| y[i] += h * (k1[i] + 2.0 * k2[i] + 2.0 * k3[i] + k4[i]) / 6.0);
     }
     y
 }
 
-pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Value> {
+/// Seeds the last of all the outputs, so that compiling cannot drop the unknowns that do not reach it.
+fn last_row(f: &mut Compiled, x: &[f64]) -> Result<Vec<f64>> {
+    let [mut seed, mut y, mut gradient] = std::array::from_fn(|_| vec![0.0; x.len()]);
+    seed[x.len() - 1] = 1.0;
+    f.vjp_into(x, &seed, &mut y, &mut gradient)?;
+    Ok(gradient)
+}
+
+pub fn evaluate(function: &str, input: &Value, track: Track, timer: &mut Timer) -> Result<Value> {
     let Input { x, s } = parse(input)?;
     ensure!(!x.is_empty(), "`x` is empty");
     check_size("s", s as usize, 1, 512)?;
-    match function {
-        "primal" => timer.output(|| Ok(plain(&x, s))),
-        "gradient" => {
+    match (function, track) {
+        ("primal", _) => timer.output(|| Ok(primal(&x, s))),
+        ("gradient", Track::Plain) => {
+            Ok(loops::time(timer, &x, |x| compile(|x| primal(x, s), x), last_row)?.into())
+        }
+        ("gradient", Track::Tuned) => {
             let x = Array1::from(x);
             Ok(timer.repeat(|| Ok(grad(|x| last_unknown(x, s, BLOCK), &x)?))?.to_vec().into())
         }
@@ -88,7 +102,7 @@ mod tests {
     #[test]
     fn the_gradient_passes_from_block_to_block() -> Result<()> {
         let rates: Vec<f64> = (1..=20).map(|index| f64::from(index) / 2.0).collect();
-        let last = plain(&rates, 9)[19];
+        let last = primal(&rates, 9)[19];
         assert!(last > 0.1, "{last}");
         let gradient = grad(|x| last_unknown(x, 9, 6), &Array1::from(rates.clone()))?;
         for (slope, rate) in gradient.iter().zip(rates) {

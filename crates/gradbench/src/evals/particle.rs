@@ -8,6 +8,7 @@ use dualtape::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Track;
 use super::descent::{Forward, Mode, Objective, Reverse, argmin};
 use crate::input::parse;
 use crate::timer::Timer;
@@ -57,7 +58,7 @@ fn steer<Outer: Mode, Inner: Mode>(w: f64) -> Result<f64> {
     Ok(argmin::<Outer, _, 1>(&Miss::<Inner>(PhantomData), [w])?[0])
 }
 
-pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Value> {
+pub fn evaluate(function: &str, input: &Value, _: Track, timer: &mut Timer) -> Result<Value> {
     let Input { w } = parse(input)?;
     let steer = match function {
         "ff" => steer::<Forward, Forward>,

@@ -8,6 +8,7 @@ use dualtape::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Track;
 use super::descent::{Forward, Mode, Objective, Reverse, argmin};
 use crate::input::parse;
 use crate::timer::Timer;
@@ -52,7 +53,7 @@ fn saddle<Outer: Mode, Inner: Mode>(start: [f64; 2]) -> Result<[f64; 4]> {
     Ok([x[0], x[1], y[0], y[1]])
 }
 
-pub fn evaluate(function: &str, input: &Value, timer: &mut Timer) -> Result<Value> {
+pub fn evaluate(function: &str, input: &Value, _: Track, timer: &mut Timer) -> Result<Value> {
     let Input { start } = parse(input)?;
     let saddle = match function {
         "ff" => saddle::<Forward, Forward>,

@@ -44,7 +44,15 @@ impl Case {
         })
     }
 
-    /// The input on which an eval is timed.
+    /// The four pairs of modes of an eval that nests derivatives.
+    pub(super) fn modes(module: &str) -> Result<Vec<Self>> {
+        ["ff", "fr", "rf", "rr"]
+            .iter()
+            .map(|mode| Self::read(&format!("small/{module}-{mode}.json")))
+            .collect()
+    }
+
+    /// The input on which an eval that has a size is timed.
     pub fn timed(module: &str) -> Result<Self> {
         match module {
             "lse" => Ok(Self {
@@ -52,12 +60,11 @@ impl Case {
                 output: Value::Null,
                 ..Self::read("small/lse-gradient.json")?
             }),
-            "particle" | "saddle" => Self::read(&format!("small/{module}-ff.json")),
             _ => Self::read(&format!("timing/{module}.json.gz")),
         }
     }
 
-    /// The case with ten times the work for its plain function.
+    /// The case with ten times the work for its primal.
     pub(super) fn tenfold(&self) -> Result<Self> {
         let mut input = self.input.clone();
         let fields: &[&str] = match &*self.module {

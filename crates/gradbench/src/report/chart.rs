@@ -3,7 +3,7 @@
 /// Colours that stay apart under colour blindness.
 const COLOURS: [&str; 6] = ["#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"];
 const WIDTH: f64 = 720.0;
-const LEFT: f64 = 80.0;
+const LEFT: f64 = 96.0;
 const RIGHT: f64 = 30.0;
 const TOP: f64 = 44.0;
 const LINE: f64 = 24.0;
@@ -25,7 +25,7 @@ fn dot(x: f64, y: f64, tool: usize) -> String {
 }
 
 /// Each eval has a time in milliseconds, or none, for each of the `tools`.
-pub fn draw(tools: &[&str], evals: &[(&str, Vec<Option<f64>>)]) -> String {
+pub fn draw(tools: &[&str], evals: &[(String, Vec<Option<f64>>)]) -> String {
     let decades = || evals.iter().flat_map(|(_, times)| times).flatten().map(|time| time.max(1e-6).log10());
     let low = decades().fold(f64::MAX, f64::min).floor();
     let high = decades().fold(low + 1.0, f64::max).ceil();

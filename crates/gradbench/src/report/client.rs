@@ -21,8 +21,8 @@ pub struct Measurement {
     pub output: Value,
     /// The least time of its runs.
     pub milliseconds: f64,
-    /// The time to compile it, if it was compiled.
-    pub compile_milliseconds: Option<f64>,
+    /// The time of its first run and all that came before, such as compiling.
+    pub first_milliseconds: f64,
     /// The most heap memory that it held, if the tool says.
     pub peak_bytes: Option<usize>,
 }
@@ -54,13 +54,13 @@ impl Tool {
         message["input"]["min_seconds"] = seconds.into();
         let mut reply = self.succeed(&message)?;
         let output = reply["output"].take();
-        let Cost { timings, peak_bytes } = serde_json::from_value(reply)?;
-        let least = |name: &str| {
-            let named = timings.iter().filter(|timing| timing.name == name);
-            named.map(|timing| timing.nanoseconds).min().map(|nanoseconds| nanoseconds as f64 / 1e6)
-        };
-        let milliseconds = least("evaluate").context("the reply has no timing")?;
-        Ok(Measurement { output, milliseconds, compile_milliseconds: least("compile"), peak_bytes })
+        let Cost { timings, peak_bytes, .. } = serde_json::from_value(reply)?;
+        let runs = timings.iter().filter(|timing| timing.name == "evaluate");
+        let least = runs.map(|timing| timing.nanoseconds).min().context("the reply has no timing")?;
+        let compilations = timings.iter().take_while(|timing| timing.name == "compile").count();
+        let first: u64 = timings[..=compilations].iter().map(|timing| timing.nanoseconds).sum();
+        let [milliseconds, first_milliseconds] = [least, first].map(|nanoseconds| nanoseconds as f64 / 1e6);
+        Ok(Measurement { output, milliseconds, first_milliseconds, peak_bytes })
     }
 
     fn succeed(&mut self, message: &Value) -> Result<Value> {

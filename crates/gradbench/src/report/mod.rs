@@ -12,8 +12,9 @@ use anyhow::{Context, Result, ensure};
 
 pub use self::case::{Case, compare, folder};
 pub use self::client::{Measurement, Tool};
+use crate::Track;
 
-/// Each eval, with the name of its plain function if it has one.
+/// Each eval, with the name of its primal, the function without a derivative, if it has one.
 const EVALS: [(&str, Option<&str>); 11] = [
     ("gmm", Some("objective")),
     ("ba", Some("objective")),
@@ -30,11 +31,13 @@ const EVALS: [(&str, Option<&str>); 11] = [
 const LEAST_RUNS: u32 = 5;
 /// How closely a peer must agree for its time to count.
 const PEER_TOLERANCE: f64 = 1e-4;
-/// How much faster than the plain function's work the derivative's cost may grow.
+/// How much faster than the primal's work the derivative's cost may grow.
 const GROWTH_ALLOWED: f64 = 1.5;
 
 /// What to time, and for how long.
 pub struct Options {
+    /// How the derivatives are written.
+    pub track: Track,
     /// The evals, or none for all.
     pub only: Vec<String>,
     /// How long each timing repeats.
@@ -75,7 +78,11 @@ impl Options {
     }
 
     fn measure_own(&self, case: &Case, function: &str) -> Result<Measurement> {
-        self.measure(&mut Command::new(std::env::current_exe()?), case, function)
+        self.measure(
+            Command::new(std::env::current_exe()?).args(["--track", self.track.name()]),
+            case,
+            function,
+        )
     }
 
     /// Fails if the peer lacks the eval or disagrees with `own`.
@@ -96,19 +103,19 @@ impl Options {
         Ok(least)
     }
 
-    /// The plain function's time, then the derivative's time, megabytes and compile time, then each peer's time.
-    fn figures(&self, case: &Case, plain: Option<&str>, peers: &[Peer]) -> Result<Vec<Option<f64>>> {
-        let plain = plain.map(|plain| self.measure_own(case, plain)).transpose()?;
+    /// The primal's time, then the derivative's time, megabytes and time to a first result, then each peer's time.
+    fn figures(&self, case: &Case, primal: Option<&str>, peers: &[Peer]) -> Result<Vec<Option<f64>>> {
+        let primal = primal.map(|primal| self.measure_own(case, primal)).transpose()?;
         let own = self.measure_own(case, &case.function)?;
         if !case.output.is_null() {
             compare(&own.output, &case.output, 1e-7).with_context(|| format!("{} is wrong", case.module))?;
         }
         let megabytes = own.peak_bytes.map(|bytes| bytes as f64 / 1e6);
         let mut figures = vec![
-            plain.map(|plain| plain.milliseconds),
+            primal.map(|primal| primal.milliseconds),
             Some(own.milliseconds),
             megabytes,
-            own.compile_milliseconds,
+            Some(own.first_milliseconds),
         ];
         for peer in peers {
             let explain = |error: &_| eprintln!("{} on {}: {error:#}", peer.name, case.module);
@@ -120,6 +127,10 @@ impl Options {
 
 fn ratio(over: Option<f64>, under: Option<f64>) -> Option<f64> {
     Some(over? / under?)
+}
+
+fn mean(values: &[f64]) -> Option<f64> {
+    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
 /// Three significant digits, or nothing.
@@ -143,24 +154,30 @@ pub fn times(options: &Options, peers: &[Peer], chart: Option<&Path>) -> Result<
     let evals = options.evals()?;
     let names: Vec<&str> = peers.iter().map(|peer| &*peer.name).collect();
     let lead: &[&str] = if peers.is_empty() { &[] } else { &["best peer / dualtape"] };
-    print_header(&[&["eval", "plain", "dualtape", "ratio", "peak MB", "compile"], &names[..], lead].concat());
+    let own = ["eval", "primal", "dualtape", "first result", "ratio", "peak MB"];
+    print_header(&[&own, &names[..], lead].concat());
     let (mut lines, mut log_leads) = (Vec::new(), Vec::new());
-    for (module, plain) in evals {
-        let case = Case::timed(module)?;
-        let figures = options.least(|| options.figures(&case, plain, peers))?;
-        let (&[plain, time, megabytes, compile], others) =
-            figures.split_first_chunk().expect("four are its own");
-        let lead = ratio(others.iter().flatten().copied().reduce(f64::min), time);
-        let own = [plain, time, ratio(time, plain), megabytes, compile];
-        let cells = own.iter().chain(others).chain((!peers.is_empty()).then_some(&lead));
-        print_row([module.to_owned()].into_iter().chain(cells.copied().map(figure)));
-        log_leads.extend(lead.map(f64::ln));
-        lines.push((module, [&[time], others].concat()));
+    for (module, primal) in evals {
+        let cases = if primal.is_some() { vec![Case::timed(module)?] } else { Case::modes(module)? };
+        let mut of_modes = Vec::new();
+        for case in cases {
+            let label = if primal.is_some() { module.into() } else { format!("{module} {}", case.function) };
+            let figures = options.least(|| options.figures(&case, primal, peers))?;
+            let (&[primal, time, megabytes, first], others) =
+                figures.split_first_chunk().expect("four are its own");
+            let lead = ratio(others.iter().flatten().copied().reduce(f64::min), time);
+            let own = [primal, time, first, ratio(time, primal), megabytes];
+            let cells = own.iter().chain(others).chain((!peers.is_empty()).then_some(&lead));
+            print_row([label.clone()].into_iter().chain(cells.copied().map(figure)));
+            of_modes.extend(lead.map(f64::ln));
+            lines.push((label, [&[time], others].concat()));
+        }
+        log_leads.extend(mean(&of_modes));
     }
     println!("\nTimes are in milliseconds.");
-    if !log_leads.is_empty() {
-        let mean = (log_leads.iter().sum::<f64>() / log_leads.len() as f64).exp();
-        println!("In geometric mean, the best peer takes {} times as long as dualtape.", figure(mean));
+    if let Some(log_lead) = mean(&log_leads) {
+        let lead = figure(log_lead.exp());
+        println!("In geometric mean over the evals, the best peer takes {lead} times as long as dualtape.");
     }
     let Some(path) = chart else { return Ok(()) };
     let svg = chart::draw(&[&["dualtape"], &names[..]].concat(), &lines);
@@ -170,13 +187,13 @@ pub fn times(options: &Options, peers: &[Peer], chart: Option<&Path>) -> Result<
 /// Prints how each eval's cost grows with ten times the data, and fails if that is too fast.
 pub fn scaling(options: &Options) -> Result<()> {
     let evals = options.evals()?;
-    print_header(&["eval", "plain time", "time", "memory"]);
+    print_header(&["eval", "primal time", "time", "memory"]);
     let mut too_steep = Vec::new();
-    for (module, plain) in evals.into_iter().filter(|(_, plain)| plain.is_some()) {
+    for (module, primal) in evals.into_iter().filter(|(_, primal)| primal.is_some()) {
         let case = Case::timed(module)?;
         let larger = case.tenfold()?;
         let both =
-            || Ok([options.figures(&case, plain, &[])?, options.figures(&larger, plain, &[])?].concat());
+            || Ok([options.figures(&case, primal, &[])?, options.figures(&larger, primal, &[])?].concat());
         let figures = options.least(both)?;
         let (small, large) = figures.split_at(figures.len() / 2);
         let growth = [0, 1, 2].map(|kind| ratio(large[kind], small[kind]));
