@@ -84,3 +84,13 @@ fn a_custom_rule_is_called_at_each_point() -> Outcome {
     assert_eq!((sum, jacobian), ([23.0], [22.0, 10.0]));
     Ok(())
 }
+
+#[test]
+fn an_entry_without_a_derivative_can_be_zero() -> Outcome {
+    fn f<S: Scalar>(x: &Tensor<S>) -> S {
+        if num_traits::Zero::is_zero(&x.floor().at(&[0])) { x.sum() } else { x.sum() * 10.0 }
+    }
+    let x = ndarray::array![0.5, 2.0];
+    assert_eq!((value_and_grad(f, &x)?.0, compile(f, &x)?.value(&[0.5, 2.0])?), (2.5, 2.5));
+    Ok(())
+}

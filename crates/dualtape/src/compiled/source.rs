@@ -103,7 +103,10 @@ impl<'f, F: Float> Source<'f, F> {
         self.looped.take_if(|_| wants_loops);
         let trace = self.record(inputs, limit, &mut outputs)?;
         self.outputs = outputs;
-        let Some(mut trace) = trace else { return Ok(()) };
+        let Some(mut trace) = trace else {
+            self.may_have_loops &= !wants_loops;
+            return Ok(());
+        };
         let decisions = std::mem::take(&mut trace.decisions);
         if let Some((failed, _)) = self.decisions.iter().zip(&decisions).find(|(before, now)| before != now)
             && !self.failed_guards.contains(&failed.location)

@@ -66,17 +66,17 @@ pub fn trace<F: Float>(
     body: &mut Body<'_, F>,
 ) -> Result<Option<Trace<F>>, Error> {
     let input_lens = inputs.map(<[F]>::len);
-    if input_lens.iter().any(|&len| len > limit.min(recorder::MAX_NODES / 4)) {
-        return Ok(None);
-    }
     let tracing = recorder::Tracing::begin(limit);
     recorder::record(|recorder| {
         recorder.varies = is_closure.then(|| vec![true; input_lens[0] + input_lens[1]]);
-        recorder.tensor_operands = |node| match node.downcast_ref::<TensorNode<F>>().map(|node| &node.source)
-        {
-            Some(Source::Scalars(ids) | Source::Applied { inputs: ids, .. }) => ids,
-            _ => &[],
-        };
+        recorder.tensor_varies =
+            |node, varies| match node.downcast_ref::<TensorNode<F>>().map(|node| &node.source) {
+                Some(Source::Scalars(ids)) => ids.iter().any(varies),
+                Some(Source::Applied { op, inputs, .. }) => {
+                    inputs.iter().enumerate().any(|(input, id)| varies(id) && op.differentiates(input))
+                }
+                _ => false,
+            };
         0
     });
     let traced = inputs.map(|values| values.iter().map(|&value| Traced::input(value)).collect::<Vec<_>>());

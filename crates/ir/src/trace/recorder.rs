@@ -16,7 +16,7 @@ use super::{CONSTANT, Code, Decision, Instruction, Node};
 use crate::graph::{Id, Test};
 
 /// No trace has more nodes, so every buffer of a program has 32-bit offsets.
-pub(super) const MAX_NODES: usize = 1 << 27;
+const MAX_NODES: usize = 1 << 27;
 
 /// Which node of which trace a value is. Trace 0 means that it is in none.
 #[derive(Clone, Copy, Default)]
@@ -41,6 +41,8 @@ pub(super) enum Operand {
     Taped,
 }
 
+type Varies<'a> = &'a dyn Fn(&Id) -> bool;
+
 pub(super) struct Recorder {
     id: u32,
     pub(super) instructions: Vec<Instruction>,
@@ -57,8 +59,8 @@ pub(super) struct Recorder {
     tensor_bytes: usize,
     /// In a trace of the closure, whether each of the first instructions depends on the point.
     pub(super) varies: Option<Vec<bool>>,
-    /// The operands of an entry of `tensors`.
-    pub(super) tensor_operands: fn(&dyn Any) -> &[Id],
+    /// The same for an entry of `tensors`, given the answer for its operands.
+    pub(super) tensor_varies: fn(&dyn Any, Varies) -> bool,
     pub(super) overflowed: bool,
     pub(super) repeatable: bool,
     /// Whether the operations now come from the sweep of a transform, and not from the closure.
@@ -81,7 +83,7 @@ impl Recorder {
         is_limited: true,
         tensor_bytes: 0,
         varies: None,
-        tensor_operands: |_| &[],
+        tensor_varies: |_, _| false,
         overflowed: false,
         repeatable: true,
         in_sweep: false,
@@ -359,7 +361,7 @@ pub(super) fn follows_point(link: Link) -> bool {
                 Code::Binary(op) => a && op.varies()[0] || b && op.varies()[1],
                 Code::OfTensors => match recorder.tensor_nodes[instruction.operands[0] as usize] {
                     Node::Tensor(index) => {
-                        (recorder.tensor_operands)(&*recorder.tensors[index as usize]).iter().any(follows)
+                        (recorder.tensor_varies)(&*recorder.tensors[index as usize], &follows)
                     }
                     Node::Entry(tensor, _) => follows(&tensor),
                     Node::Scalar(_) => unreachable!("scalars have instructions of their own"),

@@ -15,6 +15,7 @@ use crate::graph::{Id, Test};
 pub trait Call<F: Float>: Any + Send + Sync {
     fn structure(&self, inputs: &[&[usize]]) -> Structure;
     fn heap_bytes(&self) -> usize;
+    fn differentiates(&self, input: usize) -> bool;
     fn on_floats(&self, inputs: Operands<F>, shape: &[usize]) -> Result<Tensor<F>, Error>;
     fn on_traced(&self, inputs: Operands<Traced<F>>, shape: &[usize]) -> Result<Tensor<Traced<F>>, Error>;
     fn on_variables(
@@ -27,6 +28,10 @@ pub trait Call<F: Float>: Any + Send + Sync {
 impl<F: Float, P: Primitive<F>> Call<F> for P {
     fn structure(&self, inputs: &[&[usize]]) -> Structure {
         Primitive::structure(self, inputs)
+    }
+
+    fn differentiates(&self, input: usize) -> bool {
+        Primitive::differentiates(self, input)
     }
 
     fn heap_bytes(&self) -> usize {
