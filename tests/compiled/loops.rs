@@ -5,6 +5,7 @@ use dualtape::ErrorKind;
 use super::*;
 
 #[expect(dead_code, reason = "the race uses all ten")]
+#[allow(clippy::needless_range_loop, clippy::assign_op_pattern, reason = "it is code as people write it")]
 mod ordinary {
     use dualtape::Scalar;
 

@@ -160,10 +160,10 @@ impl<F: Float, S: Number<Float = F>> Nest<'_, S> {
             }
             // A dense layer.
             _ => {
-                for i in 0..len {
+                for (i, entry) in out.iter_mut().enumerate() {
                     let terms = (0..9)
                         .map(|j| self.run(&body, self.read(body.operands[1], j, 0), i % 11, j + i / 11)[0]);
-                    out[i] = squashed(terms.fold(out[i], |sum, term| sum + term));
+                    *entry = squashed(terms.fold(*entry, |sum, term| sum + term));
                 }
             }
         }

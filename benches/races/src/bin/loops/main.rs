@@ -8,6 +8,8 @@
 //! simulation            a 200 x 200 wave over 300 steps, with checkpoints
 //! ```
 
+#![allow(clippy::needless_range_loop, clippy::assign_op_pattern, reason = "it times code as people write it")]
+
 mod simulation;
 
 use std::process::Command;
