@@ -1,7 +1,7 @@
 //! Scalar graphs, and the passes that turn one into a good straight-line program.
 //!
-//! A graph is built by [`Builder`], made cheaper by [`relax`], ordered by [`schedule`] and then
-//! [`fuse`]d. Nothing here is generic: constants are `f64`, rounded to the graph's [`Width`].
+//! A graph is built by [`Builder`], made cheaper by `relax`, ordered by `schedule` and then
+//! `fuse`d. Nothing here is generic: constants are `f64`, rounded to the graph's [`Width`].
 
 mod builder;
 mod fuse;
