@@ -78,7 +78,8 @@ impl<F: Float, S: Number<Float = F>> Nest<'_, S> {
         let (zero, half) = (S::from_f64(0.0), S::from_f64(0.5));
         match code {
             0 | 1 => a * b,
-            2 => (a - b) * half,
+            // Unequal weights, since only the tape cancels `v - v` before a NaN reaches it.
+            2 => (a * half - b) * half,
             3 => a.mul_add(b, -b) * half,
             4 => a / (b * b + S::from_f64(1.5)),
             5 => a.powi(3) * half + b * half,
