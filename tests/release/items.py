@@ -12,7 +12,7 @@ from pathlib import Path
 HEADER = re.compile(r'<section id="([^"]*)"[^>]*>(?:(?!</?section).)*?<h([34]) class="code-header">(.*?)</h\2>', re.S)
 
 # Hidden traits that show in signatures, and that users cannot name: how both lists write those that have changed.
-HIDDEN = {"RightOperand<": "Operand<", " + Kernels": ""}
+HIDDEN = {"RightOperand<": "Operand<", " + Kernels": "", " + LeftOfTensor<F>": ""}
 
 
 def plain(markup):

@@ -16,6 +16,8 @@ pub mod limits;
 #[doc(hidden)]
 pub mod math;
 mod number;
+#[doc(hidden)]
+pub mod observe;
 mod precompiled;
 mod primitive;
 #[doc(hidden)]
@@ -32,6 +34,8 @@ mod var;
 pub use error::{Error, ErrorKind};
 pub use io::{Input, Output};
 pub use limits::{memory_budget, set_memory_budget};
+#[cfg(feature = "nalgebra-0_35")]
+pub use number::real_field::RealScalar;
 pub use number::{Float, Number, Scalar, dot};
 pub use primitive::{Cotangents, Keep, Point, Primitive, Structure, Tangents};
 pub use tensor::{IntoTensor, Select, Shape, Tensor, select};
@@ -39,13 +43,13 @@ pub use var::Var;
 
 #[doc(hidden)]
 pub mod plumbing {
-    #[cfg(feature = "nalgebra-0_35")]
-    pub use simba_0_10 as simba;
     pub use {approx, ndarray, num_traits};
+    #[cfg(feature = "nalgebra-0_35")]
+    pub use {nalgebra_0_35 as nalgebra, simba_0_10 as simba};
 
-    pub use crate::number::generic;
     pub use crate::number::level::{Level, are_alike};
     pub use crate::number::operators::{AnyOperand, RightOperand};
+    pub use crate::number::{LeftOfTensor, generic};
     pub use crate::precompiled::{function_as, same_type};
     pub use crate::primitive::{Forward, Operands, arity, checked_output, stacked_shape};
     pub use crate::tensor::{

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 /// Each layer's modules, and the names that the crate's root gives them.
 const LAYERS: [&str; 8] = [
-    "error limits precompiled spare tag Error ErrorKind",
+    "error limits observe precompiled spare tag Error ErrorKind",
     "math",
     "table",
-    "number Float Number Scalar",
+    "number Float Number RealScalar Scalar",
     "builtin kernels primitive tensor Cotangents IntoTensor Keep Point Primitive Shape Structure Tangents Tensor",
     "tape",
     "var Var",

@@ -4,14 +4,19 @@ mod check;
 #[cfg(feature = "compile")]
 mod compiled;
 mod custom;
+mod differentiable;
 mod large;
 mod sparse;
 mod transform;
 
+#[cfg(feature = "nalgebra-0_35")]
+pub use dualtape_core::RealScalar;
 pub use dualtape_core::{
     Cotangents, Error, ErrorKind, Float, Input, IntoTensor, Keep, Number, Output, Point, Primitive, Scalar,
     Select, Shape, Structure, Tangents, Tensor, Var, dot, memory_budget, select, set_memory_budget,
 };
+#[cfg(feature = "derive")]
+pub use dualtape_derive::Differentiable;
 pub use dualtape_forward::Dual;
 pub use dualtape_ops::{
     Basis, Label, LinalgOps, OneHot, PadMode, ReduceOps, ShapeOps, StructuralOps, basis, condition_number,
@@ -29,13 +34,21 @@ pub use crate::compiled::{
     compile_batch, compile_scan, compile_with,
 };
 pub use crate::custom::CustomRule;
+pub use crate::differentiable::Differentiable;
 pub use crate::large::{Checkpointed, ImplicitRoot, ParallelSum, Precision, Residual, Step, Term};
 pub use crate::sparse::{PreparedSparsity, SparseMatrix, SparsityPattern, sparse_hessian, sparse_jacobian};
 pub use crate::transform::{
-    Jacobian, Linearization, derivative, grad, grad_into, gradfwd, hessian, hvp, jacfwd, jacobian,
-    jacobian_into, jacrev, jvp, linearize, value_and_derivative, value_and_grad, value_and_gradfwd,
-    value_and_jacobian, value_grad_hessian, vjp,
+    Jacobian, Linearization, WithAux, derivative, grad, grad_into, gradfwd, hessian, hvp, jacfwd, jacobian,
+    jacobian_into, jacrev, jvp, linearize, value_and_derivative, value_and_grad, value_and_grad_with_aux,
+    value_and_gradfwd, value_and_jacobian, value_grad_hessian, vjp,
 };
+
+/// What the code from the derive macro calls.
+#[doc(hidden)]
+pub mod __derive {
+    pub use dualtape_core::io::{Fields, Lift, Path, Visit, composite};
+    pub use dualtape_core::{impl_composite_input, impl_composite_output};
+}
 
 /// The names that most programs need: `use dualtape::prelude::*`.
 pub mod prelude {

@@ -41,10 +41,6 @@ fn constant_returned() {
     || grad(|_| 1.0, &[1.0]); // a constant becomes a number with `.into()`
 }
 
-fn tuple_returned() {
-    || jacobian(|x| (x[0], x[0]), &[1.0]); // as an array `[a, b]`
-}
-
 fn iterator_returned() {
     || jacobian(|x| x.iter().copied(), &[1.0]); // `.collect::<Vec<_>>()`
 }
@@ -73,5 +69,22 @@ fn integer_tensor_factor() {
 fn unlifted_variable() {
     || grad(|x| derivative(|y| x[0] * y, x[0]), &[1.0_f64]); // `Dual::lift`
 }
+
+#[derive(dualtape::Differentiable)]
+struct Table<S: Number> {
+    rows: std::collections::VecDeque<S>, // `#[differentiable(constant)]`
+}
+
+#[derive(dualtape::Differentiable)]
+struct Counted<S: Number> {
+    sum: S,
+    count: usize, // this field holds no `S`
+}
+
+#[derive(dualtape::Differentiable)]
+struct Narrow<S: Scalar>(S); // bound the struct by `Number`
+
+#[derive(dualtape::Differentiable)]
+struct Plain(f64); // struct Plain<S: Number>
 
 fn main() {}

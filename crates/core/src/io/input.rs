@@ -1,13 +1,13 @@
 //! The inputs that transforms differentiate with respect to.
 
 use std::borrow::Borrow;
-use std::slice::Iter;
 
 use ndarray::{Array, ArrayBase, ArrayRef, Data, Dimension, Ix0, Ix1, IxDyn};
 
+use super::composite::to_vec;
 use super::{Lift, Parts, SealedInput};
 use crate::tensor::shaped;
-use crate::{Error, IntoTensor, Number, Shape, Tensor, limits};
+use crate::{Error, IntoTensor, Number, Shape, Tensor};
 
 /// The number of dual lanes that suits an input, as a type.
 pub struct Lanes<const N: usize>;
@@ -25,14 +25,18 @@ pub const SLICE_LANES: usize = 8;
 /// | an ndarray | `&Tensor<T>` | an ndarray of the same dimension |
 /// | a [`Tensor`] | `&Tensor<T>` | a `Tensor` |
 /// | a nalgebra vector or matrix (feature `nalgebra-0_35`) | `&OMatrix<T, R, C>` | an `OMatrix` |
+/// | a `Vec` of tensors | `&Vec<Tensor<T>>` | a `Vec` of tensors |
+/// | a struct that derives `Differentiable` (feature `derive`) | the same struct over `T` | the same struct |
 /// | a tuple of these, or of references to them | a tuple of `T`, `Vec<T>` and `Tensor<T>` | a tuple |
 ///
-/// In a Jacobian or a Hessian a tuple has one axis, along which its members follow each other in row-major order.
+/// In a Jacobian or a Hessian the last three have one axis, along which their members follow each other in
+/// row-major order.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an input that dualtape can differentiate with respect to",
     label = "expected a number, slice, array, `Vec`, ndarray, `Tensor` or tuple of floats",
     note = "write floats with a decimal point, as in `&[1.0, 2.0]`, and convert integers with `as f64`",
-    note = "a matrix is an ndarray, not nested `Vec`s, and the members of a tuple have one float width"
+    note = "a matrix is an ndarray, not nested `Vec`s, and the members of a tuple have one float width",
+    note = "a struct of your own needs `#[derive(Differentiable)]`, from the feature `derive`"
 )]
 pub trait Input: SealedInput {
     /// The type of its entries: a float, or a variable of an enclosing transform.
@@ -48,6 +52,10 @@ pub trait Input: SealedInput {
 
     #[doc(hidden)]
     type Lanes;
+
+    /// All that the closure's argument needs besides its entries.
+    #[doc(hidden)]
+    type Template: Send + Sync + 'static;
 
     /// Its axes in a Jacobian.
     #[doc(hidden)]
@@ -66,6 +74,12 @@ pub trait Input: SealedInput {
         vec![self.input_shape()]
     }
 
+    /// The name of each member, which is empty outside a struct.
+    #[doc(hidden)]
+    fn member_names(&self) -> Vec<String> {
+        vec![String::new()]
+    }
+
     /// How many of its entries are outside tensors.
     #[doc(hidden)]
     fn scalar_count(&self) -> usize;
@@ -74,10 +88,13 @@ pub trait Input: SealedInput {
     #[doc(hidden)]
     fn lift_with<L: Lift<Self::Number>>(&self, lift: &mut L) -> Result<Self::Member<L::Lifted>, Error>;
 
-    /// The closure's argument from its entries alone, given the [`member_shapes`](Self::member_shapes).
     #[doc(hidden)]
-    fn rebuild<T: Number>(
-        shapes: &mut Iter<'_, Shape>,
+    fn template(&self) -> Self::Template;
+
+    /// The closure's argument from its entries, when the input itself is gone.
+    #[doc(hidden)]
+    fn rebuild<T: Number<Float = <Self::Number as Number>::Float>>(
+        template: &Self::Template,
         parts: &mut impl Parts<T>,
     ) -> Result<Self::Member<T>, Error>;
 
@@ -105,8 +122,6 @@ pub trait Input: SealedInput {
     fn assemble(&self, parts: &mut impl Parts<Self::Number>) -> Result<Self::Gradient, Error>;
 }
 
-pub(super) const EACH_MEMBER: &str = "there is a shape for each member";
-
 impl<S: Number> SealedInput for S {}
 
 impl<S: Number> Input for S {
@@ -116,6 +131,7 @@ impl<S: Number> Input for S {
     type Gradient = S;
     type Dim = Ix0;
     type Lanes = Lanes<1>;
+    type Template = ();
 
     fn input_shape(&self) -> Shape {
         Shape::new()
@@ -129,20 +145,15 @@ impl<S: Number> Input for S {
         lift.scalar(*self)
     }
 
-    fn rebuild<T: Number>(shapes: &mut Iter<'_, Shape>, parts: &mut impl Parts<T>) -> Result<T, Error> {
-        shapes.next().expect(EACH_MEMBER);
+    fn template(&self) {}
+
+    fn rebuild<T: Number>(_: &(), parts: &mut impl Parts<T>) -> Result<T, Error> {
         Ok(parts.scalars(1)[0])
     }
 
     fn assemble(&self, parts: &mut impl Parts<S>) -> Result<S, Error> {
         Ok(parts.scalars(1)[0])
     }
-}
-
-fn to_vec<S: Number>(entries: &[S]) -> Result<Vec<S>, Error> {
-    let mut vec = limits::with_capacity("grad", entries.len())?;
-    vec.extend_from_slice(entries);
-    Ok(vec)
 }
 
 #[inline(always)]
@@ -179,6 +190,7 @@ macro_rules! scalars {
             type Gradient = $Gradient;
             type Dim = Ix1;
             type Lanes = Lanes<$lanes>;
+            type Template = usize;
 
             #[inline]
             fn input_shape(&self) -> Shape {
@@ -200,8 +212,12 @@ macro_rules! scalars {
                 lift.scalars(&self[..])
             }
 
-            fn rebuild<T: Number>(shapes: &mut Iter<'_, Shape>, parts: &mut impl Parts<T>) -> Result<Vec<T>, Error> {
-                to_vec(parts.scalars(shapes.next().expect(EACH_MEMBER)[0]))
+            fn template(&self) -> usize {
+                self.len()
+            }
+
+            fn rebuild<T: Number>(len: &usize, parts: &mut impl Parts<T>) -> Result<Vec<T>, Error> {
+                to_vec(parts.scalars(*len))
             }
 
             #[inline]
@@ -253,6 +269,7 @@ macro_rules! tensors {
             type Gradient = $Gradient;
             type Dim = $Dim;
             type Lanes = Lanes<SLICE_LANES>;
+            type Template = Shape;
 
             fn input_shape(&self) -> Shape {
                 Shape::from_slice(self.shape())
@@ -267,8 +284,12 @@ macro_rules! tensors {
                 lift.tensor(operand.into_tensor()?)
             }
 
-            fn rebuild<T: Number>(shapes: &mut Iter<'_, Shape>, parts: &mut impl Parts<T>) -> Result<Tensor<T>, Error> {
-                parts.tensor(shapes.next().expect(EACH_MEMBER))
+            fn template(&self) -> Shape {
+                self.input_shape()
+            }
+
+            fn rebuild<T: Number>(shape: &Shape, parts: &mut impl Parts<T>) -> Result<Tensor<T>, Error> {
+                parts.tensor(shape)
             }
 
             fn assemble(&self, parts: &mut impl Parts<S>) -> Result<$Gradient, Error> {

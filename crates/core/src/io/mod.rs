@@ -1,5 +1,7 @@
 //! What a transform accepts as its input, and from its closure.
 
+pub mod composite;
+mod fields;
 mod input;
 #[cfg(feature = "nalgebra-0_35")]
 mod nalgebra;
@@ -7,8 +9,9 @@ mod output;
 mod recorder;
 mod tuple;
 
+pub use self::fields::{Fields, Member, Path, Visit};
 pub use self::input::{Input, Lanes, SLICE_LANES};
-pub use self::output::{Output, Returned};
+pub use self::output::{Output, Returned, take_entries};
 pub use self::recorder::Recorder;
 use crate::{Error, Number, Tensor};
 
@@ -17,6 +20,15 @@ pub trait SealedInput {}
 
 /// Keeps [`Output`] closed.
 pub trait SealedOutput {}
+
+/// What becomes of the numbers in a struct's constant fields.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Constants {
+    /// They keep their values, as in a point.
+    Kept,
+    /// They are zero, as in a derivative.
+    Zeroed,
+}
 
 /// Turns the parts of an input, in order, into those of the closure's argument.
 pub trait Lift<S: Number> {
@@ -33,6 +45,11 @@ pub trait Lift<S: Number> {
     /// Takes back a run that it made, for its memory.
     #[inline]
     fn recycle(&mut self, _scalars: Vec<Self::Lifted>) {}
+
+    /// What it makes of constant fields.
+    fn constants(&self) -> Constants {
+        Constants::Kept
+    }
 }
 
 /// One lift after another, for two levels of differentiation.
@@ -67,4 +84,18 @@ pub trait Parts<S: Number> {
     fn scalars(&mut self, count: usize) -> &[S];
     /// The next tensor.
     fn tensor(&mut self, shape: &[usize]) -> Result<Tensor<S>, Error>;
+}
+
+/// Hands out row-major entries from the front.
+impl<S: Number> Parts<S> for &[S] {
+    #[inline(always)]
+    fn scalars(&mut self, count: usize) -> &[S] {
+        let taken;
+        (taken, *self) = self.split_at(count);
+        taken
+    }
+
+    fn tensor(&mut self, shape: &[usize]) -> Result<Tensor<S>, Error> {
+        Tensor::try_from_scalars(shape, self.scalars(shape.iter().product()))
+    }
 }

@@ -2,14 +2,14 @@
 //!
 //! nalgebra stores columns, but every flat buffer and Jacobian of dualtape is row-major.
 
-use std::slice::Iter;
-
 use nalgebra_0_35::allocator::Allocator;
 use nalgebra_0_35::{DefaultAllocator, Dim, DimMin, Dyn, Matrix, OMatrix, RawStorage, U0, U1, U2};
 use ndarray::{Dimension, Ix1, Ix2};
 
-use super::input::EACH_MEMBER;
-use super::{Input, Lanes, Lift, Output, Parts, Returned, SLICE_LANES, SealedInput, SealedOutput};
+use super::{
+    Constants, Fields, Input, Lanes, Lift, Member, Output, Parts, Path, Returned, SLICE_LANES, SealedInput,
+    SealedOutput, Visit,
+};
 use crate::{Error, Number, Shape, limits};
 
 /// A number of columns. A matrix with one column in its type is a vector, and has one axis.
@@ -62,6 +62,35 @@ where
     OMatrix::from_row_iterator_generic(R::from_usize(shape[0]), C::from_usize(columns), entries)
 }
 
+fn lifted<S: Number, R: Dim, C: Columns, M: RawStorage<S, R, C>, L: Lift<S>>(
+    matrix: &Matrix<S, R, C, M>,
+    lift: &mut L,
+) -> Result<OMatrix<L::Lifted, R, C>, Error>
+where
+    DefaultAllocator: Allocator<R, C>,
+{
+    let run = lift.scalars(&row_major(matrix)?)?;
+    let entries = run.iter().copied().chain(std::iter::repeat(Default::default()));
+    let lifted = from_row_major(&shape_of(matrix), entries.take(matrix.len()));
+    lift.recycle(run);
+    Ok(lifted)
+}
+
+impl<S: Number, R: Dim, C: Columns> Fields<S> for OMatrix<S, R, C>
+where
+    DefaultAllocator: Allocator<R, C>,
+{
+    type With<T: Number> = OMatrix<T, R, C>;
+
+    fn lift_fields<L: Lift<S>>(&self, lift: &mut L) -> Result<OMatrix<L::Lifted, R, C>, Error> {
+        lifted(self, lift)
+    }
+
+    fn each_member(&self, path: &Path<'_>, visit: Visit<'_>) {
+        visit(Member { path, shape: &shape_of(self), is_tensor: false });
+    }
+}
+
 macro_rules! inputs {
     ($($X:ty),*) => {$(
         impl<S, R, C, M> SealedInput for $X {}
@@ -76,6 +105,7 @@ macro_rules! inputs {
             type Gradient = OMatrix<S, R, C>;
             type Dim = C::Axes;
             type Lanes = Lanes<SLICE_LANES>;
+            type Template = Shape;
 
             fn input_shape(&self) -> Shape {
                 shape_of(self)
@@ -86,22 +116,18 @@ macro_rules! inputs {
             }
 
             fn lift_with<L: Lift<S>>(&self, lift: &mut L) -> Result<OMatrix<L::Lifted, R, C>, Error> {
-                let lifted = lift.scalars(&row_major(self)?)?;
-                let entries = lifted.iter().copied().chain(std::iter::repeat(Default::default()));
-                let matrix = from_row_major(&shape_of(self), entries.take(self.len()));
-                lift.recycle(lifted);
-                Ok(matrix)
+                lifted(self, lift)
             }
 
             fn assemble(&self, parts: &mut impl Parts<S>) -> Result<OMatrix<S, R, C>, Error> {
-                Self::rebuild(&mut [shape_of(self)].iter(), parts)
+                Self::rebuild(&shape_of(self), parts)
             }
 
-            fn rebuild<T: Number>(
-                shapes: &mut Iter<'_, Shape>,
-                parts: &mut impl Parts<T>,
-            ) -> Result<OMatrix<T, R, C>, Error> {
-                let shape = shapes.next().expect(EACH_MEMBER);
+            fn template(&self) -> Shape {
+                shape_of(self)
+            }
+
+            fn rebuild<T: Number>(shape: &Shape, parts: &mut impl Parts<T>) -> Result<OMatrix<T, R, C>, Error> {
                 Ok(from_row_major(shape, parts.scalars(shape.iter().product()).iter().copied()))
             }
         }
@@ -118,12 +144,25 @@ where
 {
     type Value<S: Number> = OMatrix<S, R, C>;
     type Dim = C::Axes;
+    type Form = Shape;
+
+    fn form(&self) -> Shape {
+        shape_of(self)
+    }
+
+    fn form_shapes(shape: &Shape) -> Vec<Shape> {
+        vec![shape.clone()]
+    }
 
     fn read<V>(self, read: impl FnOnce(Returned<'_, T>) -> Result<V, Error>) -> Result<V, Error> {
         read(Returned::Scalars { shape: &shape_of(&self), entries: &row_major(&self)? })
     }
 
-    fn assemble<S: Number>(shape: &[usize], entries: impl Iterator<Item = S>) -> OMatrix<S, R, C> {
-        from_row_major(shape, entries)
+    fn assemble_output<S: Number>(
+        shape: &Shape,
+        entries: &mut impl Iterator<Item = S>,
+        _: Constants,
+    ) -> Result<OMatrix<S, R, C>, Error> {
+        Ok(from_row_major(shape, entries.take(shape.iter().product())))
     }
 }

@@ -2,9 +2,9 @@
 
 use ndarray::{Array, ArrayD, Dimension, Ix0, Ix1, IxDyn};
 
-use super::SealedOutput;
+use super::{Constants, SealedOutput};
 use crate::tensor::shaped;
-use crate::{Error, Number, Tensor, limits};
+use crate::{Error, Number, Shape, Tensor, limits};
 
 /// A closure's result, whatever its type.
 #[allow(missing_docs)]
@@ -43,14 +43,16 @@ impl<T: Number> Returned<'_, T> {
 
 /// The result of a closure over the number type `T`. Sealed.
 ///
-/// It is a number, a `Vec`, an array, an ndarray or a [`Tensor`] of `T`, or a `Result<_, Error>` of one.
-/// The feature `nalgebra-0_35` adds nalgebra's vectors and matrices.
+/// It is a number, a `Vec`, an array, an ndarray or a [`Tensor`] of `T`, a tuple of these, or a
+/// `Result<_, Error>` of one. The feature `nalgebra-0_35` adds nalgebra's vectors and matrices, and `derive` adds
+/// structs. In a Jacobian a tuple or a struct has one axis, along which its members follow each other.
 #[diagnostic::on_unimplemented(
     message = "a differentiated closure cannot return `{Self}`",
-    label = "expected `{T}`, or a `Vec`, array, ndarray or `Tensor` of it, or a `Result<_, dualtape::Error>` of one",
+    label = "expected `{T}`, or a `Vec`, array, ndarray, `Tensor`, tuple or derived struct of it, or a `Result<_, dualtape::Error>` of one",
     note = "a function of plain floats cannot be differentiated: declare it as `fn f<S: Scalar>(x: &[S]) -> S`",
     note = "compute the result from the closure's argument without `.value()`; a constant becomes a number with `.into()`",
-    note = "return several results as an array `[a, b]`, and end an iterator with `.collect::<Vec<_>>()`",
+    note = "end an iterator with `.collect::<Vec<_>>()`",
+    note = "`value_and_grad_with_aux` lets a loss return extra values that are not differentiated",
     note = "wrap your own error with `Error::user`"
 )]
 pub trait Output<T: Number>: SealedOutput {
@@ -59,22 +61,57 @@ pub trait Output<T: Number>: SealedOutput {
     /// Its axes in a Jacobian.
     type Dim: Dimension;
 
+    /// All that a value of the same shape needs besides its entries.
+    #[doc(hidden)]
+    type Form;
+
+    #[doc(hidden)]
+    fn form(&self) -> Self::Form;
+
+    /// The shape of each member of a tuple or a struct, or else its own.
+    #[doc(hidden)]
+    fn form_shapes(form: &Self::Form) -> Vec<Shape>;
+
     /// Shows the result to `read`, or returns the closure's error.
     #[doc(hidden)]
     fn read<R>(self, read: impl FnOnce(Returned<'_, T>) -> Result<R, Error>) -> Result<R, Error>;
 
-    /// A value of the result's shape, from as many row-major entries.
+    /// A value of the result's form, from the next row-major entries.
     #[doc(hidden)]
-    fn assemble<S: Number>(shape: &[usize], entries: impl Iterator<Item = S>) -> Self::Value<S>;
+    fn assemble_output<S: Number<Float = T::Float>>(
+        form: &Self::Form,
+        entries: &mut impl Iterator<Item = S>,
+        constants: Constants,
+    ) -> Result<Self::Value<S>, Error>;
 }
 
 const ENOUGH: &str = "there is an entry for each output";
+
+/// The next `count` entries.
+#[inline]
+pub fn take_entries<S>(entries: &mut impl Iterator<Item = S>, count: usize) -> Result<Vec<S>, Error> {
+    let mut taken = limits::with_capacity("output", count)?;
+    taken.extend(entries.take(count));
+    Ok(taken)
+}
+
+fn take_array<S>(entries: &mut impl Iterator<Item = S>, shape: &[usize]) -> Result<ArrayD<S>, Error> {
+    Ok(shaped(shape, take_entries(entries, shape.iter().product())?))
+}
 
 impl<T: Number> SealedOutput for T {}
 
 impl<T: Number> Output<T> for T {
     type Value<S: Number> = S;
     type Dim = Ix0;
+    type Form = ();
+
+    #[inline]
+    fn form(&self) {}
+
+    fn form_shapes(_: &()) -> Vec<Shape> {
+        vec![Shape::new()]
+    }
 
     #[inline]
     fn read<R>(self, read: impl FnOnce(Returned<'_, T>) -> Result<R, Error>) -> Result<R, Error> {
@@ -82,8 +119,12 @@ impl<T: Number> Output<T> for T {
     }
 
     #[inline]
-    fn assemble<S: Number>(_: &[usize], mut entries: impl Iterator<Item = S>) -> S {
-        entries.next().expect(ENOUGH)
+    fn assemble_output<S: Number>(
+        _: &(),
+        entries: &mut impl Iterator<Item = S>,
+        _: Constants,
+    ) -> Result<S, Error> {
+        Ok(entries.next().expect(ENOUGH))
     }
 }
 
@@ -92,6 +133,16 @@ impl<T> SealedOutput for Vec<T> {}
 impl<T: Number> Output<T> for Vec<T> {
     type Value<S: Number> = Vec<S>;
     type Dim = Ix1;
+    type Form = usize;
+
+    #[inline]
+    fn form(&self) -> usize {
+        self.len()
+    }
+
+    fn form_shapes(len: &usize) -> Vec<Shape> {
+        vec![Shape::from_slice(&[*len])]
+    }
 
     #[inline]
     fn read<R>(self, read: impl FnOnce(Returned<'_, T>) -> Result<R, Error>) -> Result<R, Error> {
@@ -99,8 +150,12 @@ impl<T: Number> Output<T> for Vec<T> {
     }
 
     #[inline]
-    fn assemble<S: Number>(_: &[usize], entries: impl Iterator<Item = S>) -> Vec<S> {
-        entries.collect()
+    fn assemble_output<S: Number>(
+        len: &usize,
+        entries: &mut impl Iterator<Item = S>,
+        _: Constants,
+    ) -> Result<Vec<S>, Error> {
+        take_entries(entries, *len)
     }
 }
 
@@ -109,6 +164,14 @@ impl<T, const N: usize> SealedOutput for [T; N] {}
 impl<T: Number, const N: usize> Output<T> for [T; N] {
     type Value<S: Number> = [S; N];
     type Dim = Ix1;
+    type Form = ();
+
+    #[inline]
+    fn form(&self) {}
+
+    fn form_shapes(_: &()) -> Vec<Shape> {
+        vec![Shape::from_slice(&[N])]
+    }
 
     #[inline]
     fn read<R>(self, read: impl FnOnce(Returned<'_, T>) -> Result<R, Error>) -> Result<R, Error> {
@@ -116,8 +179,12 @@ impl<T: Number, const N: usize> Output<T> for [T; N] {
     }
 
     #[inline]
-    fn assemble<S: Number>(_: &[usize], mut entries: impl Iterator<Item = S>) -> [S; N] {
-        std::array::from_fn(|_| entries.next().expect(ENOUGH))
+    fn assemble_output<S: Number>(
+        _: &(),
+        entries: &mut impl Iterator<Item = S>,
+        _: Constants,
+    ) -> Result<[S; N], Error> {
+        Ok(std::array::from_fn(|_| entries.next().expect(ENOUGH)))
     }
 }
 
@@ -126,6 +193,15 @@ impl<T, D> SealedOutput for Array<T, D> {}
 impl<T: Number, D: Dimension> Output<T> for Array<T, D> {
     type Value<S: Number> = Array<S, D>;
     type Dim = D;
+    type Form = Shape;
+
+    fn form(&self) -> Shape {
+        Shape::from_slice(self.shape())
+    }
+
+    fn form_shapes(shape: &Shape) -> Vec<Shape> {
+        vec![shape.clone()]
+    }
 
     fn read<R>(self, read: impl FnOnce(Returned<'_, T>) -> Result<R, Error>) -> Result<R, Error> {
         let ordered = self.as_standard_layout();
@@ -135,8 +211,12 @@ impl<T: Number, D: Dimension> Output<T> for Array<T, D> {
         })
     }
 
-    fn assemble<S: Number>(shape: &[usize], entries: impl Iterator<Item = S>) -> Array<S, D> {
-        shaped(shape, entries.collect()).into_dimensionality().expect("it has the output's shape")
+    fn assemble_output<S: Number>(
+        shape: &Shape,
+        entries: &mut impl Iterator<Item = S>,
+        _: Constants,
+    ) -> Result<Array<S, D>, Error> {
+        Ok(take_array(entries, shape)?.into_dimensionality().expect("it has the output's shape"))
     }
 }
 
@@ -145,21 +225,46 @@ impl<T: Number> SealedOutput for Tensor<T> {}
 impl<T: Number> Output<T> for Tensor<T> {
     type Value<S: Number> = ArrayD<S>;
     type Dim = IxDyn;
+    type Form = Shape;
+
+    fn form(&self) -> Shape {
+        Shape::from_slice(self.shape())
+    }
+
+    fn form_shapes(shape: &Shape) -> Vec<Shape> {
+        vec![shape.clone()]
+    }
 
     fn read<R>(self, read: impl FnOnce(Returned<'_, T>) -> Result<R, Error>) -> Result<R, Error> {
         read(Returned::Tensor(&self))
     }
 
-    fn assemble<S: Number>(shape: &[usize], entries: impl Iterator<Item = S>) -> ArrayD<S> {
-        shaped(shape, entries.collect())
+    fn assemble_output<S: Number>(
+        shape: &Shape,
+        entries: &mut impl Iterator<Item = S>,
+        _: Constants,
+    ) -> Result<ArrayD<S>, Error> {
+        take_array(entries, shape)
     }
 }
+
+const SUCCEEDED: &str = "a closure that failed has no value";
 
 impl<Y> SealedOutput for Result<Y, Error> {}
 
 impl<T: Number, Y: Output<T>> Output<T> for Result<Y, Error> {
     type Value<S: Number> = Y::Value<S>;
     type Dim = Y::Dim;
+    type Form = Option<Y::Form>;
+
+    #[inline]
+    fn form(&self) -> Self::Form {
+        self.as_ref().ok().map(Y::form)
+    }
+
+    fn form_shapes(form: &Self::Form) -> Vec<Shape> {
+        Y::form_shapes(form.as_ref().expect(SUCCEEDED))
+    }
 
     #[inline]
     fn read<R>(self, read: impl FnOnce(Returned<'_, T>) -> Result<R, Error>) -> Result<R, Error> {
@@ -167,7 +272,11 @@ impl<T: Number, Y: Output<T>> Output<T> for Result<Y, Error> {
     }
 
     #[inline]
-    fn assemble<S: Number>(shape: &[usize], entries: impl Iterator<Item = S>) -> Y::Value<S> {
-        Y::assemble(shape, entries)
+    fn assemble_output<S: Number<Float = T::Float>>(
+        form: &Self::Form,
+        entries: &mut impl Iterator<Item = S>,
+        constants: Constants,
+    ) -> Result<Y::Value<S>, Error> {
+        Y::assemble_output(form.as_ref().expect(SUCCEEDED), entries, constants)
     }
 }

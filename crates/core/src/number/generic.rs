@@ -41,6 +41,7 @@ thread_local! {
 
 /// The plain value, for `ToPrimitive::to_f64`.
 #[inline]
+#[track_caller]
 pub fn leave<T: Number>(number: T) -> f64 {
     DEPARTURES.set(DEPARTURES.get().wrapping_add(1));
     number.value().into()
@@ -60,12 +61,14 @@ pub fn cast<T: Number, Source: ToPrimitive>(source: Source) -> Option<T> {
 
 /// `max(a - b, 0)`, which keeps a NaN and is zero for equal infinities.
 #[inline]
+#[track_caller]
 pub fn positive_difference<T: Number>(a: T, b: T) -> T {
     if a.is_infinite() && a == b { T::zero() } else { AtLeast.of(a - b, T::zero()) }
 }
 
 /// The category of the value.
 #[inline]
+#[track_caller]
 pub fn classify<T: Number>(number: T) -> FpCategory {
     if number.is_nan() {
         FpCategory::Nan
@@ -91,17 +94,20 @@ fn gap_and_size<T: Number>(a: T, b: T) -> (T, T) {
 }
 
 /// `approx`'s absolute comparison of the values.
+#[track_caller]
 pub fn abs_diff_eq<T: Number>(a: T, b: T, epsilon: T) -> bool {
     gap_and_size(a, b).0 <= epsilon
 }
 
 /// `approx`'s relative comparison of the values.
+#[track_caller]
 pub fn relative_eq<T: Number>(a: T, b: T, epsilon: T, max_relative: T) -> bool {
     let (gap, size) = gap_and_size(a, b);
     a == b || size.is_finite() && (gap <= epsilon || gap <= size * max_relative)
 }
 
 /// `approx`'s comparison of the values in units of the last place. Only a close call reads them.
+#[track_caller]
 pub fn ulps_eq<T: Number>(a: T, b: T, epsilon: T, max_ulps: u32) -> bool {
     let (gap, size) = gap_and_size(a, b);
     let widest_unit = size * <T::Float as Float>::EPSILON + smallest_normal::<T>();
@@ -116,6 +122,7 @@ pub fn ulps_eq<T: Number>(a: T, b: T, epsilon: T, max_ulps: u32) -> bool {
 /// Where floats take a shortcut around a zero vector, variables arrive here. The NaN would be dropped along
 /// with the derivative, or keep an iteration from ever ending, so the transform fails.
 #[inline]
+#[track_caller]
 pub fn unscale<T: Number>(entry: T, length: T) -> T {
     if length == T::zero() && entry == T::zero() && length.carries_derivative() {
         let cause = "a vector of variables that is exactly zero was normalised, as in `svd` or `symmetric_eigen` \

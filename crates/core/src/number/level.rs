@@ -20,6 +20,7 @@ pub trait Level<F: Float>: Formula + 'static {
     /// A constant.
     fn from_float(value: F) -> Self;
     /// The plain value.
+    #[track_caller]
     fn to_float(self) -> F;
 
     /// The plain value, with no guard in compiled code: the result of the closure must not depend on it.
@@ -42,6 +43,7 @@ pub trait Level<F: Float>: Formula + 'static {
 
     /// Replaces `self` by `op(self, other)`.
     #[inline(always)]
+    #[track_caller]
     fn assign_binary<Op: BinaryOp>(&mut self, op: Op, other: &Self) {
         *self = self.apply_binary(op, *other);
     }
@@ -62,6 +64,16 @@ pub trait Level<F: Float>: Formula + 'static {
     fn with_value(self, value: F) -> Self {
         Self::from_float(value)
     }
+
+    /// Tells a type that reports lines where the next tensor operation stands.
+    #[inline(always)]
+    #[track_caller]
+    fn note_caller() {}
+
+    /// Tells such a type that the caller reads the values of a tensor.
+    #[inline(always)]
+    #[track_caller]
+    fn note_read(_storage: &Self::Storage) {}
 
     /// The shape of a tensor.
     fn shape_of(storage: &Self::Storage) -> &[usize];

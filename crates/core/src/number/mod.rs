@@ -6,7 +6,7 @@ pub(crate) mod level;
 mod num_float;
 pub(crate) mod operators;
 pub(crate) mod plain;
-mod real_field;
+pub(crate) mod real_field;
 
 use std::cmp::Ordering;
 use std::fmt::{Debug, Display, LowerExp};
@@ -20,14 +20,15 @@ use self::functions::{binary_functions, unary_functions};
 use self::level::Level;
 use self::operators::Implies;
 pub use self::plain::Float;
-use crate::IntoTensor;
 use crate::error::{Error, ErrorKind, raise};
 use crate::table::{self, BinaryOp, UnaryOp};
+use crate::{IntoTensor, Tensor};
 
 macro_rules! unary_methods {
     ($($doc:literal $method:ident $Op:ident;)*) => {$(
         #[doc = $doc]
         #[inline(always)]
+        #[track_caller]
         fn $method(self) -> Self {
             table::$Op.of(self)
         }
@@ -38,6 +39,7 @@ macro_rules! binary_methods {
     ($($doc:literal $method:ident $Op:ident;)*) => {$(
         #[doc = $doc]
         #[inline(always)]
+        #[track_caller]
         fn $method(self, other: impl Into<Self>) -> Self {
             table::$Op.of(self, other.into())
         }
@@ -98,36 +100,42 @@ pub trait Number:
 
     /// `self` to an integer power.
     #[inline(always)]
+    #[track_caller]
     fn powi(self, n: i32) -> Self {
         table::Powi(n).of(self)
     }
 
     /// The derivative of [`ln_gamma`](Self::ln_gamma).
     #[inline]
+    #[track_caller]
     fn digamma(self) -> Self {
         self.polygamma(0)
     }
 
     /// The derivative of [`digamma`](Self::digamma) of the given order.
     #[inline]
+    #[track_caller]
     fn polygamma(self, order: u32) -> Self {
         table::Polygamma(order).of(self)
     }
 
     /// The logarithm to a given base.
     #[inline]
+    #[track_caller]
     fn log(self, base: impl Into<Self>) -> Self {
         self.ln() / base.into().ln()
     }
 
     /// The sine and the cosine.
     #[inline(always)]
+    #[track_caller]
     fn sin_cos(self) -> (Self, Self) {
         (self.sin(), self.cos())
     }
 
     /// `self * factor + addend`, rounded once.
     #[inline(always)]
+    #[track_caller]
     fn mul_add(self, factor: impl Into<Self>, addend: impl Into<Self>) -> Self {
         self.fused_product(factor.into(), addend.into())
     }
@@ -146,30 +154,35 @@ pub trait Number:
 
     /// The larger, ignoring a NaN as `f64::max` does. A tie gives `self`, and shares the derivative equally.
     #[inline(always)]
+    #[track_caller]
     fn max(self, other: impl Into<Self>) -> Self {
         table::Max.of(self, other.into())
     }
 
     /// The smaller, ignoring a NaN as `f64::min` does. A tie gives `self`, and shares the derivative equally.
     #[inline(always)]
+    #[track_caller]
     fn min(self, other: impl Into<Self>) -> Self {
         table::Min.of(self, other.into())
     }
 
     /// `self.max(low).min(high)`, except that a NaN stays NaN.
     #[inline(always)]
+    #[track_caller]
     fn clamp(self, low: impl Into<Self>, high: impl Into<Self>) -> Self {
         table::AtMost.of(table::AtLeast.of(self, low.into()), high.into())
     }
 
     /// A mask: 1 where `self > other`, and 0 elsewhere.
     #[inline(always)]
+    #[track_caller]
     fn greater(self, other: impl Into<Self>) -> Self {
         other.into().less(self)
     }
 
     /// A mask: 1 where `self >= other`, and 0 elsewhere.
     #[inline(always)]
+    #[track_caller]
     fn greater_equal(self, other: impl Into<Self>) -> Self {
         other.into().less_equal(self)
     }
@@ -190,24 +203,28 @@ pub trait Number:
 
     /// Whether the value is infinite.
     #[inline]
+    #[track_caller]
     fn is_infinite(self) -> bool {
         self.abs() == Self::literal(f64::INFINITY)
     }
 
     /// Whether the value's sign bit is clear.
     #[inline]
+    #[track_caller]
     fn is_sign_positive(self) -> bool {
         !self.is_sign_negative()
     }
 
     /// Whether the value's sign bit is set.
     #[inline]
+    #[track_caller]
     fn is_sign_negative(self) -> bool {
         Self::literal(1.0).copysign(self) < Self::literal(0.0)
     }
 
     /// Orders the values as `f64::total_cmp` does, for sorting.
     #[inline]
+    #[track_caller]
     fn total_cmp(&self, other: &Self) -> Ordering {
         match <Self as PartialOrd>::partial_cmp(self, other) {
             Some(order) if order.is_ne() => order,
@@ -253,7 +270,16 @@ pub trait Scalar<F = f64>:
                 + NumOps<&'a F, Self>
                 + Neg<Output = Self>
                 + IntoTensor<Self>,
-    >
+    > + LeftOfTensor<F>
+{
+}
+
+/// Lets a number or a float stand on the left of a tensor in generic code.
+pub trait LeftOfTensor<F>:
+    Number<Float = F>
+    + NumOps<Tensor<Self>, Tensor<Self>>
+    + for<'a> NumOps<&'a Tensor<Self>, Tensor<Self>>
+    + Implies<F, It: NumOps<Tensor<Self>, Tensor<Self>> + for<'a> NumOps<&'a Tensor<Self>, Tensor<Self>>>
 {
 }
 

@@ -29,6 +29,7 @@ macro_rules! number_methods {
     };
     (@one [$($vis:tt)?] $method:ident ($($operand:ident: $Operand:ty),*) -> $Out:ty) => {
         #[inline(always)]
+        #[track_caller]
         $($vis)? fn $method(self $(, $operand: $Operand)*) -> $Out {
             $crate::Number::$method(self $(, $operand)*)
         }
@@ -62,6 +63,7 @@ macro_rules! impl_num_float {
                 }
 
                 #[inline]
+                #[track_caller]
                 pub fn total_cmp(&self, other: &Self) -> cmp::Ordering {
                     Number::total_cmp(self, other)
                 }
@@ -73,6 +75,7 @@ macro_rules! impl_num_float {
                 $crate::number_methods!([] (other: Self) -> Self: atan2 copysign);
 
                 #[inline]
+                #[track_caller]
                 fn abs_sub(self, other: Self) -> Self {
                     generic::positive_difference(self, other)
                 }
@@ -119,6 +122,7 @@ macro_rules! impl_num_float {
                 $crate::impl_num_float!(@truncate to_i64 i64, to_u64 u64, to_i128 i128, to_u128 u128);
 
                 #[inline]
+                #[track_caller]
                 fn to_f64(&self) -> Option<f64> {
                     Some(generic::leave(*self))
                 }
@@ -129,6 +133,7 @@ macro_rules! impl_num_float {
                     is_positive -> bool = is_sign_positive, is_negative -> bool = is_sign_negative);
 
                 #[inline]
+                #[track_caller]
                 fn abs_sub(&self, other: &Self) -> Self {
                     generic::positive_difference(*self, *other)
                 }
@@ -150,6 +155,7 @@ macro_rules! impl_num_float {
                 type Output = Self;
 
                 #[inline(always)]
+                #[track_caller]
                 fn inv(self) -> Self {
                     Number::recip(self)
                 }
@@ -174,6 +180,7 @@ macro_rules! impl_num_float {
 
             impl<S: Number, $($G)*> num_traits::float::TotalOrder for $T {
                 #[inline]
+                #[track_caller]
                 fn total_cmp(&self, other: &Self) -> cmp::Ordering {
                     Number::total_cmp(self, other)
                 }
@@ -194,6 +201,7 @@ macro_rules! impl_num_float {
                     num_traits::Float::epsilon()
                 }
 
+                #[track_caller]
                 fn abs_diff_eq(&self, other: &Self, epsilon: Self) -> bool {
                     generic::abs_diff_eq(*self, *other, epsilon)
                 }
@@ -204,6 +212,7 @@ macro_rules! impl_num_float {
                     num_traits::Float::epsilon()
                 }
 
+                #[track_caller]
                 fn relative_eq(&self, other: &Self, epsilon: Self, max_relative: Self) -> bool {
                     generic::relative_eq(*self, *other, epsilon, max_relative)
                 }
@@ -214,6 +223,7 @@ macro_rules! impl_num_float {
                     <Native<S> as approx::UlpsEq>::default_max_ulps()
                 }
 
+                #[track_caller]
                 fn ulps_eq(&self, other: &Self, epsilon: Self, max_ulps: u32) -> bool {
                     generic::ulps_eq(*self, *other, epsilon, max_ulps)
                 }
@@ -231,16 +241,19 @@ macro_rules! impl_num_float {
         $crate::number_methods!(@angles_and_tests []);
 
         #[inline]
+        #[track_caller]
         fn is_normal(self) -> bool {
             generic::classify(self) == num::FpCategory::Normal
         }
 
         #[inline]
+        #[track_caller]
         fn classify(self) -> num::FpCategory {
             generic::classify(self)
         }
 
         #[inline]
+        #[track_caller]
         fn integer_decode(self) -> (u64, i16, i8) {
             num_traits::Float::integer_decode(generic::native(self.value()))
         }
@@ -263,6 +276,7 @@ macro_rules! impl_num_float {
     // Truncating first keeps compiled code valid for as long as the integer stays the same.
     (@truncate $($method:ident $Integer:ty),*) => {$(
         #[inline]
+        #[track_caller]
         fn $method(&self) -> Option<$Integer> {
             num_traits::ToPrimitive::$method(&generic::native(Number::trunc(*self).value()))
         }
@@ -270,6 +284,7 @@ macro_rules! impl_num_float {
 
     (@by_reference $($method:ident -> $Out:ty = $namesake:ident),*) => {$(
         #[inline]
+        #[track_caller]
         fn $method(&self) -> $Out {
             Number::$namesake(*self)
         }
@@ -280,6 +295,7 @@ macro_rules! impl_num_float {
             type Output = Self;
 
             #[inline(always)]
+            #[track_caller]
             fn pow(self, exponent: $Exponent) -> Self {
                 Number::$method(self, exponent)
             }

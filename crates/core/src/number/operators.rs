@@ -206,6 +206,7 @@ macro_rules! impl_number {
     };
 
     (@width [$($G:tt)*] $T:ty, $F:ty) => {
+        impl<S: Number<Float = $F>, $($G)*> $crate::plumbing::LeftOfTensor<$F> for $T {}
         impl<S: Number<Float = $F>, $($G)*> Scalar<$F> for $T {}
 
         $crate::impl_number!(@compare [S: Number<Float = $F>, $($G)*] $F, $T,
@@ -290,6 +291,7 @@ macro_rules! impl_number {
         impl<$($G)*> ops::$Op<$B> for $A {
             type Output = $T;
             #[inline(always)]
+            #[track_caller]
             fn $op(self, $b: $B) -> $T {
                 let $a = self;
                 let (a, b) = $pair;
@@ -301,6 +303,7 @@ macro_rules! impl_number {
     (@assign [$($G:tt)*] $Assign:ident $assign:ident, $T:ty, $B:ty, |$a:ident, $b:ident| $body:expr) => {
         impl<$($G)*> ops::$Assign<$B> for $T {
             #[inline(always)]
+            #[track_caller]
             fn $assign(&mut self, $b: $B) {
                 let $a = self;
                 $body;
@@ -309,20 +312,27 @@ macro_rules! impl_number {
     };
 }
 
-/// Compares two `$T` by their field `$value`, an `S`.
+/// Compares two `$T` by their field `$value`, an `S`, or by the `$pair` of `$V` that they give.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! impl_order_by {
     ([$($G:tt)*] $T:ty, $value:ident) => {
+        $crate::impl_order_by!([$($G)*] $T, |a, b| (a.$value, b.$value), S);
+    };
+
+    ([$($G:tt)*] $T:ty, |$a:ident, $b:ident| $pair:expr, $V:ty) => {
         impl<S: $crate::Number, $($G)*> PartialEq for $T {
             #[inline(always)]
-            fn eq(&self, other: &Self) -> bool {
-                self.$value == other.$value
+            #[track_caller]
+            fn eq(&self, $b: &Self) -> bool {
+                let $a = self;
+                let (a, b) = $pair;
+                a == b
             }
         }
 
         impl<S: $crate::Number, $($G)*> PartialOrd for $T {
-            $crate::impl_number!(@order Self, |a, b| (a.$value, b.$value), S);
+            $crate::impl_number!(@order Self, |$a, $b| $pair, $V);
         }
     };
 }

@@ -2,7 +2,7 @@
 
 use super::level::Level;
 use super::operators::AnyOperand;
-use super::{Number, Scalar};
+use super::{LeftOfTensor, Number, Scalar};
 use crate::math::vector::VectorMath;
 use crate::tensor::Dense;
 
@@ -46,6 +46,7 @@ macro_rules! plain {
             type Float = $F;
         }
 
+        impl LeftOfTensor<$F> for $F {}
         impl Scalar<$F> for $F {}
     };
 }

@@ -1,5 +1,42 @@
 //! nalgebra's `RealField` for the number types.
 
+#[cfg(feature = "nalgebra-0_35")]
+pub use self::bound::RealScalar;
+
+#[cfg(feature = "nalgebra-0_35")]
+mod bound {
+    use num_traits::{NumAssignOps, NumOps};
+    use simba_0_10::scalar::RealField;
+
+    use crate::number::operators::Implies;
+
+    /// The bound for generic nalgebra code: `RealField` and `Copy`, with float literals as in [`Scalar`](crate::Scalar).
+    ///
+    /// Its methods are those of `RealField`, so none is ambiguous. It holds for the float `F` and for every
+    /// derivative type over it, and needs no impl from you.
+    ///
+    /// ```
+    /// # use dualtape_core::RealScalar;
+    /// # use nalgebra_0_35::Vector2;
+    /// fn spring<T: RealScalar>(end: &Vector2<T>) -> T {
+    ///     0.5 * (end.norm() - 1.0).powi(2)
+    /// }
+    /// assert_eq!(spring(&Vector2::new(3.0, 4.0)), 8.0);
+    /// ```
+    pub trait RealScalar<F = f64>:
+        RealField
+        + Copy
+        + From<F>
+        + PartialOrd<F>
+        + NumOps<F>
+        + NumAssignOps<F>
+        + Implies<F, It: NumOps<Self, Self> + NumOps<F, F> + PartialOrd<Self> + PartialOrd<F>>
+    {
+    }
+
+    impl<T: RealField + crate::Scalar<F>, F> RealScalar<F> for T {}
+}
+
 /// Does nothing without the feature.
 #[cfg(not(feature = "nalgebra-0_35"))]
 #[doc(hidden)]
@@ -113,6 +150,7 @@ macro_rules! impl_real_field {
 
     (@define $($($word:ident)+ ($($parameters:tt)*) -> $Out:ty = $body:expr;)*) => {$(
         #[inline]
+        #[track_caller]
         $($word)+ ($($parameters)*) -> $Out {
             $body
         }

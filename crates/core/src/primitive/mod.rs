@@ -97,12 +97,15 @@ pub trait Primitive<F: Float = f64>: Clone + Send + Sync + 'static {
     /// Applies the operation in whatever mode `S` stands for. A shape mistake is an `Err`.
     ///
     /// Call this, and do not implement it: it is how the operation reaches the tape.
+    #[track_caller]
     fn apply<S: Number<Float = F>>(
         &self,
         inputs: impl IntoIterator<Item = Tensor<S>>,
     ) -> Result<Tensor<S>, Error> {
+        let operands = collected(inputs);
+        S::note_caller();
         let apply: Application<'_, S> = &|operands, shape| S::apply_primitive(self, operands, shape);
-        checked_application(self.name(), &|inputs| self.shape(inputs), apply, collected(inputs))
+        checked_application(self.name(), &|inputs| self.shape(inputs), apply, operands)
     }
 }
 

@@ -108,6 +108,7 @@ pub trait UnaryOp: Copy {
 
     /// Applies it.
     #[inline(always)]
+    #[track_caller]
     fn of<T: Formula>(self, x: T) -> T {
         x.apply_unary(self)
     }
@@ -130,6 +131,7 @@ pub trait BinaryOp: Copy {
 
     /// Applies it.
     #[inline(always)]
+    #[track_caller]
     fn of<T: Formula>(self, a: T, b: T) -> T {
         a.apply_binary(self, b)
     }

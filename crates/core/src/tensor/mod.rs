@@ -163,6 +163,7 @@ impl<S: Number> Tensor<S> {
     /// The plain values. What is computed from them has no derivative.
     #[track_caller]
     pub fn value(&self) -> ArrayD<S::Float> {
+        S::note_read(&self.0);
         self.values().to_array()
     }
 

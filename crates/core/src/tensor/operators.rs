@@ -17,23 +17,27 @@ use crate::{Error, Number, Primitive, limits, precompiled};
 impl<S: Number> Tensor<S> {
     /// A function of the table, entry by entry.
     #[inline]
+    #[track_caller]
     pub fn unary(self, op: Unary) -> Result<Self, Error> {
         op.apply([self])
     }
 
     /// A function of the table on two operands that broadcast.
     #[inline]
+    #[track_caller]
     pub fn binary(op: Binary, a: impl IntoTensor<S>, b: impl IntoTensor<S>) -> Result<Self, Error> {
         Self::combine(op, a.into_tensor()?, b.into_tensor()?)
     }
 
     /// What [`Primitive::apply`] does for `op`, with less bookkeeping.
     #[inline]
+    #[track_caller]
     pub fn combine(op: Binary, a: Self, b: Self) -> Result<Self, Error> {
         if S::PLAIN {
             type Combine<S> = fn(Binary, Tensor<S>, Tensor<S>) -> Result<Tensor<S>, Error>;
             return precompiled!(S, elementwise::combined as Combine<S>)(op, a, b);
         }
+        S::note_caller();
         let mut shape = Shape::new();
         broadcast_into(op.name(), a.shape(), b.shape(), &mut shape)?;
         limits::entry_count(op.name(), &shape)?;
@@ -41,6 +45,7 @@ impl<S: Number> Tensor<S> {
     }
 
     /// `self = op(self, other)`, in this tensor's buffer if nothing else needs it.
+    #[track_caller]
     fn update(&mut self, op: Binary, other: Self) -> Result<(), Error> {
         // A shape mistake must leave `self` as it was.
         broadcast_shape(op.name(), self.shape(), other.shape())?;
@@ -82,7 +87,7 @@ macro_rules! operator {
         impl<S: Number, R: IntoTensor<S>> ops::$Assign<R> for Tensor<S> {
             #[track_caller]
             fn $assign(&mut self, other: R) {
-                other.into_tensor().and_then(|other| self.update(Binary::$Op, other)).or_raise();
+                self.update(Binary::$Op, other.into_tensor().or_raise()).or_raise();
             }
         }
     )*};

@@ -8,6 +8,7 @@ use std::fmt;
 
 pub use self::tensor::VarTensor;
 use crate::number::level::Level;
+use crate::observe::{self, Look};
 use crate::primitive::Operands;
 use crate::table::{BinaryOp, Formula, Slope, UnaryOp};
 use crate::tape::{CONSTANT, Handle, Term};
@@ -57,6 +58,19 @@ impl<S: Number> Var<S> {
     #[inline(always)]
     fn is_constant(&self) -> bool {
         self.handle == Handle::CONSTANT
+    }
+
+    /// The values, for a comparison. Only a debug build shows it to the checker, since that takes a test.
+    #[inline(always)]
+    #[track_caller]
+    fn compared(&self, other: &Self) -> (S, S) {
+        if cfg!(debug_assertions) && S::PLAIN && !(self.is_constant() && other.is_constant()) {
+            observe::report(Look::Comparison([
+                self.unguarded_float().into(),
+                other.unguarded_float().into(),
+            ]));
+        }
+        (self.value, other.value)
     }
 
     /// A function of this variable alone.
@@ -123,6 +137,9 @@ impl<S: Number> Level<S::Float> for Var<S> {
 
     #[inline(always)]
     fn to_float(self) -> S::Float {
+        if !self.is_constant() {
+            observe::report(Look::Read);
+        }
         self.value.to_float()
     }
 
@@ -159,6 +176,14 @@ impl<S: Number> Level<S::Float> for Var<S> {
     #[inline]
     fn with_value(self, value: S::Float) -> Self {
         Self { value: S::from_float(value), ..self }
+    }
+
+    #[inline]
+    fn note_read(storage: &VarTensor<S>) {
+        if storage.handle != Handle::CONSTANT {
+            observe::report(Look::Read);
+        }
+        S::note_read(storage.primal.storage());
     }
 
     #[inline]
@@ -207,7 +232,7 @@ impl<S: Number> Level<S::Float> for Var<S> {
     }
 }
 
-crate::impl_order_by!([] Var<S>, value);
+crate::impl_order_by!([] Var<S>, |a, b| a.compared(b), S);
 crate::impl_number!([] Var<S>);
 
 impl<S: Number> fmt::Debug for Var<S> {

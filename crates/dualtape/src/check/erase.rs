@@ -15,12 +15,53 @@ pub(super) type Function<'a, T> = dyn Fn(&[T]) -> Result<(Shape, Vec<T>), Error>
 /// The point of a check.
 pub(super) struct FlatInput {
     pub(super) entries: Vec<f64>,
-    /// The shape of each member of a tuple, or else of the whole.
+    pub(super) members: Members,
+}
+
+/// The members of a tuple or a struct, or else the whole.
+#[derive(Clone)]
+pub(super) struct Members {
     pub(super) shapes: Vec<Shape>,
+    /// A member of a tuple has an empty one, or none.
+    names: Vec<String>,
+}
+
+impl Members {
+    pub(super) fn unnamed(shapes: Vec<Shape>) -> Self {
+        Self { shapes, names: Vec::new() }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.shapes.iter().map(|shape| shape.iter().product::<usize>()).sum()
+    }
+
+    /// Spells a position: `[2, 0]`, `1[2, 0]` in the second member of a tuple, or `layers[1].weights[2, 0]`.
+    pub(super) fn label(&self, position: Option<usize>) -> String {
+        let Some(mut position) = position else { return "many".into() };
+        for (member, shape) in self.shapes.iter().enumerate() {
+            let len: usize = shape.iter().product();
+            if position >= len {
+                position -= len;
+                continue;
+            }
+            let mut index = shape.clone();
+            for axis in index.iter_mut().rev() {
+                (position, *axis) = (position / *axis, position % *axis);
+            }
+            return match self.names.get(member).filter(|name| !name.is_empty()) {
+                Some(name) if index.is_empty() => name.clone(),
+                Some(name) => format!("{name}{index:?}"),
+                None if self.shapes.len() > 1 => format!("{member}{index:?}"),
+                None => format!("{index:?}"),
+            };
+        }
+        unreachable!("a position lies within the shapes")
+    }
 }
 
 pub(super) fn flatten<F: Float, X: Input<Number = F> + ?Sized>(x: &X) -> Result<FlatInput, Error> {
-    Ok(FlatInput { entries: widened(&Flat::new(x)?.into_entries()?), shapes: x.member_shapes() })
+    let members = Members { shapes: x.member_shapes(), names: x.member_names() };
+    Ok(FlatInput { entries: widened(&Flat::new(x)?.into_entries()?), members })
 }
 
 pub(super) fn widened<F: Float>(entries: &[F]) -> Vec<f64> {

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use dualtape_core::Shape;
-
 use super::tolerance::severity;
 
 /// A way to compute derivatives.
@@ -89,7 +87,7 @@ impl fmt::Display for FindingKind {
 
 /// One derivative that is wrong, or that could not be confirmed.
 ///
-/// Positions count entries in row-major order, through the members of a tuple or the inputs of a primitive.
+/// Positions count entries in row-major order, through the members of a tuple or a struct, or the inputs of a primitive.
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub(super) mode: CheckMode,
@@ -170,22 +168,4 @@ impl Finding {
     pub(super) fn severity(&self) -> f64 {
         if self.kind.is_failure() { severity(self.derivative, self.expected, self.tolerance) } else { -1.0 }
     }
-}
-
-/// Spells a position as an index: `[2, 0]`, or `1[2, 0]` in the second of several members.
-pub(super) fn index_label(position: Option<usize>, shapes: &[Shape]) -> String {
-    let Some(mut position) = position else { return "many".into() };
-    for (member, shape) in shapes.iter().enumerate() {
-        let len: usize = shape.iter().product();
-        if position >= len {
-            position -= len;
-            continue;
-        }
-        let mut index = shape.clone();
-        for axis in index.iter_mut().rev() {
-            (position, *axis) = (position / *axis, position % *axis);
-        }
-        return if shapes.len() > 1 { format!("{member}{index:?}") } else { format!("{index:?}") };
-    }
-    unreachable!("a finding lies within the shapes")
 }

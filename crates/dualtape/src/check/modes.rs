@@ -32,7 +32,7 @@ pub(super) fn check_tape<F: Float>(
     x: &FlatInput,
 ) -> Result<CheckReport, Error> {
     let (outcome, output_shape) = first_order(options, tape, None, &x.entries)?;
-    Ok(CheckReport::new(outcome, &x.shapes, &output_shape))
+    Ok(CheckReport::new(outcome, x.members.clone(), &output_shape))
 }
 
 /// Checks every mode, to second order.
@@ -42,7 +42,7 @@ pub(super) fn check_instances<F: Float>(
     x: &FlatInput,
 ) -> Result<CheckReport, Error> {
     let (outcome, output_shape) = instances.both_orders(options, &x.entries)?;
-    Ok(CheckReport::new(outcome, &x.shapes, &output_shape))
+    Ok(CheckReport::new(outcome, x.members.clone(), &output_shape))
 }
 
 impl<F: Float> Instances<'_, F> {

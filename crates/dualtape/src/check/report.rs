@@ -4,7 +4,7 @@ use std::fmt;
 
 use dualtape_core::{Error, Shape};
 
-use super::finding::index_label;
+use super::erase::Members;
 use super::search::Outcome;
 use super::{CheckMode, Finding};
 
@@ -29,19 +29,19 @@ pub enum Verdict {
 pub struct CheckReport {
     outcome: Outcome,
     skipped: Vec<CheckMode>,
-    input_shapes: Vec<Shape>,
-    output_shape: Shape,
+    inputs: Members,
+    outputs: Members,
 }
 
 impl CheckReport {
-    pub(super) fn new(mut outcome: Outcome, input_shapes: &[Shape], output_shape: &Shape) -> Self {
+    pub(super) fn new(mut outcome: Outcome, inputs: Members, output_shape: &Shape) -> Self {
         outcome.findings.sort_by(|a, b| b.severity().total_cmp(&a.severity()));
         outcome.modes.sort_unstable();
         outcome.modes.dedup();
         outcome.skipped.sort_by_key(|skipped| skipped.0);
         outcome.skipped.dedup_by_key(|skipped| skipped.0);
         let skipped = outcome.skipped.iter().map(|skipped| skipped.0).collect();
-        Self { outcome, skipped, input_shapes: input_shapes.to_vec(), output_shape: output_shape.clone() }
+        Self { outcome, skipped, inputs, outputs: Members::unnamed(vec![output_shape.clone()]) }
     }
 
     /// The result in one word.
@@ -94,9 +94,9 @@ impl CheckReport {
     }
 
     fn row(&self, finding: &Finding) -> [String; 7] {
-        let mut input = index_label(finding.input, &self.input_shapes);
+        let mut input = self.inputs.label(finding.input);
         if finding.second_input.is_some() {
-            input = format!("{input}, {}", index_label(finding.second_input, &self.input_shapes));
+            input = format!("{input}, {}", self.inputs.label(finding.second_input));
         }
         let kind = match &finding.constants[..] {
             [] => finding.kind.to_string(),
@@ -105,7 +105,7 @@ impl CheckReport {
         let measured = |text: String| if finding.expected.is_nan() { "-".into() } else { text };
         [
             finding.mode.to_string(),
-            index_label(finding.output, std::slice::from_ref(&self.output_shape)),
+            self.outputs.label(finding.output),
             input,
             format!("{:.11e}", finding.derivative),
             measured(format!("{:.11e}", finding.expected)),
@@ -139,8 +139,7 @@ impl fmt::Display for CheckReport {
             Verdict::Inconclusive => "inconclusive",
             Verdict::Failed => "FAILED",
         };
-        let outputs: usize = self.output_shape.iter().product();
-        let inputs: usize = self.input_shapes.iter().map(|shape| shape.iter().product::<usize>()).sum();
+        let (outputs, inputs) = (self.outputs.len(), self.inputs.len());
         let method = if self.outcome.in_directions { "in random directions" } else { "input by input" };
         let modes: Vec<String> = self.modes().iter().map(CheckMode::to_string).collect();
         write!(

@@ -163,13 +163,13 @@ pub(super) fn flatten<X: Input + ?Sized>(x: &X) -> Result<Vec<X::Number>, Error>
 }
 
 /// A closure of flat arguments, which gives `f` its point in the form of `x`.
-pub(super) fn shaped_like<'f, F: Float, X: Input + ?Sized, Y: Output<Traced<F>>>(
+pub(super) fn shaped_like<'f, F: Float, X: Input<Number = F> + ?Sized, Y: Output<Traced<F>>>(
     x: &X,
     f: impl Fn(&X::Argument<Traced<F>>, &[Traced<F>]) -> Y + Send + Sync + 'f,
 ) -> Arc<Closure<'f, F>> {
-    let shapes = x.member_shapes();
+    let template = x.template();
     Arc::new(move |x, [_, data]| {
-        let argument = X::rebuild(&mut shapes.iter(), &mut Flat::from_entries(x.into_owned()))?;
+        let argument = X::rebuild(&template, &mut Flat::from_entries(x.into_owned()))?;
         entries_of(f(argument.borrow(), data))
     })
 }

@@ -9,7 +9,7 @@ use dualtape_sparse::{Coloring, Outline, Recovery};
 pub use dualtape_sparse::{SparseMatrix, SparsityPattern};
 
 use crate::transform::parts::Flat;
-use crate::transform::{record, record_gradient, value_of};
+use crate::transform::{record, record_gradient, record_value};
 
 /// The Jacobian of `f` at `x` as a sparse matrix, with a row for each output and a column for each input.
 ///
@@ -108,7 +108,7 @@ impl PreparedSparsity {
         f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
         x: &X,
     ) -> Result<(Y::Value<X::Number>, SparseMatrix<X::Number>), Error> {
-        let (recording, value) = record("sparse_jacobian", f, x, value_of::<_, Y>)?;
+        let (recording, value) = record_value("sparse_jacobian", f, x)?;
         Ok((value, self.matrix(Kind::Jacobian, &recording)?))
     }
 

@@ -1,7 +1,7 @@
 //! Transforms that run on dual numbers and need no tape.
 
 use dualtape_core::error::catch;
-use dualtape_core::io::{Lanes, Parts, Returned};
+use dualtape_core::io::{Constants, Lanes, Returned};
 use dualtape_core::plumbing::stacked_shape;
 use dualtape_core::{Error, ErrorKind, Input, Number, Output, Shape, Tensor, limits};
 use dualtape_forward::{Directions, Dual, Seeder};
@@ -76,7 +76,7 @@ where
             &mut f,
             x,
             || Onehots::from(if x.input_len() <= N { 0 } else { first }),
-            |output| {
+            |output, _| {
                 if first == 0 {
                     output_shape = Shape::from_slice(output.shape());
                     let len = jacobian_len("jacfwd", &output_shape, &input_shape)?;
@@ -134,8 +134,8 @@ fn gradient<X: Input<Lanes = Lanes<N>> + ?Sized, Y: Output<Dual<X::Number, N>>, 
     check_lanes::<N>(operation)?;
     let len = x.input_len();
     if len <= N {
-        let result = push(operation, f, x, || Onehots::from(0), |output| only_entry(operation, output))?;
-        return Ok((result.primal(), x.assemble(&mut Entries(result.tangents()))?));
+        let result = push(operation, f, x, || Onehots::from(0), |output, _| only_entry(operation, output))?;
+        return Ok((result.primal(), x.assemble(&mut &result.tangents()[..])?));
     }
     let mut entries = limits::with_capacity(operation, len.next_multiple_of(N))?;
     loop {
@@ -144,11 +144,11 @@ fn gradient<X: Input<Lanes = Lanes<N>> + ?Sized, Y: Output<Dual<X::Number, N>>, 
             &mut f,
             x,
             || Onehots::from(entries.len()),
-            |output| only_entry(operation, output),
+            |output, _| only_entry(operation, output),
         )?;
         entries.extend_from_slice(result.tangents());
         if entries.len() >= len {
-            return Ok((result.primal(), x.assemble(&mut Entries(&entries))?));
+            return Ok((result.primal(), x.assemble(&mut &entries[..])?));
         }
     }
 }
@@ -159,22 +159,6 @@ fn only_entry<T: Number>(operation: &str, output: &Returned<'_, T>) -> Result<T,
         Returned::Scalars { shape: [], entries } => Ok(entries[0]),
         Returned::Tensor(tensor) if tensor.ndim() == 0 => tensor.entry(0),
         _ => Err(not_scalar(operation, output.shape())),
-    }
-}
-
-/// Hands out borrowed row-major entries.
-struct Entries<'a, S>(&'a [S]);
-
-impl<S: Number> Parts<S> for Entries<'_, S> {
-    #[inline(always)]
-    fn scalars(&mut self, count: usize) -> &[S] {
-        let taken;
-        (taken, self.0) = self.0.split_at(count);
-        taken
-    }
-
-    fn tensor(&mut self, shape: &[usize]) -> Result<Tensor<S>, Error> {
-        Tensor::try_from_scalars(shape, self.scalars(shape.iter().product()))
     }
 }
 
@@ -231,18 +215,19 @@ fn push<X: Input + ?Sized, Y: Output<Dual<X::Number, N>>, D: Directions<X::Numbe
     f: impl FnOnce(&X::Argument<Dual<X::Number, N>>) -> Y,
     x: &X,
     directions: impl FnOnce() -> D,
-    read: impl FnOnce(&Returned<'_, Dual<X::Number, N>>) -> Result<R, Error>,
+    read: impl FnOnce(&Returned<'_, Dual<X::Number, N>>, &Y::Form) -> Result<R, Error>,
 ) -> Result<R, Error> {
     catch(
         #[inline(always)]
         || {
             let mut seeder = Seeder::new(operation, directions());
             let output = x.call_lifted(&mut seeder, f)?;
+            let form = output.form();
             output.read(
                 #[inline(always)]
                 |output| {
                     seeder.check(&output)?;
-                    read(&output)
+                    read(&output, &form)
                 },
             )
         },
@@ -250,9 +235,14 @@ fn push<X: Input + ?Sized, Y: Output<Dual<X::Number, N>>, D: Directions<X::Numbe
 }
 
 #[inline]
-fn tangent_of<S: Number, Y: Output<Dual<S>>>(output: &Returned<'_, Dual<S>>) -> Result<Y::Value<S>, Error> {
+fn tangent_of<S: Number, Y: Output<Dual<S>>>(
+    output: &Returned<'_, Dual<S>>,
+    form: &Y::Form,
+) -> Result<Y::Value<S>, Error> {
     part_of::<S, Y>(
         output,
+        form,
+        Constants::Zeroed,
         |dual| dual.tangents()[0],
         |tensor| match &tensor.storage().tangents {
             Some(tangents) => Ok(tangents.clone()),
@@ -265,23 +255,30 @@ fn tangent_of<S: Number, Y: Output<Dual<S>>>(output: &Returned<'_, Dual<S>>) -> 
 #[expect(clippy::type_complexity, reason = "an alias would hide the pair from readers")]
 fn both_of<S: Number, Y: Output<Dual<S>>>(
     output: &Returned<'_, Dual<S>>,
+    form: &Y::Form,
 ) -> Result<(Y::Value<S>, Y::Value<S>), Error> {
-    let value = part_of::<S, Y>(output, Dual::primal, |tensor| Ok(tensor.storage().primal.clone()))?;
-    Ok((value, tangent_of::<S, Y>(output)?))
+    let value = part_of::<S, Y>(output, form, Constants::Kept, Dual::primal, |tensor| {
+        Ok(tensor.storage().primal.clone())
+    })?;
+    Ok((value, tangent_of::<S, Y>(output, form)?))
 }
 
 #[inline]
 fn part_of<S: Number, Y: Output<Dual<S>>>(
     output: &Returned<'_, Dual<S>>,
+    form: &Y::Form,
+    constants: Constants,
     of_scalar: impl Fn(&Dual<S>) -> S,
     of_tensor: impl FnOnce(&Tensor<Dual<S>>) -> Result<Tensor<S>, Error>,
 ) -> Result<Y::Value<S>, Error> {
-    Ok(match output {
-        Returned::Scalars { shape, entries } => Y::assemble(shape, entries.iter().map(of_scalar)),
-        Returned::Tensor(tensor) => {
-            Y::assemble(tensor.shape(), of_tensor(tensor)?.into_scalars()?.into_iter())
+    match output {
+        Returned::Scalars { entries, .. } => {
+            Y::assemble_output(form, &mut entries.iter().map(of_scalar), constants)
         }
-    })
+        Returned::Tensor(tensor) => {
+            Y::assemble_output(form, &mut of_tensor(tensor)?.into_scalars()?.into_iter(), constants)
+        }
+    }
 }
 
 /// Lane `k` is the onehot seed of the input numbered `first + k`.

@@ -1,11 +1,11 @@
 //! One backward sweep: gradients and vector-Jacobian products.
 
-use dualtape_core::io::Parts;
+use dualtape_core::io::{Constants, Parts, SealedOutput};
 use dualtape_core::tape::{Leaf, Recording, Seeds, Stack};
-use dualtape_core::{Error, Input, Number, Output, Shape, Var};
+use dualtape_core::{Error, Input, Number, Output, Var};
 
 use super::parts::{Flat, Gradient};
-use super::{check_buffer, record, scalar_value, value_of};
+use super::{check_buffer, record, record_entries, scalar_value};
 
 /// The gradient of `f` at `x`, shaped like `x`, by reverse mode. `f` must return one number.
 ///
@@ -29,6 +29,63 @@ pub fn value_and_grad<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
     x: &X,
 ) -> Result<(X::Number, X::Gradient), Error> {
     gradient("value_and_grad", f, x, |_, stack| x.assemble(&mut Gradient::new(stack)))
+}
+
+/// [`value_and_grad`] for a closure that returns a pair: the loss, and anything else, which is not differentiated.
+///
+/// It gives the loss, the extra value as it is, and the gradient. Take numbers out with `.value()`.
+///
+/// ```
+/// use dualtape::{prelude::*, value_and_grad_with_aux};
+/// let (loss, (worst, label), gradient) =
+///     value_and_grad_with_aux(|x| (x[0] * x[1], (x[0].max(x[1]).value(), "step")), &[3.0_f64, 2.0])?;
+/// assert_eq!((loss, worst, label, gradient), (6.0, 3.0, "step", [2.0, 3.0]));
+/// # Ok::<(), dualtape::Error>(())
+/// ```
+#[expect(clippy::type_complexity, reason = "an alias would hide the triple from readers")]
+pub fn value_and_grad_with_aux<X: Input + ?Sized, Y: WithAux<Loss: Output<Var<X::Number>>>>(
+    f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
+    x: &X,
+) -> Result<(X::Number, Y::Aux, X::Gradient), Error> {
+    let mut extra = None;
+    let loss = |argument: &X::Argument<Var<X::Number>>| {
+        let (loss, aux) = f(argument).split()?;
+        extra = Some(aux);
+        Ok(loss)
+    };
+    let (value, gradient) =
+        gradient("value_and_grad_with_aux", loss, x, |_, stack| x.assemble(&mut Gradient::new(stack)))?;
+    Ok((value, extra.expect("the closure succeeded"), gradient))
+}
+
+/// A pair of a loss and an extra value, or a `Result<_, Error>` of one. Sealed.
+#[diagnostic::on_unimplemented(message = "the closure must return a pair `(loss, extra)`, and not `{Self}`")]
+pub trait WithAux: SealedOutput {
+    /// What is differentiated.
+    type Loss;
+    /// What is handed back as it is.
+    type Aux;
+
+    #[doc(hidden)]
+    fn split(self) -> Result<(Self::Loss, Self::Aux), Error>;
+}
+
+impl<Y, A> WithAux for (Y, A) {
+    type Loss = Y;
+    type Aux = A;
+
+    fn split(self) -> Result<Self, Error> {
+        Ok(self)
+    }
+}
+
+impl<Y, A> WithAux for Result<(Y, A), Error> {
+    type Loss = Y;
+    type Aux = A;
+
+    fn split(self) -> Self {
+        self
+    }
 }
 
 /// Writes the [`grad`] of `f` into `gradient` in row-major order, and returns the value.
@@ -84,7 +141,8 @@ pub fn vjp<X: Input + ?Sized, Y: Output<Var<X::Number>>, W: Input<Number = X::Nu
     x: &X,
     cotangent: &W,
 ) -> Result<(Y::Value<X::Number>, X::Gradient), Error> {
-    let (mut recording, value) = record("vjp", f, x, value_of::<_, Y>)?;
-    let seed = Flat::seed("vjp", "output", cotangent, &[Shape::from_slice(recording.output_shape())])?;
+    let (mut recording, entries, form) = record_entries("vjp", f, x)?;
+    let seed = Flat::seed("vjp", "output", cotangent, &Y::form_shapes(&form))?;
+    let value = Y::assemble_output(&form, &mut entries.into_iter(), Constants::Kept)?;
     Ok((value, recording.with_gradient(seed.as_seed(), |_, stack| x.assemble(&mut Gradient::new(stack)))?))
 }

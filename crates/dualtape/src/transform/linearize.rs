@@ -10,7 +10,7 @@ use ndarray::{ArrayD, ArrayRef, ArrayViewD, Dimension};
 
 use super::jacobian::{Mode, dense};
 use super::parts::{Flat, check_members};
-use super::{primals, record};
+use super::record_entries;
 
 /// Runs `f` once at `x`, and keeps its derivative as a linear map to apply in either direction.
 ///
@@ -25,9 +25,10 @@ pub fn linearize<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
     f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
     x: &X,
 ) -> Result<Linearization<X::Number>, Error> {
-    let (recording, value) = record("linearize", f, x, primals)?;
+    let (recording, value, form) = record_entries("linearize", f, x)?;
     let value = shaped(recording.output_shape(), value);
-    Ok(Linearization { recording, value, input_shape: x.input_shape(), members: x.member_shapes() })
+    let members = [x.member_shapes(), Y::form_shapes(&form)];
+    Ok(Linearization { recording, value, input_shape: x.input_shape(), members })
 }
 
 /// The derivative of a closure at one point. See [`linearize`].
@@ -37,7 +38,8 @@ pub struct Linearization<S: Number = f64> {
     recording: Recording<S>,
     value: ArrayD<S>,
     input_shape: Shape,
-    members: Vec<Shape>,
+    /// The shapes of the members of the input and of the output.
+    members: [Vec<Shape>; 2],
 }
 
 impl<S: Number> Linearization<S> {
@@ -60,7 +62,7 @@ impl<S: Number> Linearization<S> {
     pub fn jvp<V: Input<Number = S> + ?Sized>(&self, tangent: &V) -> Result<ArrayD<S>, Error> {
         let members = tangent.member_shapes();
         if members.len() > 1 {
-            check_members("jvp", "input", &members, &self.members)?;
+            check_members("jvp", "input", &members, &self.members[0])?;
         }
         let seed = single_seed("jvp", "input", tangent, self.input_shape())?;
         Ok(shaped(self.output_shape(), self.recording.jvp(seed)?.into_scalars()?))
@@ -68,6 +70,10 @@ impl<S: Number> Linearization<S> {
 
     /// A cotangent of the output's shape times the Jacobian.
     pub fn vjp<W: Input<Number = S> + ?Sized>(&self, cotangent: &W) -> Result<ArrayD<S>, Error> {
+        let members = cotangent.member_shapes();
+        if members.len() > 1 && self.members[1].len() > 1 {
+            check_members("vjp", "output", &members, &self.members[1])?;
+        }
         let seed = single_seed("vjp", "output", cotangent, self.output_shape())?;
         Ok(shaped(self.input_shape(), self.recording.vjp(seed)?.into_scalars()?))
     }

@@ -9,13 +9,13 @@ pub(crate) mod parts;
 
 use std::borrow::Borrow;
 
-use dualtape_core::io::Returned;
+use dualtape_core::io::{Constants, Returned};
 use dualtape_core::tape::Recording;
 use dualtape_core::{Error, ErrorKind, Input, Number, Output, Var};
 use ndarray::{Array, DimAdd};
 
 pub use self::forward::{derivative, gradfwd, jacfwd, jvp, value_and_derivative, value_and_gradfwd};
-pub use self::gradient::{grad, grad_into, value_and_grad, vjp};
+pub use self::gradient::{WithAux, grad, grad_into, value_and_grad, value_and_grad_with_aux, vjp};
 pub(crate) use self::hessian::record_gradient;
 pub use self::hessian::{hessian, hvp, value_grad_hessian};
 pub use self::jacobian::{jacobian, jacobian_into, jacrev, value_and_jacobian};
@@ -46,12 +46,34 @@ pub(crate) fn primals<S: Number>(output: &Returned<'_, Var<S>>) -> Result<Vec<S>
     output.project(|entry| entry.primal(), |tensor| Ok(tensor.storage().primal.clone()))
 }
 
-/// The result at the enclosing level, in the closure's own form.
+/// [`record`], giving the entries of the result at the enclosing level, and its form.
 #[inline]
-pub(crate) fn value_of<S: Number, Y: Output<Var<S>>>(
-    output: &Returned<'_, Var<S>>,
-) -> Result<Y::Value<S>, Error> {
-    Ok(Y::assemble(output.shape(), primals(output)?.into_iter()))
+#[expect(clippy::type_complexity, reason = "an alias would hide the triple from readers")]
+fn record_entries<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
+    operation: &str,
+    f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
+    x: &X,
+) -> Result<(Recording<X::Number>, Vec<X::Number>, Y::Form), Error> {
+    let mut form = None;
+    let noting_form = |argument: &X::Argument<Var<X::Number>>| {
+        let output = f(argument);
+        form = Some(output.form());
+        output
+    };
+    let (recording, entries) = record(operation, noting_form, x, primals)?;
+    Ok((recording, entries, form.expect("the closure ran")))
+}
+
+/// [`record`], giving the result at the enclosing level in the closure's own form.
+#[inline]
+#[expect(clippy::type_complexity, reason = "an alias would hide the pair from readers")]
+pub(crate) fn record_value<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
+    operation: &str,
+    f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
+    x: &X,
+) -> Result<(Recording<X::Number>, Y::Value<X::Number>), Error> {
+    let (recording, entries, form) = record_entries(operation, f, x)?;
+    Ok((recording, Y::assemble_output(&form, &mut entries.into_iter(), Constants::Kept)?))
 }
 
 /// The value of a result that must be one number.
@@ -67,7 +89,8 @@ pub(crate) fn scalar_value<S: Number>(operation: &str, output: &Returned<'_, Var
 #[cold]
 fn not_scalar(operation: &str, shape: &[usize]) -> Error {
     let cause = format!(
-        "the closure must return one number, but its result has shape {shape:?}; sum it, or use `jacobian`"
+        "the closure must return one number, but its result has shape {shape:?}; sum it, or use `jacobian`, \
+        or `value_and_grad_with_aux` for a loss with extra values"
     );
     Error::new(ErrorKind::Shape, operation, cause)
 }

@@ -51,7 +51,12 @@ impl<S: Number> Flat<S> {
     fn append(&mut self, entries: &[S]) -> Result<(), Error> {
         self.unpack()?;
         let len = self.entries.len() + entries.len();
-        limits::reserve("seeds", &mut self.entries, len)?;
+        // Doubling keeps a struct of many small members linear.
+        if len > self.entries.capacity() {
+            let ample = len.max(2 * self.entries.len());
+            limits::reserve("seeds", &mut self.entries, ample)
+                .or_else(|_| limits::reserve("seeds", &mut self.entries, len))?;
+        }
         self.entries.extend_from_slice(entries);
         Ok(())
     }
@@ -110,7 +115,8 @@ impl<S: Number> Parts<S> for Flat<S> {
     }
 
     fn tensor(&mut self, shape: &[usize]) -> Result<Tensor<S>, Error> {
-        match self.whole.take() {
+        // Empty tensors may come before the whole one.
+        match self.whole.take_if(|whole| whole.len() == shape.iter().product()) {
             Some(whole) => Reshape::to(shape, whole),
             None => Tensor::try_from_scalars(shape, Parts::scalars(self, shape.iter().product())),
         }

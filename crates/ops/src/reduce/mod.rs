@@ -162,10 +162,12 @@ pub trait ReduceOps<S: Number>: IsTensor<S> {
 
 impl<S: Number> ReduceOps<S> for Tensor<S> {}
 
+#[track_caller]
 fn whole<S: Number, P: Primitive<S::Float>>(x: &Tensor<S>, op: fn(Axes) -> P) -> Result<S, Error> {
     op(Axes::all(x.shape())).apply([x.clone()])?.entry(0)
 }
 
+#[track_caller]
 fn along<S: Number, P: Primitive<S::Float>>(
     operation: &str,
     x: &Tensor<S>,

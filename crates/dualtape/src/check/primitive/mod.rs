@@ -8,7 +8,7 @@ use dualtape_core::io::Lift;
 use dualtape_core::{Error, Float, Number, Primitive, Shape, Structure, Tensor};
 
 use self::stacked::Rules;
-use super::erase::{Replace, widened};
+use super::erase::{Members, Replace, widened};
 use super::modes::{Instances, first_order};
 use super::search::Outcome;
 use super::{CheckMode, CheckReport, GradCheck};
@@ -54,7 +54,7 @@ pub(super) fn check<F: Float, P: Primitive<F>>(
             break;
         }
     }
-    Ok(CheckReport::new(outcome, &shapes, &output_shape))
+    Ok(CheckReport::new(outcome, Members::unnamed(shapes), &output_shape))
 }
 
 impl<F: Float, P: Primitive<F>> Partial<'_, F, P> {

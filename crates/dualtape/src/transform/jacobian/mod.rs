@@ -10,7 +10,7 @@ use ndarray::{Array, DimAdd, Dimension};
 
 pub(crate) use self::plan::Mode;
 pub(crate) use self::sweeps::fill;
-use super::{Jacobian, check_buffer, primals, record, value_of};
+use super::{Jacobian, check_buffer, primals, record, record_value};
 
 /// The Jacobian of `f` at `x`: an ndarray with the output's axes, then the input's.
 ///
@@ -38,7 +38,7 @@ pub fn value_and_jacobian<X: Input + ?Sized, Y: Output<Var<X::Number>, Dim: DimA
     f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
     x: &X,
 ) -> Result<(Y::Value<X::Number>, Jacobian<X, Y::Dim>), Error> {
-    let (recording, value) = record("value_and_jacobian", f, x, value_of::<_, Y>)?;
+    let (recording, value) = record_value("value_and_jacobian", f, x)?;
     Ok((value, dense("value_and_jacobian", &recording, &x.input_shape(), Mode::Cheaper)?))
 }
 

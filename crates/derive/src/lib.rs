@@ -1,0 +1,68 @@
+//! The derive macro of dualtape. Depend on `dualtape` with the feature `derive`, which re-exports it.
+
+mod model;
+
+use proc_macro2::TokenStream;
+use quote::{quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{DeriveInput, parse_macro_input};
+
+use self::model::{Field, Model, Role};
+
+/// Makes a struct an input and an output of every transform. See the trait of this name.
+#[proc_macro_derive(Differentiable, attributes(differentiable))]
+pub fn derive_differentiable(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let input = parse_macro_input!(input as DeriveInput);
+    Model::new(&input).map_or_else(syn::Error::into_compile_error, |model| impls(&model)).into()
+}
+
+fn impls(model: &Model<'_>) -> TokenStream {
+    let Model { name, number, parameters, predicates, .. } = model;
+    let (own, lifted) = (model.with_number(quote!(#number)), model.with_number(quote!(__T)));
+    let lifts = model.fields.iter().map(|field| lift(model, field));
+    let visits = model.fields.iter().filter(|field| field.role == Role::Variable).map(|field| {
+        let Field { member, label, ty, .. } = field;
+        let path = quote!(&::dualtape::__derive::Path::Field(path, #label));
+        let arguments = quote!(&self.#member, #path, visit);
+        quote_spanned!(ty.span()=> <#ty as ::dualtape::__derive::Fields<#number>>::each_member(#arguments);)
+    });
+    quote! {
+        #[automatically_derived]
+        #[allow(unused_variables)]
+        impl<#parameters> ::dualtape::__derive::Fields<#number> for #own where #predicates {
+            type With<__T: ::dualtape::Number> = #lifted;
+
+            fn lift_fields<__L: ::dualtape::__derive::Lift<#number>>(
+                &self,
+                lift: &mut __L,
+            ) -> ::std::result::Result<Self::With<__L::Lifted>, ::dualtape::Error> {
+                ::std::result::Result::Ok(#name { #(#lifts),* })
+            }
+
+            fn each_member(&self, path: &::dualtape::__derive::Path<'_>, visit: ::dualtape::__derive::Visit<'_>) {
+                #(#visits)*
+            }
+        }
+
+        ::dualtape::__derive::impl_composite_input!([#parameters] [#predicates] #number, #own, #own);
+        ::dualtape::__derive::impl_composite_input!([#parameters] [#predicates] #number, &#own, #own);
+        ::dualtape::__derive::impl_composite_output!([#parameters] [#predicates] #number, #own);
+    }
+}
+
+/// One field of the lifted struct. It has the span of the field's type, where the compiler then reports a misfit.
+fn lift(Model { number, .. }: &Model<'_>, Field { member, ty, role, .. }: &Field<'_>) -> TokenStream {
+    let (value, lift) = (quote!(&self.#member), quote!(lift));
+    let lifted = match role {
+        Role::Variable => quote_spanned! {ty.span()=>
+            <#ty as ::dualtape::__derive::Fields<#number>>::lift_fields(#value, #lift)?
+        },
+        Role::ConstantNumbers => quote_spanned! {ty.span()=>
+            ::dualtape::__derive::composite::constant_numbers::<#number, #ty, __L>(#value, #lift)?
+        },
+        Role::Constant => {
+            quote_spanned!(ty.span()=> ::dualtape::__derive::composite::constant::<#ty>(#value))
+        }
+    };
+    quote!(#member: #lifted)
+}
