@@ -22,5 +22,6 @@ pages! {
     large_problems "docs/large-problems.md";
     nesting "docs/nesting.md";
     primitives "docs/primitives.md";
+    special_functions "docs/special-functions.md";
     transforms "docs/transforms.md";
 }

@@ -68,6 +68,31 @@ fn foreign(operation: &str) -> Error {
     Error::new(ErrorKind::ForeignVariable, operation, cause)
 }
 
+/// A bit beside a dual's tag. Each is harmless alone, but a result that has both may be wrong.
+#[derive(Clone, Copy, Debug)]
+#[repr(u64)]
+pub enum Mark {
+    /// It depends on the eigenvalues of a matrix that has a repeated one.
+    TiedValues = 1 << 33,
+    /// It depends on the eigenvectors of such a matrix.
+    TiedVectors = 1 << 34,
+}
+
+/// Refuses a result whose tags OR to `seen` if it has both marks.
+#[inline]
+pub fn check_marks(seen: u64) -> Result<(), Error> {
+    const BOTH: u64 = Mark::TiedValues as u64 | Mark::TiedVectors as u64;
+    if seen & BOTH == BOTH { Err(tied()) } else { Ok(()) }
+}
+
+/// The error for such a result.
+#[cold]
+pub fn tied() -> Error {
+    let cause = "the result reads both the eigenvalues and the eigenvectors of a matrix with a repeated eigenvalue, \
+        where they have no derivative. `symmetric_ln` and its kin are smooth there";
+    Error::new(ErrorKind::Numerical, "eigh", cause)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

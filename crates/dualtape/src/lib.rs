@@ -19,8 +19,9 @@ pub use dualtape_core::{
 pub use dualtape_derive::Differentiable;
 pub use dualtape_forward::Dual;
 pub use dualtape_ops::{
-    Basis, Label, LinalgOps, OneHot, PadMode, ReduceOps, ShapeOps, StructuralOps, basis, condition_number,
-    diag, diag_part, matrix_diag, matrix_diag_part, padded, padded_mode, primitives,
+    Basis, Label, LinalgOps, OneHot, PadMode, ReduceOps, ShapeOps, SpecialFunctions, SpecialOps,
+    StructuralOps, basis, condition_number, diag, diag_part, matrix_diag, matrix_diag_part, padded,
+    padded_mode, primitives,
 };
 pub use ndarray;
 

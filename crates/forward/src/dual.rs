@@ -4,6 +4,7 @@ use std::fmt;
 
 use dualtape_core::plumbing::{Level, Operands};
 use dualtape_core::table::{Binary, BinaryOp, Formula, Slope, UnaryOp};
+use dualtape_core::tag::Mark;
 use dualtape_core::{Error, Number, Primitive, Tensor};
 
 use crate::lanes;
@@ -102,6 +103,7 @@ impl<S: Number, const N: usize> Formula for Dual<S, N> {
 impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
     const TAPES: usize = S::TAPES;
     const FIRST_ORDER: bool = S::PLAIN;
+    const HAS_TANGENTS: bool = true;
     type Storage = DualTensor<S, N>;
 
     #[inline(always)]
@@ -188,6 +190,11 @@ impl<S: Number, const N: usize> Level<S::Float> for Dual<S, N> {
 
     fn unpack_tensor(storage: &DualTensor<S, N>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
         storage.unpack(start, scalars)
+    }
+
+    fn marked_tensor(storage: DualTensor<S, N>, mark: Mark) -> DualTensor<S, N> {
+        let tag = storage.tag | if is_seeded(storage.tag) { mark as u64 } else { 0 };
+        DualTensor { primal: storage.primal.with_dual_mark(mark), tag, ..storage }
     }
 
     fn apply_primitive<P: Primitive<S::Float>>(

@@ -44,7 +44,8 @@ impl<'a, D, const N: usize> Seeder<'a, D, N> {
             Returned::Scalars { entries, .. } => entries.iter().fold(0, |tags, entry| tags | entry.tag),
             Returned::Tensor(tensor) => tensor.storage().tag,
         };
-        tag::check(self.operation, self.tag as u32, tags as u32)
+        tag::check(self.operation, self.tag as u32, tags as u32)?;
+        tag::check_marks(tags)
     }
 }
 

@@ -11,6 +11,7 @@ mod reduce;
 mod rules;
 mod scaled;
 mod shape;
+mod special;
 mod structural;
 #[cfg(feature = "table")]
 #[doc(hidden)]
@@ -19,6 +20,7 @@ pub mod table;
 pub use linalg::{LinalgOps, condition_number};
 pub use reduce::ReduceOps;
 pub use shape::ShapeOps;
+pub use special::{SpecialFunctions, SpecialOps};
 pub use structural::{
     Basis, Label, OneHot, PadMode, StructuralOps, basis, diag, diag_part, matrix_diag, matrix_diag_part,
     padded, padded_mode,

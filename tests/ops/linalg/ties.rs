@@ -62,15 +62,24 @@ fn a_simple_eigenvalue_beside_a_tie_has_its_second_derivative() -> Outcome {
 
 #[test]
 fn first_derivatives_of_a_matrix_function() -> Outcome {
-    fn square<S: Scalar>(a: &Tensor<S>) -> Result<Tensor<S>, Error> {
+    // With a shift of 1, the function of the eigenvalues is zero at the tie in half of the matrices.
+    fn square<S: Scalar>(a: &Tensor<S>, shift: f64) -> Result<Tensor<S>, Error> {
         let (values, vectors) = a.eigh()?;
-        Ok((&vectors * values.powi(2)).matmul(vectors.t()))
+        Ok((&vectors * (values.powi(2) - shift)).matmul(vectors.t()))
     }
-    for a in tied() {
+    for (a, shift) in tied().into_iter().flat_map(|a| [(a.clone(), 0.0), (a, 1.0)]) {
         let want = jacrev(|a| symmetric(a).matmul(symmetric(a)), &a)?;
-        right_or_refused(jacrev(square, &a), &want);
-        right_or_refused(jacfwd(square, &a), &want);
-        right_or_refused(jacobian(square, &a), &want);
+        right_or_refused(jacrev(|a| square(a, shift), &a), &want);
+        right_or_refused(jacfwd(|a| square(a, shift), &a), &want);
+        let pushed = linearize(|a| square(a, shift), &a)?.jvp_stacked(&basis(a.shape()).stacked()?);
+        right_or_refused(
+            pushed.map(|stack| stack.flatten().to_owned()),
+            &want.view().permuted_axes(vec![2, 3, 0, 1]).to_owned(),
+        );
+        let nested = jvp(|a| jacfwd(|a| square(a, shift), a), &a, &a);
+        right_or_refused(nested.map(|(first, _)| first), &want);
+        let corner = grad(|a| Ok(square(a, shift)?.at(&[a.shape()[0] - 1, 0])), &a);
+        right_or_refused(corner, &want.slice(ndarray::s![-1, 0, .., ..]).to_owned());
     }
     Ok(())
 }

@@ -2,17 +2,18 @@
 
 mod table;
 
-use dualtape::{Number, Tensor};
+use dualtape::{Number, SpecialFunctions, SpecialOps, Tensor};
 
-pub use self::table::{Row, rows};
+pub use self::table::{Row, rows, special_rows};
 
 macro_rules! by_name {
     ($name:ident, $args:ident, $max:ident, $min:ident) => {
         by_name!($name, $args, $max, $min;
             abs signum floor ceil round round_ties_even trunc fract recip sqrt cbrt exp exp2 exp_m1 ln log2 log10
             ln_1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh sigmoid softplus erf erfc
-            normal_cdf ln_gamma digamma to_degrees to_radians stop_gradient;
-            powf hypot atan2 logaddexp log copysign midpoint div_euclid rem_euclid)
+            normal_cdf ln_gamma digamma to_degrees to_radians stop_gradient
+            ln_normal_cdf normal_quantile bessel_j0 bessel_j1 bessel_i0e bessel_i1e;
+            powf hypot atan2 logaddexp log copysign midpoint div_euclid rem_euclid ln_beta gamma_p gamma_q)
     };
     ($name:ident, $args:ident, $max:ident, $min:ident; $($unary:ident)*; $($binary:ident)*) => {{
         let argument = |index: usize| $args[index].clone();
@@ -32,6 +33,7 @@ macro_rules! by_name {
             ("max", 2) => argument(0).$max(argument(1)),
             ("min", 2) => argument(0).$min(argument(1)),
             ("clamp", 3) => argument(0).clamp(argument(1), argument(2)),
+            ("beta_inc", 3) => argument(0).beta_inc(argument(1), argument(2)),
             (_, count) => panic!("no function `{}` of {count} arguments", $name),
         }
     }};

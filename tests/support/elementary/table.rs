@@ -17,8 +17,17 @@ pub struct Row {
     pub second: Vec<Option<f64>>,
 }
 
-/// The whole table.
+/// The table of the elementary functions.
 pub fn rows() -> Vec<Row> {
+    parsed(include_str!("derivatives.txt"))
+}
+
+/// The table of the special functions, which `special.py` writes.
+pub fn special_rows() -> Vec<Row> {
+    parsed(include_str!("special.txt"))
+}
+
+fn parsed(table: &'static str) -> Vec<Row> {
     let row = |line: &'static str| {
         let mut fields = line.split('|').map(str::trim);
         let name = fields.next().expect("a name");
@@ -29,7 +38,7 @@ pub fn rows() -> Vec<Row> {
         let point = numbers().into_iter().flatten().collect();
         Row { name, point, value: numbers(), first: numbers(), second: numbers() }
     };
-    include_str!("derivatives.txt").lines().filter(|line| !line.starts_with('#')).map(row).collect()
+    table.lines().filter(|line| !line.starts_with('#')).map(row).collect()
 }
 
 impl Row {

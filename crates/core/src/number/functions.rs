@@ -40,6 +40,7 @@ macro_rules! unary_functions {
             "The error function." erf Erf;
             "`1 - erf(x)`, accurate for large `x`." erfc Erfc;
             "The distribution function of the standard normal." normal_cdf NormalCdf;
+            "The logarithm of `normal_cdf`, accurate far into both tails." ln_normal_cdf LnNormalCdf;
             "`ln |Γ(x)|`." ln_gamma LnGamma;
         }
     };

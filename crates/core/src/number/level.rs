@@ -2,6 +2,7 @@
 
 use crate::primitive::Operands;
 use crate::table::{BinaryOp, Formula};
+use crate::tag::Mark;
 use crate::{Error, Float, Number, Primitive, Tensor};
 
 /// The hidden half of [`Number`]. [`impl_number!`](crate::impl_number) derives the rest from it.
@@ -13,6 +14,9 @@ pub trait Level<F: Float>: Formula + 'static {
 
     /// Whether this is one level of differentiation over `F` itself.
     const FIRST_ORDER: bool = false;
+
+    /// Whether some level carries tangents, and so runs its rules whether or not the result needs them.
+    const HAS_TANGENTS: bool = false;
 
     /// What a tensor of this type holds.
     type Storage: Clone + Send + Sync + 'static;
@@ -87,6 +91,11 @@ pub trait Level<F: Float>: Formula + 'static {
     fn pack_tensor(shape: &[usize], scalars: &[Self]) -> Result<Self::Storage, Error>;
     /// Overwrites `scalars` with as many row-major entries from `start` on, which all exist.
     fn unpack_tensor(storage: &Self::Storage, start: usize, scalars: &mut [Self]) -> Result<(), Error>;
+
+    /// As [`Tensor::with_dual_mark`].
+    fn marked_tensor(storage: Self::Storage, _mark: Mark) -> Self::Storage {
+        storage
+    }
 
     /// Applies a primitive whose shape rule accepted the inputs and gave `shape`.
     fn apply_primitive<P: Primitive<F>>(

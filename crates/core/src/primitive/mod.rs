@@ -87,6 +87,12 @@ pub trait Primitive<F: Float = f64>: Clone + Send + Sync + 'static {
         Structure::Dense
     }
 
+    /// Whether it has two inputs and is linear in each, so that Leibniz's rule gives its higher derivatives.
+    #[doc(hidden)]
+    fn is_bilinear(&self) -> bool {
+        false
+    }
+
     /// The bytes that `self` owns on the heap, such as a list of indices. They count against the memory budget
     /// each time it is recorded.
     #[doc(hidden)]

@@ -5,6 +5,7 @@
 //! own in the table. That keeps them valid for whole tensors, for traced code, and at every order.
 
 mod binary;
+pub mod kernels;
 mod unary;
 mod values;
 

@@ -1,10 +1,13 @@
 //! Functions of one argument.
 
-use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E, LOG10_E, SQRT_2};
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E, LOG10_E};
 
 use super::Slope::{MinusOne, Of, One, Zero};
+use super::kernels::{self, NORMAL_PEAK};
 use super::values::{loses_parity, lowered, mask, sigmoid, widened};
-use super::{BinaryOp, Formula, Hypot, SigmoidSlope, Slope, StrongMul, TanhSlope, UnaryOp, k};
+use super::{
+    BinaryOp, Formula, Gate, GateNot, Hypot, Less, SigmoidSlope, Slope, StrongMul, TanhSlope, UnaryOp, k,
+};
 use crate::math::special;
 
 /// Each row is `Type "name": value, slope;` in terms of the argument `x` and the value `y`.
@@ -98,12 +101,22 @@ table! { |x, y|
     Softplus "softplus": x.max(0.0) + (-x.abs()).exp().ln_1p(), Of(Sigmoid.of(x));
     Erf "erf": widened(x, libm::erf), Of(Exp.of(-(x * x)) * k(FRAC_2_SQRT_PI));
     Erfc "erfc": widened(x, libm::erfc), Of(Exp.of(-(x * x)) * k(-FRAC_2_SQRT_PI));
-    NormalCdf "normal_cdf": widened(x, special::normal_cdf),
-        Of(Exp.of(x * x * k(-0.5)) * k(FRAC_2_SQRT_PI * SQRT_2 / 4.0));
+    NormalCdf "normal_cdf": widened(x, special::normal_cdf), Of(Exp.of(x * x * k(-0.5)) * k(NORMAL_PEAK));
+    LnNormalCdf "ln_normal_cdf": widened(x, ln_normal_cdf), Of(InverseMills.of(x));
+    NormalQuantile "normal_quantile": widened(x, normal_quantile), Of(Exp.of(y * y * k(0.5)) / k(NORMAL_PEAK));
     LnGamma "ln_gamma": widened(x, libm::lgamma), Of(Polygamma(0).of(x));
     Polygamma(n: u32) "polygamma": widened(x, |x| special::polygamma(n, x)),
         Of(Polygamma(n.saturating_add(1)).of(x));
+    BesselJ(n: u32) "bessel_j": widened(x, |x| libm::jn(n.cast_signed(), x)), Of(bessel_slope(x, n));
+    /// is differentiated `n` times, since a sum of scaled Bessel functions would cancel at a large `x`.
+    ScaledBesselI0(n: u32) "bessel_i0e": widened(x, |x| scaled_bessel_i(0, n, x)), Of(ScaledBesselI0(n + 1).of(x));
+    /// is differentiated `n` times.
+    ScaledBesselI1(n: u32) "bessel_i1e": widened(x, |x| scaled_bessel_i(1, n, x)), Of(ScaledBesselI1(n + 1).of(x));
 
+    /// is φ(x) / Φ(x), the slope of `ln_normal_cdf`.
+    InverseMills "inverse_mills": widened(x, inverse_mills), Of(mills_slope(x, y));
+    /// is what remains of that ratio's continued fraction from its term `n` on.
+    MillsTail(n: u32) "mills_tail": widened(x, |x| mills_tail(n, x)), Of(y * (MillsTail(n + 1).of(x) - y));
     /// is `signum`, but zero at zero.
     Sign "sign": if x == 0.0 { 0.0 } else { x.signum() }, Zero;
     /// is 1, or NaN at NaN.
@@ -129,6 +142,41 @@ fn power_slope<T: Formula>(x: T, n: i32) -> Slope<T> {
         i32::MIN => Of(k::<T>(n.into()) * Powi(n).of(x) * Recip.of(x)),
         _ => Of(k::<T>(n.into()) * Powi(n - 1).of(x)),
     }
+}
+
+#[inline(always)]
+fn bessel_slope<T: Formula>(x: T, n: u32) -> T {
+    if n == 0 { -BesselJ(1).of(x) } else { (BesselJ(n - 1).of(x) - BesselJ(n + 1).of(x)) * k(0.5) }
+}
+
+/// `-y (x + y)`. Each side has the form whose own derivatives do not cancel in that tail.
+#[inline(always)]
+fn mills_slope<T: Formula>(x: T, y: T) -> T {
+    let (is_lower, tail) = (Less.of(x, k(0.0)), MillsTail(1).of(x));
+    Gate.of(is_lower, tail * (MillsTail(2).of(x) - tail) - k(1.0))
+        + GateNot.of(is_lower, -StrongMul.of(y, tail))
+}
+
+// These are not generic, so that no user's crate compiles them again.
+
+fn ln_normal_cdf(x: f64) -> f64 {
+    kernels::ln_normal_cdf(x)
+}
+
+fn normal_quantile(p: f64) -> f64 {
+    kernels::normal_quantile(p)
+}
+
+fn inverse_mills(x: f64) -> f64 {
+    kernels::inverse_mills(x)
+}
+
+fn mills_tail(n: u32, x: f64) -> f64 {
+    kernels::mills_tail(n, x)
+}
+
+fn scaled_bessel_i(n: u32, order: u32, x: f64) -> f64 {
+    kernels::scaled_bessel_i(n, order, x)
 }
 
 /// The standard library's overflows near the largest float, and libm's is finite below -1.

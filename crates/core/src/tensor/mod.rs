@@ -25,6 +25,7 @@ pub use self::select::{Select, select};
 use crate::builtin::Broadcast;
 use crate::error::{Error, ErrorKind, OrRaise, raise};
 pub(crate) use crate::precompiled::same_type;
+use crate::tag::Mark;
 use crate::{Number, limits, precompiled};
 
 /// The length of each axis.
@@ -212,6 +213,11 @@ impl<S: Number> Tensor<S> {
     #[inline(always)]
     pub fn as_plain_mut(&mut self) -> Option<&mut Tensor<S::Float>> {
         (self as &mut dyn Any).downcast_mut()
+    }
+
+    /// The same tensor, with a mark that dual numbers pass on to whatever depends on it.
+    pub fn with_dual_mark(self, mark: Mark) -> Self {
+        Self(S::marked_tensor(self.0, mark))
     }
 
     /// The plain values, without a copy.

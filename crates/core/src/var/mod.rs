@@ -11,6 +11,7 @@ use crate::number::level::Level;
 use crate::observe::{self, Look};
 use crate::primitive::Operands;
 use crate::table::{BinaryOp, Formula, Slope, UnaryOp};
+use crate::tag::Mark;
 use crate::tape::{CONSTANT, Handle, Term};
 use crate::{Error, Number, Primitive, Tensor, precompiled};
 
@@ -128,6 +129,7 @@ impl<S: Number> Formula for Var<S> {
 impl<S: Number> Level<S::Float> for Var<S> {
     const TAPES: usize = S::TAPES + 1;
     const FIRST_ORDER: bool = S::PLAIN;
+    const HAS_TANGENTS: bool = S::HAS_TANGENTS;
     type Storage = VarTensor<S>;
 
     #[inline(always)]
@@ -213,6 +215,10 @@ impl<S: Number> Level<S::Float> for Var<S> {
     fn unpack_tensor(storage: &VarTensor<S>, start: usize, scalars: &mut [Self]) -> Result<(), Error> {
         type Unpack<S> = fn(&VarTensor<S>, usize, &mut [Var<S>]) -> Result<(), Error>;
         precompiled!(S in [f32, f64, Var<f64>], VarTensor::unpack as Unpack<S>)(storage, start, scalars)
+    }
+
+    fn marked_tensor(storage: VarTensor<S>, mark: Mark) -> VarTensor<S> {
+        VarTensor { primal: storage.primal.with_dual_mark(mark), ..storage }
     }
 
     #[inline]

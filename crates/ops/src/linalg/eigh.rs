@@ -1,5 +1,10 @@
 //! The eigenvalues and eigenvectors of the symmetric matrix that a lower triangle stands for.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use dualtape_core::tag::Mark;
+
 use super::algebra::{expanded, folded, mirrored, product, transposed};
 use super::inverse_gaps::InverseGaps;
 use super::kernel::eigen::decompose;
@@ -10,40 +15,53 @@ use crate::reduce::times;
 use crate::rules::*;
 
 /// The eigenvalues, ascending, and the eigenvectors as columns.
+///
+/// At a tie each has derivatives that are right alone. Together they do not: in V f(Λ) Vᵀ, an f that is zero there
+/// cancels the NaN of the vectors. So each mode has a way to tell that a result reads both.
 pub fn eigh<S: Number>(matrices: &Tensor<S>) -> Result<(Tensor<S>, Tensor<S>), Error> {
-    let operands = [matrices.clone(), Decomposition.apply([matrices.clone()])?];
+    let decomposition = Decomposition("eigh").apply([matrices.clone()])?;
     let nested = !S::PLAIN && !S::FIRST_ORDER;
     // Dual numbers run the rule of the vectors even if nothing reads them, so at first order it must not fail.
     let forward = if nested || S::TAPES > 0 { Spoil::RefuseWhole } else { Spoil::ByAny };
-    let vectors = Eigenvectors { forward, reverse: Spoil::Whole };
-    Ok((Eigenvalues { nested }.apply(operands.clone())?, vectors.apply(operands)?))
+    // A forward sweep runs only the rules that the result needs, and that of the vectors first.
+    let turned = (S::TAPES > 0).then(Arc::<AtomicBool>::default);
+    // A reverse sweep runs that of the values first, and only that rule gives this copy a cotangent.
+    let witness = Reshape::new(matrices.shape()).apply([matrices.clone()])?;
+    let vectors = Eigenvectors { forward, reverse: Spoil::Whole, turned: turned.clone() };
+    let vectors = vectors.apply([matrices.clone(), decomposition.clone(), witness.clone()])?;
+    turned.iter().for_each(|by_duals| by_duals.store(false, Ordering::Relaxed));
+    let values = Eigenvalues { nested, turned }.apply([witness, decomposition.clone()])?;
+    if S::HAS_TANGENTS && Ties::exist(decomposition)? {
+        return Ok((values.with_dual_mark(Mark::TiedValues), vectors.with_dual_mark(Mark::TiedVectors)));
+    }
+    Ok((values, vectors))
 }
 
-/// The packed spectrum. It carries no derivative until it is unpacked.
+/// The packed spectrum, for the operation of this name. It carries no derivative until it is unpacked.
 #[derive(Clone, Copy, Debug)]
-struct Decomposition;
+pub struct Decomposition(pub &'static str);
 
 impl Decomposition {
     fn kernel<F: Float + Real>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
         let matrices = Stack::of(&inputs[0]);
         let order = matrices.size[0];
-        from_blocks("eigh", shape, (order + 2) * order, 10 * order, |index, out| {
-            let failure = with_scratch("eigh", &[3, order, order], |work| {
+        from_blocks(self.0, shape, (order + 2) * order, 10 * order, |index, out| {
+            let failure = with_scratch(self.0, &[3, order, order], |work| {
                 decompose(matrices.get(index), work, out).err()
             })?;
-            failure.map_or(Ok(()), |cause| Err(unfit("eigh", inputs[0].shape(), index, cause)))
+            failure.map_or(Ok(()), |cause| Err(unfit(self.0, inputs[0].shape(), index, cause)))
         })
     }
 }
 
 impl<F: Float> Primitive<F> for Decomposition {
     fn name(&self) -> &str {
-        "eigh"
+        self.0
     }
 
     fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
-        let [matrix] = arity("eigh", inputs)?;
-        split_square("eigh", matrix).map(|(batch, order)| stacked(batch, [order + 2, order]))
+        let [matrix] = arity(self.0, inputs)?;
+        split_square(self.0, matrix).map(|(batch, order)| stacked(batch, [order + 2, order]))
     }
 
     fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
@@ -60,11 +78,13 @@ fn operands<S: Number>(at: &Point<S>) -> [Tensor<S>; 2] {
 }
 
 /// Maps (A, its decomposition) to λ, with dλ the diagonal of Vᵀ dA V.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 struct Eigenvalues {
     /// Whether a second derivative may be taken. Equal shares at a tie would make that finite and wrong, so the
     /// tangents are then NaN there, and so are the derivatives of the gradient.
     nested: bool,
+    /// Whether a forward sweep has needed the eigenvectors too. A tie is then an error.
+    turned: Option<Arc<AtomicBool>>,
 }
 
 /// `seeds` of the eigenvalues as rows, averaged over the eigenvalues that are equal.
@@ -91,8 +111,10 @@ impl<F: Float> Primitive<F> for Eigenvalues {
     fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
         let vectors = Eigenvectors::IN_RULES.apply(operands(at))?;
         let moved = product(mirrored(tangents.get_or_zeros(0, at)?)?, vectors.clone())?;
-        if self.nested {
-            let inner = Spoil::ByAny.apply([product(transposed(vectors)?, moved)?, at.input(1).clone()])?;
+        let is_turned = self.turned.as_ref().is_some_and(|turned| turned.load(Ordering::Relaxed));
+        if self.nested || is_turned {
+            let spoil = if is_turned { Spoil::Refuse } else { Spoil::ByAny };
+            let inner = spoil.apply([product(transposed(vectors)?, moved)?, at.input(1).clone()])?;
             return MatrixDiagPart::new(0).apply([inner]);
         }
         let terms = times(moved, vectors)?;
@@ -123,19 +145,22 @@ impl<F: Float> Primitive<F> for Eigenvalues {
 }
 
 /// Maps (A, its decomposition) to V, with dV = V (G ∘ Vᵀ dA V) and Gᵢⱼ = 1 / (λⱼ − λᵢ).
-#[derive(Clone, Copy, Debug)]
+///
+/// A third input is the copy of A from which the eigenvalues are taken.
+#[derive(Clone, Debug)]
 struct Eigenvectors {
     forward: Spoil,
     reverse: Spoil,
+    turned: Option<Arc<AtomicBool>>,
 }
 
 impl Eigenvectors {
-    const IN_RULES: Self = Self { forward: Spoil::ByAny, reverse: Spoil::ByAny };
+    const IN_RULES: Self = Self { forward: Spoil::ByAny, reverse: Spoil::ByAny, turned: None };
 }
 
 /// V (G ∘ `inner`).
 fn mixed<S: Number>(at: &Point<S>, spoil: Spoil, inner: Tensor<S>) -> Result<Tensor<S>, Error> {
-    let values = Eigenvalues { nested: false }.apply(operands(at))?;
+    let values = Eigenvalues { nested: false, turned: None }.apply(operands(at))?;
     let gaps = InverseGaps.apply([values, at.input(1).clone()])?;
     product(at.output().clone(), times(spoil.apply([inner, at.input(1).clone()])?, gaps)?)
 }
@@ -154,6 +179,7 @@ impl<F: Float> Primitive<F> for Eigenvectors {
     }
 
     fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {
+        self.turned.iter().for_each(|turned| turned.store(true, Ordering::Relaxed));
         let moved = product(mirrored(tangents.get_or_zeros(0, at)?)?, at.output().clone())?;
         mixed(at, self.forward, product(transposed(at.output().clone())?, moved)?)
     }
@@ -164,12 +190,12 @@ impl<F: Float> Primitive<F> for Eigenvectors {
         cotangent: Tensor<S>,
         inputs: &mut Cotangents<'_, S>,
     ) -> Result<(), Error> {
-        let turned = transposed(at.output().clone())?;
-        inputs
-            .add(0, folded(product(mixed(at, self.reverse, product(turned.clone(), cotangent)?)?, turned)?)?)
+        let spoil = if at.arity() > 2 && inputs.has_gathered(2) { Spoil::Always } else { self.reverse };
+        let rows = transposed(at.output().clone())?;
+        inputs.add(0, folded(product(mixed(at, spoil, product(rows.clone(), cotangent)?)?, rows)?)?)
     }
 
     fn differentiates(&self, input: usize) -> bool {
-        input == 0
+        input != 1
     }
 }

@@ -115,6 +115,10 @@ impl<F: Float> Primitive<F> for MatMul {
     fn structure(&self, _: &[&[usize]]) -> Structure {
         Structure::MatMul
     }
+
+    fn is_bilinear(&self) -> bool {
+        true
+    }
 }
 
 /// The VJP of one product of plain matrices for one seed, without a tensor for each transpose.

@@ -1,5 +1,7 @@
 //! What becomes of derivatives at equal eigenvalues.
 
+use dualtape_core::tag;
+
 use super::kernel::eigen::Spectrum;
 use super::kernel::matrix::{by_rows_mut, copy};
 use super::stack::{Stack, from_blocks, split, split_square, stacked, unfit};
@@ -12,6 +14,12 @@ use crate::rules::*;
 pub struct Ties;
 
 impl Ties {
+    /// Whether any matrix has a repeated eigenvalue.
+    pub fn exist<S: Number>(decompositions: Tensor<S>) -> Result<bool, Error> {
+        let shares = Self.apply([decompositions])?;
+        Ok((&shares * (-&shares + S::one())).sum() > S::zero())
+    }
+
     fn kernel<F: Float + Real>(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
         let (order, spectra) = (shape[shape.len() - 1], Stack::of(&inputs[0]));
         from_blocks("eigh", shape, order * order, 1, |index, out| {
@@ -59,6 +67,10 @@ pub enum Spoil {
     Whole,
     /// As `ByAny`, but a block that is the whole matrix is an error, since those zeros would win over a tangent.
     RefuseWhole,
+    /// Whatever it holds.
+    Always,
+    /// Any such block is an error.
+    Refuse,
 }
 
 impl Spoil {
@@ -73,6 +85,8 @@ impl Spoil {
                 let spoiled = match self {
                     Self::RefuseWhole if run.len() == order => return Err(refusal(&inputs[1], index)),
                     Self::Whole if run.len() == order => true,
+                    Self::Refuse => return Err(tag::tied()),
+                    Self::Always => true,
                     Self::ByNan => entries.any(|&entry| f64::is_nan(entry.into())),
                     _ => entries.any(|entry| !entry.is_zero()),
                 };

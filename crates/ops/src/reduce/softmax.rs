@@ -1,5 +1,7 @@
 //! exp x / Σ exp x.
 
+use dualtape_core::math::vector::is_fused;
+
 use super::axes::{Axes, times};
 use super::confident::Confident;
 use super::kernel::statistics::{below, largest};
@@ -65,11 +67,15 @@ impl LineMap for Softmax {
     #[inline(always)]
     fn map<F: Real>(&self, bundle: Bundle<F>, out: &mut [F]) {
         let top = largest(bundle, |x| x);
-        let sum = bundle.map_and_sum(
-            out,
-            #[inline(always)]
-            |x, lane| below(x, top[lane]).vector_exp(),
-        );
+        let sum = if is_fused() {
+            bundle.map_and_sum(
+                out,
+                #[inline(always)]
+                |x, lane| below(x, top[lane]).vector_exp(),
+            )
+        } else {
+            bundle.map_and_sum(out, |x, lane| below(x, top[lane]).exp())
+        };
         let scale =
             each(
                 |lane| {

@@ -5,6 +5,7 @@ use ndarray::ArrayD;
 
 use super::row::{Erased, Row, case, row};
 use super::samples::{any, within};
+use crate::SpecialOps;
 
 /// One case for each method, all on the same sample.
 macro_rules! each {
@@ -73,6 +74,17 @@ fn listed<E: Erased>() -> Vec<Row<E>> {
             case!(|x| x.erf() * x.erfc() + x.normal_cdf(); [any(&[3])]),
             case!(|x| x.ln_gamma(); [positive(&[3])]),
             case!(|x| x.digamma() + x.polygamma(2); [positive(&[3])]),
+        ]),
+        row("`ln_normal_cdf`, `normal_quantile`, `bessel_j0`, `bessel_j1`, `bessel_i0e`, `bessel_i1e`", "More [special functions](special-functions.md). All but the first need `SpecialOps`.", [
+            case!(|x| x.ln_normal_cdf(); [any(&[3])]),
+            case!(|p| p.normal_quantile(); [within(0.05, 0.95, &[3])]),
+            case!(|x| x.bessel_j0() * x.bessel_j1(); [any(&[3])]),
+            case!(|x| x.bessel_i0e() * x.bessel_i1e(); [any(&[3])]),
+        ]),
+        row("`a.ln_beta(b)`, `x.gamma_p(a)`, `x.gamma_q(a)`, `x.beta_inc(a, b)`", "ln B(a, b), and the regularised incomplete gamma and beta functions, with derivatives in every argument. They need `SpecialOps`.", [
+            case!(|a, b| a.ln_beta(b); [positive(&[2]), positive(&[])]),
+            case!(|x, a| x.gamma_p(a) * x.gamma_q(a); [within(0.2, 4.0, &[2]), positive(&[])]),
+            case!(|x, a, b| x.beta_inc(a, b); [within(0.02, 0.08, &[1]), positive(&[]), positive(&[])]),
         ]),
         row("`abs`, `maximum(y)`, `minimum(y)`, `clamp(low, high)`", "`abs` has slope 0 at 0. At a tie, the others share the derivative equally.", [
             case!(|x| x.abs(); [any(&[4])]),

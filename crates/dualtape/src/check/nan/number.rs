@@ -30,7 +30,7 @@ pub(super) fn plain<S: Number>(number: S) -> f64 {
 pub(super) fn parameter(function: Unary) -> Option<f64> {
     match function {
         Unary::Powi(exponent) => Some(exponent.into()),
-        Unary::Polygamma(order) => Some(order.into()),
+        Unary::Polygamma(order) | Unary::BesselJ(order) => Some(order.into()),
         _ => None,
     }
 }

@@ -1,6 +1,8 @@
 //! The folds that several reductions share.
 
-use super::{Bundle, Lanes};
+use dualtape_core::math::vector::is_fused;
+
+use super::{Bundle, Lanes, each};
 use crate::real::Real;
 
 /// The largest `term` of each line, or NaN if there is one.
@@ -26,6 +28,10 @@ pub fn below<F: Real>(x: F, top: F) -> F {
 #[inline(always)]
 pub fn split_logsumexp<F: Real>(bundle: Bundle<F>) -> (Lanes<F>, Lanes<F>) {
     let top = largest(bundle, |x| x);
+    if !is_fused() {
+        let sum = total(bundle, |x, lane| below(x, top[lane]).exp());
+        return (top, each(|lane| sum[lane].ln()));
+    }
     let sum = total(
         bundle,
         #[inline(always)]
@@ -33,7 +39,7 @@ pub fn split_logsumexp<F: Real>(bundle: Bundle<F>) -> (Lanes<F>, Lanes<F>) {
     );
     (
         top,
-        super::each(
+        each(
             #[inline(always)]
             |lane| sum[lane].vector_ln(),
         ),
