@@ -110,6 +110,10 @@ macro_rules! linear_methods {
             $op.dependence($lead)
         }
 
+        fn built_in_meaning(&$self) -> dualtape_core::plumbing::Meaning {
+            dualtape_core::plumbing::Meaning::Linear
+        }
+
         fn heap_bytes(&$self) -> usize {
             $op.list_bytes()
         }

@@ -2,7 +2,7 @@
 
 use dualtape_core::{Error, limits};
 
-use super::greedy::{Colors, best_split, color_columns};
+use super::greedy::{Colors, best_split, color_columns, color_quickly};
 use super::{OPERATION, SparsityPattern};
 
 /// The colour of a row or column that is in no seed.
@@ -58,6 +58,15 @@ impl Coloring {
             }
         }
         best.0.with_reads(pattern, best.1)
+    }
+
+    /// Colours the rows alone if `reverse`, and otherwise the columns.
+    pub(crate) fn one_way(pattern: &SparsityPattern, reverse: bool) -> Result<Self, Error> {
+        let (columns, rows) = match reverse {
+            true => (Colors::unseeded(pattern.ncols())?, color_quickly(pattern)?),
+            false => (color_quickly(&pattern.transposed()?)?, Colors::unseeded(pattern.nrows())?),
+        };
+        Self { columns, rows, reads: Vec::new() }.with_reads(pattern, false)
     }
 
     /// An entry whose row and column are both seeded belongs to the one that was set apart as dense.

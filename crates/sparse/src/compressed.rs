@@ -1,8 +1,10 @@
 //! The positions of a sparse matrix's entries, in compressed rows.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use dualtape_core::{Error, limits};
+use dualtape_core::error::OrRaise;
+use dualtape_core::{Error, ErrorKind, limits};
 
 use super::OPERATION;
 
@@ -13,23 +15,32 @@ const PICTURE_SIDE: usize = 64;
 ///
 /// It prints as a picture, `*` for an entry and `.` for none. Beyond 64 rows or columns, one character
 /// stands for a block of entries.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Eq)]
 pub struct SparsityPattern {
     ncols: usize,
     row_offsets: Vec<usize>,
     col_indices: Vec<usize>,
+    /// Only its clones share it, so a pattern that was seen before is known without reading its entries.
+    pub(crate) identity: u64,
 }
 
 impl SparsityPattern {
+    /// Each row's columns are sorted and distinct.
+    #[doc(hidden)]
+    pub fn from_parts(ncols: usize, row_offsets: Vec<usize>, col_indices: Vec<usize>) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self { ncols, row_offsets, col_indices, identity: NEXT.fetch_add(1, Ordering::Relaxed) }
+    }
+
     pub(crate) fn empty() -> Self {
-        Self { ncols: 0, row_offsets: vec![0], col_indices: Vec::new() }
+        Self::from_parts(0, vec![0], Vec::new())
     }
 
     /// A pattern without rows, with room for `nrows` of them.
     pub(crate) fn with_room(nrows: usize, ncols: usize) -> Result<Self, Error> {
         let mut row_offsets = limits::with_capacity(OPERATION, nrows.saturating_add(1))?;
         row_offsets.push(0);
-        Ok(Self { ncols, row_offsets, col_indices: Vec::new() })
+        Ok(Self::from_parts(ncols, row_offsets, Vec::new()))
     }
 
     /// Appends a row, whose columns are sorted and distinct.
@@ -86,6 +97,39 @@ impl SparsityPattern {
         (self.row_offsets, self.col_indices)
     }
 
+    /// The entries on and below the diagonal, which is what solvers take of a Hessian.
+    #[must_use]
+    #[track_caller]
+    pub fn lower_triangle(&self) -> Self {
+        self.filtered(|row, col| col <= row).or_raise()
+    }
+
+    /// The entries of either pattern, such as those of two branches. Their shapes must be equal.
+    pub fn union(&self, other: &Self) -> Result<Self, Error> {
+        self.check_shape("union", other)?;
+        let mut union = Self::with_room(self.nrows(), self.ncols)?;
+        let mut cols = Vec::new();
+        for (own, others) in self.rows().zip(other.rows()) {
+            cols.extend(own.iter().chain(others));
+            cols.sort();
+            cols.dedup();
+            union.push_row(cols.drain(..))?;
+        }
+        Ok(union)
+    }
+
+    pub(crate) fn check_shape(&self, operation: &str, other: &Self) -> Result<(), Error> {
+        let [own, others] = [self, other].map(|pattern| [pattern.nrows(), pattern.ncols]);
+        let cause = format_args!("the patterns have the shapes {own:?} and {others:?}");
+        if own == others { Ok(()) } else { Err(Error::new(ErrorKind::Shape, operation, cause)) }
+    }
+
+    /// Where an entry is in the order of [`col_indices`](Self::col_indices), if it is there.
+    pub(crate) fn position(&self, row: usize, col: usize) -> Option<usize> {
+        let cols = (row < self.nrows()).then(|| self.row(row))?;
+        Some(self.row_offsets[row] + cols.binary_search(&col).ok()?)
+    }
+
     pub(crate) fn rows(&self) -> impl ExactSizeIterator<Item = &[usize]> {
         self.row_offsets.windows(2).map(|ends| &self.col_indices[ends[0]..ends[1]])
     }
@@ -111,7 +155,7 @@ impl SparsityPattern {
             }
         }
         row_offsets.pop();
-        Ok(Self { ncols: self.nrows(), row_offsets, col_indices })
+        Ok(Self::from_parts(self.nrows(), row_offsets, col_indices))
     }
 
     /// The entries for which `keep(row, col)` holds.
@@ -129,18 +173,24 @@ impl SparsityPattern {
     #[doc(hidden)]
     pub fn symmetrized(self) -> Result<Self, Error> {
         let transposed = self.transposed()?;
-        if transposed == self {
-            return Ok(self);
-        }
-        let mut union = Self::with_room(self.nrows(), self.ncols)?;
-        let mut cols = Vec::new();
-        for (own, mirrored) in self.rows().zip(transposed.rows()) {
-            cols.extend(own.iter().chain(mirrored));
-            cols.sort();
-            cols.dedup();
-            union.push_row(cols.drain(..))?;
-        }
-        Ok(union)
+        if transposed == self { Ok(self) } else { self.union(&transposed) }
+    }
+}
+
+impl PartialEq for SparsityPattern {
+    fn eq(&self, other: &Self) -> bool {
+        (self.ncols, &self.row_offsets, &self.col_indices)
+            == (other.ncols, &other.row_offsets, &other.col_indices)
+    }
+}
+
+impl fmt::Debug for SparsityPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SparsityPattern")
+            .field("ncols", &self.ncols)
+            .field("row_offsets", &self.row_offsets)
+            .field("col_indices", &self.col_indices)
+            .finish()
     }
 }
 

@@ -73,11 +73,22 @@ impl Graph {
 
     /// The pattern with one row for each output.
     pub fn pattern(&self, outputs: &[Origin]) -> Result<SparsityPattern, Error> {
+        self.pattern_within(outputs, usize::MAX)
+    }
+
+    /// The same, but an error as soon as the rows so far suggest more than `most` entries in all.
+    pub(crate) fn pattern_within(&self, outputs: &[Origin], most: usize) -> Result<SparsityPattern, Error> {
         numbered(outputs.len())?;
         let mut pattern = SparsityPattern::with_room(outputs.len(), self.inputs as usize)?;
         let mut search = Search::new(self)?;
         let mut set_limit = 16_usize;
+        // A few rows may be dense.
+        let mut allowance = 2 * self.inputs as usize;
         for &output in outputs {
+            allowance = allowance.saturating_add(most.div_ceil(outputs.len()));
+            if pattern.nnz() > allowance {
+                return Err(Error::new(ErrorKind::Limit, OPERATION, "the pattern is too dense"));
+            }
             if search.steps / (set_limit as u64 / 4) > (self.operands.len() + pattern.nnz()) as u64 {
                 set_limit = set_limit.saturating_mul(4);
                 search.write_out_shared(set_limit)?;

@@ -35,8 +35,7 @@ pub(crate) fn color_columns(
     pattern: &SparsityPattern,
     transposed: &SparsityPattern,
 ) -> Result<Colors, Error> {
-    let mut order = limits::with_capacity(OPERATION, pattern.ncols())?;
-    order.extend((0..pattern.ncols()).filter(|&col| !transposed.row(col).is_empty()));
+    let mut order = natural_order(transposed)?;
     let natural = first_fit(transposed, &order)?;
     if natural.count == pattern.longest_row() {
         return Ok(natural);
@@ -48,6 +47,18 @@ pub(crate) fn color_columns(
         Some(first_fit(transposed, &order)?)
     };
     Ok(other.filter(|other| other.count < natural.count).unwrap_or(natural))
+}
+
+/// Colours the columns in their own order, for colours that are used only once.
+pub(crate) fn color_quickly(transposed: &SparsityPattern) -> Result<Colors, Error> {
+    first_fit(transposed, &natural_order(transposed)?)
+}
+
+/// The columns that have entries.
+fn natural_order(transposed: &SparsityPattern) -> Result<Vec<usize>, Error> {
+    let mut order = limits::with_capacity(OPERATION, transposed.nrows())?;
+    order.extend((0..transposed.nrows()).filter(|&col| !transposed.row(col).is_empty()));
+    Ok(order)
 }
 
 /// Gives each column in turn the lowest colour that none of its rows holds yet.

@@ -2,11 +2,13 @@
 //!
 //! The [`Outline`] of a recording gives a [`Graph`] of dependencies, and that a [`SparsityPattern`]. A
 //! [`Coloring`] of the pattern gives the seeds and where to read each entry, a [`Recovery`] sweeps them, and
-//! a [`SparseMatrix`] holds the result.
+//! a [`SparseMatrix`] holds the result. A dense Jacobian gains from structure too: see [`fill_by_samples`] and
+//! [`fill_by_colors`].
 //!
 //! Depend on `dualtape`, which re-exports what is meant for users.
 
 mod coloring;
+mod compress;
 mod compressed;
 mod graph;
 mod greedy;
@@ -15,15 +17,20 @@ mod labels;
 mod matrix;
 mod outline;
 mod passing;
+mod placement;
 mod recovery;
+mod samples;
 mod star;
 
 pub use coloring::{Coloring, Read, UNSEEDED};
+pub use compress::{Blank, fill_by_colors};
 pub use compressed::SparsityPattern;
 pub use graph::{Graph, Origin};
-pub use matrix::SparseMatrix;
+pub use matrix::{Colors, SparseMatrix};
 pub use outline::Outline;
+pub use placement::Placement;
 pub use recovery::Recovery;
+pub use samples::fill_by_samples;
 
 use dualtape_core::{Error, limits};
 

@@ -3,28 +3,44 @@
 use std::fmt;
 use std::sync::Arc;
 
+use dualtape_core::error::OrRaise;
 use dualtape_core::{Error, limits};
 use ndarray::Array2;
 use num_traits::Zero;
 
-use super::SparsityPattern;
+use super::{Coloring, OPERATION, SparsityPattern};
 
 /// A sparse Jacobian or Hessian, as compressed rows with sorted columns.
 ///
 /// Rows are outputs and columns are inputs, each in row-major order. An entry of the
 /// [pattern](Self::pattern) is stored even where its value is zero. It prints as a picture of the pattern.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct SparseMatrix<S = f64> {
     pattern: Arc<SparsityPattern>,
     values: Vec<S>,
-    colors: usize,
+    colors: Colors,
+}
+
+/// How many seeds recover a matrix. One that was assembled from loops took none, and counts them if it is asked.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Colors {
+    Counted(usize),
+    OfJacobian,
+    OfHessian,
+}
+
+impl From<usize> for Colors {
+    fn from(count: usize) -> Self {
+        Self::Counted(count)
+    }
 }
 
 impl<S> SparseMatrix<S> {
     #[doc(hidden)]
     pub fn from_parts(pattern: Arc<SparsityPattern>, values: Vec<S>, colors: usize) -> Self {
         assert_eq!(values.len(), pattern.nnz(), "one value for each entry");
-        Self { pattern, values, colors }
+        Self { pattern, values, colors: colors.into() }
     }
 
     /// The number of rows.
@@ -42,9 +58,17 @@ impl<S> SparseMatrix<S> {
         self.values.len()
     }
 
-    /// The number of seeds that the matrix took, forward and reverse together.
+    /// The number of seeds that recover the matrix, forward and reverse together.
+    ///
+    /// Compiled loops need no seeds, so for their results this colours the pattern.
+    #[track_caller]
     pub fn colors(&self) -> usize {
-        self.colors
+        let coloring = match self.colors {
+            Colors::Counted(count) => return count,
+            Colors::OfJacobian => Coloring::jacobian(&self.pattern),
+            Colors::OfHessian => self.pattern().clone().symmetrized().and_then(|it| Coloring::hessian(&it)),
+        };
+        coloring.or_raise().colors()
     }
 
     /// Where the entries are.
@@ -66,7 +90,7 @@ impl<S> SparseMatrix<S> {
 impl<S: Copy> SparseMatrix<S> {
     /// Takes on a pattern, and lends its values to be overwritten.
     #[doc(hidden)]
-    pub fn refill(&mut self, pattern: &Arc<SparsityPattern>, colors: usize) -> &mut [S]
+    pub fn refill(&mut self, pattern: &Arc<SparsityPattern>, colors: impl Into<Colors>) -> &mut [S]
     where
         S: Zero,
     {
@@ -74,7 +98,7 @@ impl<S: Copy> SparseMatrix<S> {
             self.pattern = pattern.clone();
             self.values.resize(pattern.nnz(), S::zero());
         }
-        self.colors = colors;
+        self.colors = colors.into();
         &mut self.values
     }
 
@@ -85,8 +109,17 @@ impl<S: Copy> SparseMatrix<S> {
 
     /// The entry at `row` and `col`, or `None` if the pattern has none there.
     pub fn get(&self, row: usize, col: usize) -> Option<S> {
-        let cols = (row < self.nrows()).then(|| self.pattern.row(row))?;
-        Some(self.values[self.pattern.row_offsets()[row] + cols.binary_search(&col).ok()?])
+        Some(self.values[self.pattern.position(row, col)?])
+    }
+
+    /// The entries on and below the diagonal, which is what solvers take of a Hessian.
+    #[must_use]
+    #[track_caller]
+    pub fn lower_triangle(&self) -> Self {
+        let pattern = Arc::new(self.pattern.lower_triangle());
+        let mut values = limits::with_capacity(OPERATION, pattern.nnz()).or_raise();
+        values.extend(self.triplets().filter(|&(row, col, _)| col <= row).map(|(.., value)| value));
+        Self { pattern, values, colors: self.colors }
     }
 
     /// A dense copy, unless it would exceed the memory budget.
@@ -99,6 +132,13 @@ impl<S: Copy> SparseMatrix<S> {
         let mut dense = Array2::from_shape_vec(shape, zeros).expect("one zero for each entry");
         self.triplets().for_each(|(row, col, value)| dense[[row, col]] = value);
         Ok(dense)
+    }
+}
+
+impl<S: PartialEq> PartialEq for SparseMatrix<S> {
+    fn eq(&self, other: &Self) -> bool {
+        let has_same_colors = || self.colors == other.colors || self.colors() == other.colors();
+        self.pattern == other.pattern && self.values == other.values && has_same_colors()
     }
 }
 

@@ -94,6 +94,11 @@ impl Outline {
 
     /// Which outputs depend on which inputs.
     pub fn pattern(&self) -> Result<SparsityPattern, Error> {
+        self.pattern_within(usize::MAX)
+    }
+
+    /// The same, or an error if it looks set to have more than `most` entries.
+    pub(crate) fn pattern_within(&self, most: usize) -> Result<SparsityPattern, Error> {
         let mut graph = Graph::new(self.leaves.iter().map(|&(_, len)| len).sum())?;
         let mut scalars = limits::with_capacity(OPERATION, self.scalar_inputs + self.nodes.len())?;
         let mut tensors = limits::filled(OPERATION, self.tensor_count, Origins::default())?;
@@ -134,7 +139,7 @@ impl Outline {
             None => of_terms(&self.output_terms, &scalars)?,
         };
         drop((scalars, tensors));
-        graph.pattern(&outputs)
+        graph.pattern_within(&outputs, most)
     }
 
     /// Adds the scalars up to `end` to the graph.
@@ -160,7 +165,7 @@ pub(crate) fn collect(origins: impl ExactSizeIterator<Item = Origin>) -> Result<
 /// How dependencies pass through one primitive. `seeds` has an empty place for each tensor on the tape.
 ///
 /// An index map is read off the primitive's own rules, by sending each entry's number through them.
-fn link<S: Number>(
+pub(crate) fn link<S: Number>(
     rule: &Rule<S>,
     labels: &mut Labels<S::Float>,
     seeds: &mut [Option<Tensor<S>>],

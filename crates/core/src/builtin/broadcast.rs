@@ -3,7 +3,7 @@
 use std::iter::repeat_n;
 
 use super::{Reshape, Sum, ToShape};
-use crate::primitive::{arity, stacked_shape};
+use crate::primitive::{Meaning, arity, stacked_shape};
 use crate::tensor::{Strides, inline_copy, overwrite, same_shape};
 use crate::{
     Cotangents, Error, ErrorKind, Float, Keep, Number, Point, Primitive, Shape, Structure, Tangents, Tensor,
@@ -148,5 +148,9 @@ impl<F: Float> Primitive<F> for Broadcast {
 
     fn structure(&self, _: &[&[usize]]) -> Structure {
         Structure::Copies
+    }
+
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::Linear
     }
 }

@@ -1,7 +1,7 @@
 //! The same entries in another shape.
 
 use super::ToShape;
-use crate::primitive::{arity, stacked_shape};
+use crate::primitive::{Meaning, arity, stacked_shape};
 use crate::tensor::{inline_copy, same_shape};
 use crate::{
     Cotangents, Error, ErrorKind, Float, Keep, Number, Point, Primitive, Shape, Structure, Tangents, Tensor,
@@ -76,5 +76,9 @@ impl<F: Float> Primitive<F> for Reshape {
 
     fn structure(&self, _: &[&[usize]]) -> Structure {
         Structure::Copies
+    }
+
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::Reshape
     }
 }

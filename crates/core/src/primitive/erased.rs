@@ -2,7 +2,7 @@
 //!
 //! The levels do their bookkeeping through these traits, so a program compiles it once and not for each primitive.
 
-use super::{Cotangents, Keep, Operands, Point, Primitive, Structure, Tangents};
+use super::{Cotangents, Keep, Meaning, Operands, Point, Primitive, Structure, Tangents};
 use crate::{Error, Number, Tensor};
 
 /// What forward mode over `S` needs of a [`Primitive`], whose methods these call.
@@ -20,6 +20,7 @@ pub trait Forward<S: Number>: Send + Sync {
 pub trait Reverse<S: Number>: Forward<S> {
     fn pull(&self, at: &Point<S>, cotangent: Tensor<S>, inputs: &mut Cotangents<'_, S>) -> Result<(), Error>;
     fn dependence(&self, inputs: &[&[usize]]) -> Structure;
+    fn meaning(&self) -> Meaning;
     fn owned_bytes(&self) -> usize;
 }
 
@@ -52,6 +53,10 @@ impl<S: Number, P: Primitive<S::Float>> Reverse<S> for P {
 
     fn dependence(&self, inputs: &[&[usize]]) -> Structure {
         self.structure(inputs)
+    }
+
+    fn meaning(&self) -> Meaning {
+        self.built_in_meaning()
     }
 
     fn owned_bytes(&self) -> usize {

@@ -1,6 +1,7 @@
 //! The trait by which an array operation registers its kernel and its derivatives.
 
 mod erased;
+mod meaning;
 mod point;
 mod seeds;
 mod structure;
@@ -8,6 +9,7 @@ mod structure;
 use smallvec::SmallVec;
 
 pub use self::erased::{Forward, Reverse};
+pub use self::meaning::Meaning;
 pub use self::point::{Keep, Point};
 pub(crate) use self::seeds::accumulate;
 pub use self::seeds::{Cotangents, Tangents, stacked_shape};
@@ -98,6 +100,12 @@ pub trait Primitive<F: Float = f64>: Clone + Send + Sync + 'static {
     #[doc(hidden)]
     fn heap_bytes(&self) -> usize {
         0
+    }
+
+    /// What a built-in operation computes.
+    #[doc(hidden)]
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::Opaque
     }
 
     /// Applies the operation in whatever mode `S` stands for. A shape mistake is an `Err`.

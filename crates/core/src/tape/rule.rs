@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::primitive::{Reverse, checked_output};
+use crate::primitive::{Meaning, Reverse, checked_output};
 use crate::spare::spilled_bytes;
 use crate::{Cotangents, Error, Number, Point, Structure, Tangents, Tensor};
 
@@ -39,6 +39,11 @@ impl<S: Number> Rule<S> {
     pub fn structure(&self) -> Structure {
         let shapes: Vec<&[usize]> = (0..self.at.arity()).map(|input| self.at.input_shape(input)).collect();
         self.op.dependence(&shapes)
+    }
+
+    /// What it computes, if it is built in.
+    pub fn meaning(&self) -> Meaning {
+        self.op.meaning()
     }
 
     /// The tangents of its inputs.

@@ -11,6 +11,8 @@ pub enum Seeds<'a, S: Number> {
     Scalars(&'a [S]),
     /// `[seeds, ...]`, with as many entries.
     Tensor(Tensor<S>),
+    /// None for the output, but `[seeds, shape...]` or nothing for each tensor on the tape.
+    Inside(Vec<Option<Tensor<S>>>),
 }
 
 /// Tangents or cotangents for all the inputs of a recording.

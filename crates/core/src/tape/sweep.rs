@@ -116,18 +116,19 @@ fn backward<S: Number>(
         limits::reserve("tape", tensors, tape.shapes.len())?;
         tensors.resize_with(tape.shapes.len(), || None);
     }
+    let stacked = || stacked_shape(seeds, recording.output_shape());
     match (recording.outputs(), cotangents) {
         (Outputs::Scalars(terms), Seeds::Scalars(cotangents)) => scatter(lanes, terms, cotangents),
         (Outputs::Scalars(terms), Seeds::Tensor(cotangents)) => {
             scatter(lanes, terms, &cotangents.into_scalars()?)
         }
+        (_, Seeds::Inside(cotangents)) => *tensors = cotangents,
         (Outputs::Tensor(None), _) => {}
-        (Outputs::Tensor(Some(number)), cotangents) => {
-            let shape = stacked_shape(seeds, recording.output_shape());
-            tensors[number as usize] = Some(match cotangents {
-                Seeds::Scalars(cotangents) => Tensor::try_from_scalars(&shape, cotangents)?,
-                Seeds::Tensor(cotangents) => Reshape::to(&shape, cotangents)?,
-            });
+        (Outputs::Tensor(Some(number)), Seeds::Scalars(cotangents)) => {
+            tensors[number as usize] = Some(Tensor::try_from_scalars(&stacked(), cotangents)?);
+        }
+        (Outputs::Tensor(Some(number)), Seeds::Tensor(cotangents)) => {
+            tensors[number as usize] = Some(Reshape::to(&stacked(), cotangents)?);
         }
     }
     if tape.shapes.is_empty() {

@@ -63,4 +63,8 @@ impl<F: Float> Primitive<F> for Cholesky {
     fn keeps(&self, _: &[bool]) -> Keep {
         Keep::NOTHING.output()
     }
+
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::Cholesky
+    }
 }

@@ -48,6 +48,10 @@ impl<F: Float> Primitive<F> for Ldu {
     fn differentiates(&self, _: usize) -> bool {
         false
     }
+
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::Factors
+    }
 }
 
 /// Maps (A, factors of A) to det A, whose partials are the cofactors.
@@ -97,6 +101,10 @@ impl<F: Float> Primitive<F> for Det {
 
     fn structure(&self, inputs: &[&[usize]]) -> Structure {
         Structure::Reduces((inputs[0].len() - 2..inputs[0].len()).collect())
+    }
+
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::Determinant
     }
 }
 

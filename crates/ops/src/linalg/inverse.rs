@@ -43,4 +43,8 @@ impl<F: Float> Primitive<F> for Inverse {
     fn keeps(&self, _: &[bool]) -> Keep {
         Keep::NOTHING.output()
     }
+
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::Inverse
+    }
 }

@@ -64,4 +64,8 @@ impl<F: Float> Primitive<F> for LnAbsDet {
     fn structure(&self, inputs: &[&[usize]]) -> Structure {
         Structure::Reduces((inputs[0].len() - 2..inputs[0].len()).collect())
     }
+
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::LnAbsDeterminant
+    }
 }

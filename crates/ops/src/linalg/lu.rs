@@ -41,6 +41,10 @@ impl<F: Float> Primitive<F> for Lu {
     fn differentiates(&self, _: usize) -> bool {
         false
     }
+
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::Factors
+    }
 }
 
 #[cold]

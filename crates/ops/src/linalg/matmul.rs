@@ -119,6 +119,10 @@ impl<F: Float> Primitive<F> for MatMul {
     fn is_bilinear(&self) -> bool {
         true
     }
+
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::Product
+    }
 }
 
 /// The VJP of one product of plain matrices for one seed, without a tensor for each transpose.

@@ -134,6 +134,14 @@ impl<F: Float> Primitive<F> for Solve {
     fn differentiates(&self, input: usize) -> bool {
         input < 2
     }
+
+    fn built_in_meaning(&self) -> Meaning {
+        match self.factors {
+            Factors::Lu { .. } => Meaning::Solve,
+            Factors::Lower { transposed: false } => Meaning::SolveLower,
+            Factors::Lower { transposed: true } => Meaning::SolveUpper,
+        }
+    }
 }
 
 /// Solves for a stack of thin right-hand sides as the columns of one matrix.

@@ -15,7 +15,8 @@ use super::{Jacobian, check_buffer, primals, record, record_value};
 /// The Jacobian of `f` at `x`: an ndarray with the output's axes, then the input's.
 ///
 /// `f` runs once. Stacked onehot seeds then pass through the recording in whichever direction is cheaper,
-/// in vector lanes and across threads. The result does not depend on the number of threads.
+/// in vector lanes and across threads. Seeds that touch nothing in common are summed into one where that pays,
+/// as for a stencil or for the samples of a batch. The result does not depend on the number of threads.
 ///
 /// ```
 /// use dualtape::prelude::*;
@@ -112,7 +113,7 @@ pub(crate) fn dense<S: Number, D: Dimension>(
     ) -> Result<Vec<S>, Error> {
         let mut entries =
             limits::zeros(operation, jacobian_len(operation, recording.output_shape(), input)?)?;
-        fill(recording, &mut entries, mode).map(|()| entries)
+        sweeps::fill_over(recording, &mut entries, true, mode).map(|()| entries)
     }
     type Entries<S> = fn(&str, &Recording<S>, &[usize], Mode) -> Result<Vec<S>, Error>;
     let entries = precompiled!(S in [f64], entries as Entries<S>)(operation, recording, input, mode)?;

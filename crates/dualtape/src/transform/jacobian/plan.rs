@@ -26,8 +26,8 @@ pub(super) struct Plan {
     pub(super) sweep: Sweep,
     /// The seeds in one task.
     pub(super) block: usize,
-    /// Whether there is enough work to wake other threads.
-    pub(super) parallel: bool,
+    /// About the time that all the seeds take, in the unit of the costs below.
+    pub(super) cost: usize,
 }
 
 /// Seeds in a block of a scalar tape: enough to hide the cost of reading a node, few enough for the cache.
@@ -40,6 +40,11 @@ const ROW_OPERAND_COST: usize = 16;
 const SLOT_OPERAND_COST: usize = 15;
 
 impl Plan {
+    /// Whether there is enough work to wake other threads.
+    pub(super) fn is_parallel(self) -> bool {
+        self.cost > PARALLEL_COST
+    }
+
     #[inline]
     pub(super) fn new<S: Number>(recording: &Recording<S>, mode: Mode) -> Result<Self, Error> {
         let (tape, rows, columns) = (recording.tape(), recording.output_len(), recording.input_len());
@@ -50,7 +55,7 @@ impl Plan {
         };
         let operands = 2 * tape.nodes.len() + tape.terms.len();
         if recording.scalar_outputs().is_some() && rows <= 4 {
-            return Ok(Self { sweep: Sweep::Rows, block: rows, parallel: false });
+            return Ok(Self { sweep: Sweep::Rows, block: rows, cost: 0 });
         }
         let block_cost = operands.saturating_mul(12 + 3 * seeds.min(LANES).div_ceil(8));
         let scalar_cost = block_cost.saturating_mul(seeds.div_ceil(LANES));
@@ -63,7 +68,7 @@ impl Plan {
             let cost = row_cost.saturating_mul(rows);
             if cost <= stacked_cost {
                 let block = (PARALLEL_COST / 8).div_ceil(row_cost);
-                return Ok(Self { sweep: Sweep::Rows, block, parallel: cost > PARALLEL_COST });
+                return Ok(Self { sweep: Sweep::Rows, block, cost });
             }
         }
         let lens = tape.shapes.iter().map(|shape| shape.iter().product::<usize>());
@@ -77,7 +82,7 @@ impl Plan {
             (_, false) => fitting,
         };
         let cost = scalar_cost.saturating_add(total.saturating_mul(seeds).saturating_mul(5));
-        Ok(Self { sweep, block, parallel: cost > PARALLEL_COST })
+        Ok(Self { sweep, block, cost })
     }
 }
 

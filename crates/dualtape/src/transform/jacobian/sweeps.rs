@@ -5,6 +5,7 @@ use dualtape_core::limits::SeedAxis;
 use dualtape_core::tape::Recording;
 use dualtape_core::{Error, Float, IntoTensor, Number, Tensor, precompiled};
 use dualtape_ops::basis;
+use dualtape_sparse::{Blank, fill_by_colors, fill_by_samples};
 use ndarray::{ArrayViewMut2, Axis};
 use rayon::prelude::*;
 
@@ -13,13 +14,24 @@ use super::plan::{Mode, Plan, Sweep};
 /// Overwrites `entries` with the row-major Jacobian of a recording.
 #[inline]
 pub(crate) fn fill<S: Number>(recording: &Recording<S>, entries: &mut [S], mode: Mode) -> Result<(), Error> {
+    fill_over(recording, entries, false, mode)
+}
+
+/// The same, for entries that may be known to be zero.
+#[inline]
+pub(super) fn fill_over<S: Number>(
+    recording: &Recording<S>,
+    entries: &mut [S],
+    is_zero: bool,
+    mode: Mode,
+) -> Result<(), Error> {
     if entries.is_empty() {
         return Ok(());
     }
     // Floats go to code that is compiled once. Other numbers record as they go, so they stay on this thread.
     if S::PLAIN {
-        type Fill<S> = fn(&Recording<S>, &mut [S], Mode) -> Result<(), Error>;
-        return precompiled!(S, fill_in_parallel as Fill<S>)(recording, entries, mode);
+        type Fill<S> = fn(&Recording<S>, &mut [S], bool, Mode) -> Result<(), Error>;
+        return precompiled!(S, fill_in_parallel as Fill<S>)(recording, entries, is_zero, mode);
     }
     catch(|| {
         let plan = Plan::new(recording, mode)?;
@@ -28,9 +40,17 @@ pub(crate) fn fill<S: Number>(recording: &Recording<S>, entries: &mut [S], mode:
     })
 }
 
-fn fill_in_parallel<F: Float>(recording: &Recording<F>, entries: &mut [F], mode: Mode) -> Result<(), Error> {
+fn fill_in_parallel<F: Float>(
+    recording: &Recording<F>,
+    entries: &mut [F],
+    is_zero: bool,
+    mode: Mode,
+) -> Result<(), Error> {
     let plan = Plan::new(recording, mode)?;
-    if plan.parallel && rayon::current_num_threads() > 1 {
+    if !matches!(plan.sweep, Sweep::Rows) && by_structure(recording, entries, is_zero, plan, mode) {
+        return Ok(());
+    }
+    if plan.is_parallel() && rayon::current_num_threads() > 1 {
         let blocks: Vec<_> = blocks(recording, entries, plan).collect();
         let failure = blocks
             .into_par_iter()
@@ -42,6 +62,22 @@ fn fill_in_parallel<F: Float>(recording: &Recording<F>, entries: &mut [F], mode:
         _ => blocks(recording, entries, plan)
             .try_for_each(|(first, block)| sweep(recording, plan.sweep, first, block)),
     }
+}
+
+/// Fills the entries from a few summed seeds, if the recording's structure makes that pay.
+///
+/// Any error is left for the onehot seeds, which need fewer rules, and report it if they meet it too.
+fn by_structure<F: Float>(
+    recording: &Recording<F>,
+    entries: &mut [F],
+    is_zero: bool,
+    plan: Plan,
+    mode: Mode,
+) -> bool {
+    let (reverse, mut target) = (matches!(plan.sweep, Sweep::Reverse), Blank::new(entries, is_zero));
+    catch(|| fill_by_samples(recording, &mut target)).unwrap_or(false)
+        || catch(|| fill_by_colors(recording, &mut target, plan.cost / 10, reverse, mode == Mode::Cheaper))
+            .unwrap_or(false)
 }
 
 /// The parts of the Jacobian that the blocks fill, seed axis first, each with its first seed.
