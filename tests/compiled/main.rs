@@ -6,10 +6,12 @@ mod functions;
 mod guards;
 mod large;
 mod loops;
+mod matrices;
 mod modes;
 mod nests;
 mod programs;
 mod scans;
+mod small_tensors;
 mod tensors;
 
 use dualtape::prelude::*;

@@ -205,6 +205,35 @@ fn assert_agrees<F: Float>(got: &[F], want: &[F], share: f64, what: (u64, &str))
     }
 }
 
+fn lifted<F: Float, S: Number<Float = F>>(seed: u64, x: &[S], parameters: &[F]) -> Vec<S> {
+    nest(seed, x, &parameters.iter().map(|&it| S::from_f64(it.into())).collect::<Vec<S>>())
+}
+
+/// The sparse Jacobian and Hessian have the tape's patterns and entries.
+fn check_matrices<F: Float>(
+    seed: u64,
+    f: &mut Compiled<'_, F>,
+    [x, parameters, weights]: [&[F]; 3],
+    share: f64,
+) -> Outcome {
+    let (mut matrix, mut value) = (SparseMatrix::default(), weights.to_vec());
+    f.sparse_jacobian_into(x, &mut value, &mut matrix)?;
+    let due = sparse_jacobian(|x| lifted(seed, x, parameters), x)?;
+    assert!(matrix.pattern() == due.pattern(), "{seed}: {matrix} is not {due}");
+    assert_agrees(matrix.values(), due.values(), share, (seed, "sparse Jacobian"));
+    if seed.is_multiple_of(3) {
+        return Ok(());
+    }
+    f.sparse_weighted_hessian_into(x, weights, &mut matrix)?;
+    fn weighted<F: Float, S: Number<Float = F>>(outputs: Vec<S>, weights: &[F]) -> S {
+        outputs.into_iter().zip(weights).map(|(y, &weight)| y * S::from_f64(weight.into())).sum()
+    }
+    let due = sparse_hessian(|x| weighted(lifted(seed, x, parameters), weights), x)?;
+    assert!(matrix.pattern() == due.pattern(), "{seed}: {matrix} is not {due}");
+    assert_agrees(matrix.values(), due.values(), share, (seed, "sparse Hessian"));
+    Ok(())
+}
+
 /// Returns whether it ran as loops.
 fn check<F: Float>(seed: u64, share: f64) -> Result<bool, dualtape::Error> {
     let mut random = Rng::with_seed(!seed);
@@ -215,9 +244,6 @@ fn check<F: Float>(seed: u64, share: f64) -> Result<bool, dualtape::Error> {
     if is_singular {
         x.iter_mut().step_by(4).for_each(|entry| *entry = F::zero());
         x[inputs / 2] = if seed.is_multiple_of(5) { F::from_f64(f64::NAN) } else { x[inputs / 2] };
-    }
-    fn lifted<F: Float, S: Number<Float = F>>(seed: u64, x: &[S], parameters: &[F]) -> Vec<S> {
-        nest(seed, x, &parameters.iter().map(|&it| S::from_f64(it.into())).collect::<Vec<S>>())
     }
     let mut f = compile_with(|x, p| nest(seed, x, p), &traced, &draw(PARAMETERS))?;
     f.set_parameters(&parameters)?;
@@ -230,6 +256,9 @@ fn check<F: Float>(seed: u64, share: f64) -> Result<bool, dualtape::Error> {
     assert_agrees(&pulled, &vjp(|x| lifted(seed, x, &parameters), &x, &cotangent)?.1, share, (seed, "vjp"));
     f.jvp_into(&x, &tangent, &mut y, &mut pushed)?;
     assert_agrees(&pushed, &jvp(|x| lifted(seed, x, &parameters), &x, &tangent)?.1, share, (seed, "jvp"));
+    if seed % 4 == 1 {
+        check_matrices(seed, &mut f, [&x, &parameters, &cotangent], share)?;
+    }
     if !is_singular {
         let mut total = compile_with(|x, p| nest(seed, x, p)[0], &x, &parameters)?;
         let mut product = x.clone();

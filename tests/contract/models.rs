@@ -23,3 +23,17 @@ mod loops {
         Ok(())
     }
 }
+
+mod optimisation {
+    use super::*;
+
+    #[test]
+    fn the_hessian_of_a_lagrangian() -> Outcome {
+        let mut rows = compile(|x| [x[0] * x[1], x[2] * x[2], x[0] + x[2]], &[1.0_f64; 3])?;
+        let mut h = dualtape::SparseMatrix::default();
+        rows.sparse_weighted_hessian_into(&[5.0, 6.0, 7.0], &[3.0, 0.0, 1.0], &mut h)?;
+        // A zero weight leaves its entries in the pattern.
+        assert_eq!(h.lower_triangle().triplets().collect::<Vec<_>>(), [(1, 0, 3.0), (2, 2, 0.0)]);
+        Ok(())
+    }
+}

@@ -5,6 +5,7 @@ pub mod elementary;
 pub mod nist;
 #[cfg(doctest)]
 mod pages;
+pub mod problems;
 pub mod programs;
 pub mod workloads;
 

@@ -1,5 +1,6 @@
 //! The transforms as users meet them: shapes, nesting, custom rules and misuse.
 
+mod compression;
 mod controls;
 mod custom;
 mod forward;

@@ -17,7 +17,7 @@ fn laplacian<S: Scalar>(field: &Tensor<S>) -> Tensor<S> {
 }
 
 /// The rates of change of the two species in the Gray-Scott model. The state is `[2, SIDE, SIDE]`.
-fn gray_scott<S: Scalar>(state: &Tensor<S>) -> Tensor<S> {
+pub fn gray_scott<S: Scalar>(state: &Tensor<S>) -> Tensor<S> {
     const FEED: f64 = 0.035;
     const KILL: f64 = 0.065;
     let (u, v) = (state.slice(s![0, .., ..]), state.slice(s![1, .., ..]));
@@ -25,6 +25,14 @@ fn gray_scott<S: Scalar>(state: &Tensor<S>) -> Tensor<S> {
     let du = laplacian(&u) * 0.16 - &reaction - (&u - 1.0) * FEED;
     let dv = laplacian(&v) * 0.08 + &reaction - &v * (FEED + KILL);
     Tensor::stack(0, &[du, dv])
+}
+
+/// A spot of the second species in a field of the first.
+pub fn spot() -> Array3<f64> {
+    Array3::from_shape_fn((2, SIDE, SIDE), |(species, row, column)| {
+        let spot = (-((row as f64 - 4.0).powi(2) + (column as f64 - 4.0).powi(2)) / 60.0).exp();
+        if species == 0 { 1.0 - 0.5 * spot } else { 0.25 * spot }
+    })
 }
 
 /// Central differences, one input at a time, with a row for each input.
@@ -52,11 +60,7 @@ fn timed<R>(work: impl Fn() -> R) -> (R, f64) {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let state = Array3::from_shape_fn((2, SIDE, SIDE), |(species, row, column)| {
-        let spot = (-((row as f64 - 4.0).powi(2) + (column as f64 - 4.0).powi(2)) / 60.0).exp();
-        if species == 0 { 1.0 - 0.5 * spot } else { 0.25 * spot }
-    });
-
+    let state = spot();
     let (result, exact_time) = timed(|| jacobian(gray_scott, &state));
     let full = result?;
     println!("The Jacobian has shape {:?}: the output's axes, then the input's.", full.shape());

@@ -22,7 +22,7 @@ pub use trace::Traced;
 #[doc(hidden)]
 pub mod plumbing {
     pub use crate::batch::{BatchProgram, Progress, Tables};
-    pub use crate::loops::{BYTES_PER_OPERATION, Looped, Outline, Planes, Sweep};
+    pub use crate::loops::{Assembly, BYTES_PER_OPERATION, Looped, Order, Outline, Planes, Sweep};
     pub use crate::lower::cost;
     pub use crate::run::{Executable, Frame, Workspace};
     pub use crate::trace::{Decision, Recording, Replay, Trace, sweeping, trace};

@@ -7,7 +7,7 @@ use dualtape_ir::plumbing::{BatchProgram, Progress, Tables};
 use ndarray::{ArrayRef2, ArrayRef3, ArrayView2, ArrayViewMut3, Axis};
 
 use super::cache::Cache;
-use super::dispatch::Engine;
+use super::dispatch;
 use super::mode::{Call, MODES, Mode};
 use super::report::tier;
 use super::rows::no_columns;
@@ -40,10 +40,7 @@ pub fn compile_batch<'f, F: Float, Y: Output<Traced<F>>>(
     let mut source = Source::new(Arc::new(move |x, [shared, data]| entries_of(f(&x, shared, data))), lens)?;
     source.may_have_loops = false;
     if points.nrows() > 0 {
-        (Engine::get().trace)(
-            &mut source,
-            [&points.row(0).to_vec(), rows.shared, &data.row(0).to_vec(), &[]],
-        )?;
+        dispatch::trace(&mut source, [&points.row(0).to_vec(), rows.shared, &data.row(0).to_vec(), &[]])?;
     }
     Ok(Batch { source, caches: Box::default(), progress: Progress::default() })
 }
@@ -203,7 +200,7 @@ impl<F: Float> Batch<'_, F> {
             // The closure does not run, so the buffers can only be checked against each other.
             call.check_outputs(lens, lens[4])?;
         }
-        (Engine::get().over_rows)(self, call, &mut tables)
+        dispatch::over_rows(self, call, &mut tables)
     }
 }
 

@@ -30,13 +30,13 @@ pub(super) fn derive<F: Float>(
     output_lens: [usize; 3],
     batch: bool,
 ) -> Result<Option<Derived<F>>, Error> {
-    let [x, shared, data, _] = inputs;
+    let [x, shared, data, seed] = inputs;
     if output_lens.iter().any(|&len| len > TRACE_LIMIT) {
         return Ok(None);
     }
     let gradient;
     let function = if call.mode.is_second_order() {
-        let (inputs, lens) = ([x, shared, data, &[]], [1, x.len(), 0]);
+        let (inputs, lens) = ([x, shared, data, call.weights(seed)], [output_lens[0], x.len(), 0]);
         let Some(derived) = derive(&call.gradient(), function, inputs, lens, batch)? else { return Ok(None) };
         gradient = derived.recording;
         &gradient
@@ -93,7 +93,8 @@ pub(super) fn sweep_replay<F: Float>(
     frame: &mut Frame<'_, Traced<F>>,
     direction: Direction,
 ) -> Result<Option<SparseMatrix<Traced<F>>>, Error> {
-    let data: Vec<Var<Traced<F>>> = frame.inputs[2].iter().map(|&entry| Var::lift(entry)).collect();
-    let replay = |x: &[_], shared: &[_]| Ok(function.replay([x, shared, &data, &[]])?.concat());
+    let [data, weights]: [Vec<Var<Traced<F>>>; 2] = [frame.inputs[2], call.weights(frame.inputs[3])]
+        .map(|it| it.iter().map(|&entry| Var::lift(entry)).collect());
+    let replay = |x: &[_], shared: &[_]| Ok(function.replay([x, shared, &data, &weights])?.concat());
     sweeping(true, || differentiate(call, &replay, frame, direction))
 }

@@ -48,7 +48,7 @@ pub(super) fn differentiate<S: Number>(
         call.check_outputs(lens, outputs.len() - gradient_len)?;
         let entries = value.iter_mut().chain(&mut first[..gradient_len]);
         entries.zip(&outputs).for_each(|(entry, output)| *entry = output.primal());
-        outputs.drain(..usize::from(call.mode.is_second_order()));
+        outputs.drain(..if call.mode.is_second_order() { value.len() } else { 0 });
         Ok(outputs)
     };
     let (mut recording, ()) = record(call.name, evaluate, variables, |_| Ok(()))?;
@@ -61,7 +61,9 @@ pub(super) fn differentiate<S: Number>(
         Mode::Jacobian => dense(&recording, direction, first)?,
         Mode::SummedJacobian | Mode::Hessian => dense(&recording, direction, second)?,
         Mode::SparseJacobian => return PreparedSparsity::new().matrix(Kind::Jacobian, &recording).map(Some),
-        Mode::SparseHessian => return PreparedSparsity::new().matrix(Kind::Hessian, &recording).map(Some),
+        Mode::SparseHessian | Mode::SparseWeightedHessian => {
+            return PreparedSparsity::new().matrix(Kind::Hessian, &recording).map(Some);
+        }
     }
     Ok(None)
 }

@@ -2,9 +2,9 @@
 //!
 //! This and all that it reaches is built here, once for each width, and not in the user's crate.
 
-use std::any::Any;
 use std::sync::Arc;
 
+use dualtape_core::precompiled;
 use dualtape_ir::plumbing::{BatchProgram, Executable, Tables};
 
 use super::cache::{CAPACITY, Cache};
@@ -12,7 +12,7 @@ use super::derive::Derived;
 use super::mode::{Call, Mode};
 use super::report::Obstacle;
 use super::source::Source;
-use super::variant::{Memory, Request, Variant};
+use super::variant::{Assembled, Memory, Request, Variant};
 use super::{Batch, taped};
 use crate::{Error, Float};
 
@@ -21,24 +21,37 @@ pub(super) type State<'a, 'f, F> = (&'a mut Source<'f, F>, &'a mut Cache<Variant
 
 type Outcome = Result<(), Error>;
 
-/// The entry points for one width.
-pub(super) struct Engine<F: Float> {
-    pub(super) trace: fn(&mut Source<'_, F>, [&[F]; 4]) -> Outcome,
-    /// Takes the number of variants that were tried already.
-    pub(super) at_point: fn(State<'_, '_, F>, &Call, Request<'_, '_, F>, usize) -> Outcome,
-    pub(super) over_rows: fn(&mut Batch<'_, F>, &Call, &mut Tables<'_, F>) -> Outcome,
+/// Traces a closure for the first time.
+#[inline]
+pub(super) fn trace<F: Float>(source: &mut Source<'_, F>, inputs: [&[F]; 4]) -> Outcome {
+    precompiled!(F, first_trace as fn(&mut Source<'_, F>, [&[F]; 4]) -> Outcome)(source, inputs)
 }
 
-impl<F: Float> Engine<F> {
-    pub(super) fn get() -> &'static Self {
-        static SINGLE: Engine<f32> = Engine { trace, at_point, over_rows };
-        static DOUBLE: Engine<f64> = Engine { trace, at_point, over_rows };
-        let engines: [&'static dyn Any; 2] = [&DOUBLE, &SINGLE];
-        engines.into_iter().find_map(<dyn Any>::downcast_ref).expect("a float is f32 or f64")
-    }
+/// Answers a call at one point, for which `tried` variants have failed already.
+#[inline]
+pub(super) fn at_point<F: Float>(
+    state: State<'_, '_, F>,
+    call: &Call,
+    request: Request<'_, '_, F>,
+    tried: usize,
+) -> Outcome {
+    type Answer<F> = fn(State<'_, '_, F>, &Call, Request<'_, '_, F>, usize) -> Outcome;
+    precompiled!(F, answer_point as Answer<F>)(state, call, request, tried)
 }
 
-fn trace<F: Float>(source: &mut Source<'_, F>, inputs: [&[F]; 4]) -> Outcome {
+/// Answers a call on the rows of a batch.
+#[inline]
+pub(super) fn over_rows<F: Float>(
+    batch: &mut Batch<'_, F>,
+    call: &Call,
+    tables: &mut Tables<'_, F>,
+) -> Outcome {
+    precompiled!(F, answer_rows as fn(&mut Batch<'_, F>, &Call, &mut Tables<'_, F>) -> Outcome)(
+        batch, call, tables,
+    )
+}
+
+fn first_trace<F: Float>(source: &mut Source<'_, F>, inputs: [&[F]; 4]) -> Outcome {
     source.retrace(inputs, source.may_have_loops)
 }
 
@@ -66,19 +79,36 @@ fn loops<F: Float>(
     call: &Call,
     request: &mut Request<'_, '_, F>,
 ) -> Result<Option<Variant<F>>, Error> {
-    let mut answer = |source: &Source<'_, F>, request: &mut Request<'_, '_, F>| {
-        let looped = source.looped.as_ref()?;
-        let is_tried =
-            |it: &Arc<Variant<F>>| matches!(&**it, Variant::Loops(tried) if Arc::ptr_eq(tried, looped));
-        let variant = Some(Variant::Loops(looped.clone())).filter(|_| !cache.variants.iter().any(is_tried));
-        variant.filter(|variant| variant.answers(call, request, memory))
-    };
-    if let Some(variant) = answer(source, request) {
-        return Ok(Some(variant));
+    /// Loops take a pass for each seed. Beyond this many, a dense matrix is assembled like a sparse one.
+    const FEW_SEEDS: usize = 16;
+    let [inputs, .., outputs, _, _] = request.frame.lens();
+    // Failing that, the tape's sweeps of many seeds at once are quicker for a Jacobian, but not for a Hessian.
+    let must_assemble =
+        request.matrix.is_some() || call.mode == Mode::Jacobian && inputs.min(outputs) > FEW_SEEDS;
+    let may_assemble = must_assemble || call.mode == Mode::Hessian && inputs > FEW_SEEDS;
+    for is_fresh in [false, true] {
+        if is_fresh {
+            source.retrace(request.frame.inputs, true)?;
+            call.check_outputs(request.frame.lens(), source.outputs)?;
+        }
+        let Some(looped) = &source.looped else { continue };
+        if cache
+            .variants
+            .iter()
+            .any(|it| matches!(&**it, Variant::Loops(tried, _) if Arc::ptr_eq(tried, looped)))
+        {
+            continue;
+        }
+        let assembled = may_assemble.then(|| Assembled::new(looped, call.mode, inputs)).flatten();
+        if must_assemble && assembled.is_none() {
+            break;
+        }
+        let variant = Variant::Loops(looped.clone(), assembled);
+        if variant.answers(call, request, memory) {
+            return Ok(Some(variant));
+        }
     }
-    source.retrace(request.frame.inputs, true)?;
-    call.check_outputs(request.frame.lens(), source.outputs)?;
-    Ok(answer(source, request))
+    Ok(None)
 }
 
 /// Compiles a variant, and says whether it answered the call.
@@ -89,23 +119,19 @@ fn compile<F: Float>(
 ) -> Result<bool, Error> {
     /// Up to this many operations, and as many entries, straight-line code for a matrix gains more from its zeros.
     const SMALL_MATRIX: usize = 1 << 17;
-    /// Loops take a pass for each seed. Beyond this many, the tape's sweeps of many seeds at once are quicker.
-    const FEW_SEEDS: usize = 16;
-    let [inputs, .., outputs, _, second] = request.frame.lens();
-    let has_many_seeds = call.mode == Mode::Jacobian && inputs.min(outputs) > FEW_SEEDS;
-    let may_loop = request.matrix.is_none() && !has_many_seeds;
+    let [.., second] = request.frame.lens();
     let is_small_matrix = match call.mode {
-        Mode::Jacobian => source.operations <= SMALL_MATRIX / FEW_SEEDS,
+        Mode::Jacobian => source.operations <= SMALL_MATRIX / 16,
         _ => call.mode == Mode::Hessian && source.operations.max(second) <= SMALL_MATRIX,
     };
-    let loops_first = source.is_long() && may_loop && !is_small_matrix;
+    let loops_first = source.is_long() && !is_small_matrix;
     let mut variant = if loops_first { loops((source, cache, memory), call, request)? } else { None };
     if variant.is_none() {
         variant = straight(source, call, request)?;
     }
     let is_poor =
         variant.as_ref().is_none_or(|it| matches!(it, Variant::Straight(it, _) if it.is_oversized()));
-    if is_poor && source.is_long() && may_loop && !loops_first {
+    if is_poor && source.is_long() && !loops_first {
         variant = loops((source, cache, memory), call, request)?.or(variant);
     }
     let Some(variant) = variant else {
@@ -116,12 +142,12 @@ fn compile<F: Float>(
         Variant::Straight(executable, _) => {
             (variant.answers(call, request, memory), executable.is_oversized())
         }
-        Variant::Loops(_) => (true, false),
+        Variant::Loops(..) => (true, false),
     };
     let is_interpreted = source.generator.is_none() || is_oversized || variant.refusal().is_some();
     source.stats.count_compilation(variant.operations(), is_interpreted);
     // Loops hold so many guards that if the first ones never held again, further ones will not either.
-    let is_hopeless = matches!(variant, Variant::Loops(_)) && cache.hits == 0 && !cache.variants.is_empty();
+    let is_hopeless = matches!(variant, Variant::Loops(..)) && cache.hits == 0 && !cache.variants.is_empty();
     let index = cache.insert(variant, CAPACITY - 1);
     cache.promote(index);
     if is_hopeless {
@@ -130,7 +156,7 @@ fn compile<F: Float>(
     Ok(has_answered)
 }
 
-fn at_point<F: Float>(
+fn answer_point<F: Float>(
     (source, cache, memory): State<'_, '_, F>,
     call: &Call,
     mut request: Request<'_, '_, F>,
@@ -165,7 +191,7 @@ fn at_point<F: Float>(
 }
 
 /// The variants keep their order, so that a repeated call adds its rows up in the same one.
-fn over_rows<F: Float>(batch: &mut Batch<'_, F>, call: &Call, tables: &mut Tables<'_, F>) -> Outcome {
+fn answer_rows<F: Float>(batch: &mut Batch<'_, F>, call: &Call, tables: &mut Tables<'_, F>) -> Outcome {
     /// A row on the tape costs at least as much as this many operations in lanes.
     const TAPED_OPERATIONS: usize = 4096;
     let Batch { source, caches, progress } = batch;

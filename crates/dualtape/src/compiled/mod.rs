@@ -3,7 +3,7 @@
 //! [`source`] traces the closure. [`differentiate`] takes one kind of derivative on any number type: under
 //! a second trace, in [`derive`], that records it for the compiler, and on floats, in [`taped`], it answers
 //! the calls that are not compiled. [`cache`] decides between the two, for a [`point`] or for a [`batch`].
-//! A long closure's [`variant`] is its loops, which need no second trace.
+//! A long closure's [`variant`] is its loops, which need no second trace. [`matrices`] has the sparse methods.
 
 mod batch;
 mod cache;
@@ -12,6 +12,7 @@ mod differentiate;
 mod dispatch;
 mod function;
 mod host;
+mod matrices;
 mod mode;
 mod point;
 mod report;

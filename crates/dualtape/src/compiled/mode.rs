@@ -24,9 +24,11 @@ pub(super) enum Mode {
     /// The entries of the pattern are the second output.
     SparseJacobian,
     SparseHessian,
+    /// The seed weighs the outputs. The first output is the gradient of their sum.
+    SparseWeightedHessian,
 }
 
-pub(super) const MODES: usize = Mode::SparseHessian as usize + 1;
+pub(super) const MODES: usize = Mode::SparseWeightedHessian as usize + 1;
 
 impl Mode {
     pub(super) fn sums_values(self) -> bool {
@@ -34,7 +36,7 @@ impl Mode {
     }
 
     pub(super) fn is_second_order(self) -> bool {
-        matches!(self, Self::Hessian | Self::Hvp | Self::SparseHessian)
+        matches!(self, Self::Hessian | Self::Hvp | Self::SparseHessian | Self::SparseWeightedHessian)
     }
 }
 
@@ -53,7 +55,15 @@ impl Call {
 
     /// The gradient that a call of second order differentiates.
     pub(super) fn gradient(&self) -> Self {
-        Self::new(Mode::Gradient, self.name, ["", "", "`gradient`", ""])
+        match self.mode {
+            Mode::SparseWeightedHessian => Self::new(Mode::Vjp, self.name, self.buffers),
+            _ => Self::new(Mode::Gradient, self.name, ["", "", "`gradient`", ""]),
+        }
+    }
+
+    /// The part of its seed that its [`gradient`](Self::gradient) takes.
+    pub(super) fn weights<'a, T>(&self, seed: &'a [T]) -> &'a [T] {
+        if self.mode == Mode::SparseWeightedHessian { seed } else { &[] }
     }
 
     /// Refuses the first of the named buffers whose length is not the one that is due.
@@ -88,6 +98,7 @@ impl Call {
             SummedGradient => [0, 0, shared],
             SummedJacobian => [0, 0, jacobian],
             Gradient | SparseHessian => [0, x, 0],
+            SparseWeightedHessian => [outputs, x, 0],
             Vjp => [outputs, x, shared],
             Jvp => [x, outputs, 0],
             Jacobian => [0, jacobian, 0],

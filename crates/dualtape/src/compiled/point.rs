@@ -6,7 +6,8 @@ use std::sync::Arc;
 use dualtape_ir::plumbing::Frame;
 
 use super::cache::Cache;
-use super::dispatch::Engine;
+use super::dispatch;
+use super::matrices::Hidden;
 use super::mode::{Call, MODES, Mode};
 use super::source::{Closure, Source, flatten, shaped_like};
 use super::variant::{Memory, Request, Variant};
@@ -62,9 +63,9 @@ where
 {
     let entries = flatten(x)?;
     let mut source = Source::new(shaped_like(x, f), [entries.len(), 0, parameters.len()])?;
-    (Engine::get().trace)(&mut source, [&entries, &[], parameters, &[]])?;
-    let (caches, memory) = Default::default();
-    Ok(Compiled { source, caches, parameters: parameters.to_vec(), memory })
+    dispatch::trace(&mut source, [&entries, &[], parameters, &[]])?;
+    let (caches, memory, hidden) = Default::default();
+    Ok(Compiled { source, caches, parameters: parameters.to_vec(), memory, hidden })
 }
 
 /// A closure as machine code. See [`compile`].
@@ -80,6 +81,7 @@ pub struct Compiled<'f, F: Float = f64> {
     caches: Box<[Cache<Variant<F>>; MODES]>,
     parameters: Vec<F>,
     memory: Memory<F>,
+    pub(super) hidden: Hidden<F>,
 }
 
 impl<'f, F: Float> Compiled<'f, F> {
@@ -87,7 +89,13 @@ impl<'f, F: Float> Compiled<'f, F> {
     pub(super) fn with_closure(&self, closure: Arc<Closure<'f, F>>, more: usize) -> Self {
         let (source, mut parameters) = (self.source.with_closure(closure, more), self.parameters.clone());
         parameters.resize(source.lens[2], F::zero());
-        Self { source, caches: Box::default(), parameters, memory: Memory::default() }
+        Self {
+            source,
+            caches: Box::default(),
+            parameters,
+            memory: Memory::default(),
+            hidden: Hidden::default(),
+        }
     }
 
     pub(super) fn last_parameters(&mut self, count: usize) -> &mut [F] {
@@ -171,32 +179,6 @@ impl<F: Float> Compiled<'_, F> {
         self.call_for_number(&CALL, x, tangent, [gradient, product])
     }
 
-    /// Writes the value, and makes `jacobian` the sparse Jacobian. Start from [`SparseMatrix::default`].
-    ///
-    /// Its pattern is that of [`sparse_jacobian`](crate::sparse_jacobian), and changes only with the branch.
-    pub fn sparse_jacobian_into(
-        &mut self,
-        x: &[F],
-        value: &mut [F],
-        jacobian: &mut SparseMatrix<F>,
-    ) -> Result<(), Error> {
-        const CALL: Call = Call::new(Mode::SparseJacobian, "sparse_jacobian_into", ["", "`value`", "", ""]);
-        self.call_for_matrix(&CALL, x, [value, &mut []], jacobian)
-    }
-
-    /// Writes the gradient, and makes `hessian` the sparse Hessian. Returns the value, which must be one number.
-    pub fn sparse_hessian_into(
-        &mut self,
-        x: &[F],
-        gradient: &mut [F],
-        hessian: &mut SparseMatrix<F>,
-    ) -> Result<F, Error> {
-        const CALL: Call = Call::new(Mode::SparseHessian, "sparse_hessian_into", ["", "", "`gradient`", ""]);
-        let mut value = [F::zero()];
-        self.call_for_matrix(&CALL, x, [&mut value, gradient], hessian)?;
-        Ok(value[0])
-    }
-
     /// The parameters that calls use.
     pub fn parameters(&self) -> &[F] {
         &self.parameters
@@ -225,16 +207,17 @@ impl<F: Float> Compiled<'_, F> {
         CompileReport::of_point(&self.source, &self.caches[..], &self.memory)
     }
 
-    fn call_for_matrix(
+    pub(super) fn call_for_matrix(
         &mut self,
         call: &Call,
         x: &[F],
+        seed: &[F],
         [value, first]: [&mut [F]; 2],
         matrix: &mut SparseMatrix<F>,
     ) -> Result<(), Error> {
-        let frame = &mut Frame { inputs: [x, &[], &self.parameters, &[]], outputs: [value, first, &mut []] };
+        let frame = &mut Frame { inputs: [x, &[], &self.parameters, seed], outputs: [value, first, &mut []] };
         let state = (&mut self.source, &mut self.caches[call.mode as usize], &mut self.memory);
-        (Engine::get().at_point)(state, call, Request { frame, matrix: Some(matrix) }, 0)
+        dispatch::at_point(state, call, Request { frame, matrix: Some(matrix) }, 0)
     }
 
     #[inline(always)]
@@ -259,7 +242,7 @@ impl<F: Float> Compiled<'_, F> {
         let latest =
             cache.variants.first().filter(|_| cache.rest == 0).and_then(|variant| match &**variant {
                 Variant::Straight(executable, _) => Some(executable),
-                Variant::Loops(_) => None,
+                Variant::Loops(..) => None,
             });
         if latest.is_some_and(|executable| executable.run(frame, &mut self.memory.straight)) {
             cache.hits += 1;
@@ -268,7 +251,7 @@ impl<F: Float> Compiled<'_, F> {
         }
         std::hint::cold_path();
         let tried = usize::from(latest.is_some());
-        (Engine::get().at_point)(
+        dispatch::at_point(
             (&mut self.source, cache, &mut self.memory),
             call,
             Request { frame: &mut frame.reborrow(), matrix: None },

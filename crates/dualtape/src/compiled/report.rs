@@ -100,14 +100,23 @@ impl CompileReport {
                 let tier = tier(source, variant.refusal(), executable.is_oversized());
                 format!("{} straight-line operations, {tier}", executable.operations())
             }
-            Variant::Loops(_) => format!("loops, {}", tier(source, variant.refusal(), false)),
+            Variant::Loops(_, assembled) => {
+                let products = assembled
+                    .as_ref()
+                    .map(|it| format!("; assembled with {} products", it.assembly.products()));
+                format!("loops, {}{}", tier(source, variant.refusal(), false), products.unwrap_or_default())
+            }
         };
         let (mut code, mut loops) = (0, Vec::from_iter(&source.looped));
         for variant in caches.iter().flat_map(|cache| &cache.variants) {
             match &**variant {
                 Variant::Straight(executable, _) => code += executable.bytes(),
-                Variant::Loops(looped) if loops.iter().any(|known| Arc::ptr_eq(known, looped)) => {}
-                Variant::Loops(looped) => loops.push(looped),
+                Variant::Loops(looped, assembled) => {
+                    code += assembled.as_ref().map_or(0, |it| it.assembly.bytes());
+                    if !loops.iter().any(|known| Arc::ptr_eq(known, looped)) {
+                        loops.push(looped);
+                    }
+                }
             }
         }
         let code = code + loops.iter().map(|looped| looped.bytes()).sum::<usize>();

@@ -40,7 +40,7 @@ pub(super) struct Source<'f, F: Float> {
     /// Kept so that another kind of call on the same branch need not run the closure.
     straight: Option<Arc<Recording<F>>>,
     pub(super) looped: Option<Arc<Looped<F>>>,
-    /// False once the closure is known to be small, or without loops.
+    /// False once the closure is known to be long and without loops.
     pub(super) may_have_loops: bool,
     /// The operations, the outputs and the decisions of the latest trace.
     pub(super) operations: usize,
@@ -116,12 +116,20 @@ impl<'f, F: Float> Source<'f, F> {
         (self.operations, self.decisions) = (trace.operations(), Arc::new(decisions));
         if !trace.is_repeatable() {
             self.obstacle = Obstacle::CaughtError;
-        } else if wants_loops && self.operations > FEW_OPERATIONS && !trace.has_tensors() {
-            self.looped = Looped::new(trace, self.generator).map(Arc::new);
-            self.may_have_loops = self.looped.is_some();
+            return Ok(());
+        }
+        let scalars = if wants_loops && self.operations > FEW_OPERATIONS && !trace.has_tensors() {
+            Some(trace)
         } else {
-            self.may_have_loops &= !wants_loops || self.operations <= FEW_OPERATIONS;
             self.straight = trace.distinct(straight_limit().min(TRACE_LIMIT)).map(Arc::new);
+            let scalars =
+                self.straight.as_ref().filter(|_| wants_loops).and_then(|it| it.scalarized(inputs, limit));
+            scalars.filter(|it| it.operations() > FEW_OPERATIONS)
+        };
+        self.operations = scalars.as_ref().map_or(self.operations, Trace::operations);
+        if wants_loops && self.operations > FEW_OPERATIONS {
+            self.looped = scalars.and_then(|it| Looped::new(it, self.generator)).map(Arc::new);
+            self.may_have_loops = self.looped.is_some();
         }
         Ok(())
     }

@@ -15,7 +15,8 @@ pub(super) fn answer<F: Float>(
     call: &Call,
     frame: &mut Frame<'_, F>,
 ) -> Result<Option<SparseMatrix<F>>, Error> {
-    let data: Vec<Traced<F>> = frame.inputs[2].iter().map(|&entry| Traced::taped(Var::lift(entry))).collect();
+    let [data, weights]: [Vec<Traced<F>>; 2] = [frame.inputs[2], call.weights(frame.inputs[3])]
+        .map(|it| it.iter().map(|&entry| Traced::taped(Var::lift(entry))).collect());
     if !call.mode.is_second_order() {
         let function = |x: &[_], shared: &[_]| {
             unwrapped((source.closure)(wrapped(x).into(), [&wrapped(shared), &data])?)
@@ -34,11 +35,13 @@ pub(super) fn answer<F: Float>(
         .record(frame.inputs, usize::MAX, &mut 0)?
         .and_then(|it| it.distinct(usize::MAX))
         .ok_or_else(too_long)?;
-    call.check_outputs(frame.lens(), recording.output_lens()[0])?;
+    let [values, ..] = recording.output_lens();
+    call.check_outputs(frame.lens(), values)?;
     let value_and_gradient = |x: &[Var<F>], _: &[Var<F>]| {
-        let mut outputs = vec![Traced::default(); 1 + x.len()];
-        let (value, gradient) = outputs.split_at_mut(1);
-        let mut frame = Frame { inputs: [&wrapped(x), &[], &data, &[]], outputs: [value, gradient, &mut []] };
+        let mut outputs = vec![Traced::default(); values + x.len()];
+        let (value, gradient) = outputs.split_at_mut(values);
+        let mut frame =
+            Frame { inputs: [&wrapped(x), &[], &data, &weights], outputs: [value, gradient, &mut []] };
         sweep_replay(&call.gradient(), &recording, &mut frame, Direction::Cheaper)?;
         unwrapped(outputs)
     };

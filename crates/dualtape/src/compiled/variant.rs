@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use dualtape_core::limits;
-use dualtape_ir::plumbing::{Executable, Frame, Looped, Planes, Sweep, Workspace};
+use dualtape_ir::plumbing::{Assembly, Executable, Frame, Looped, Order, Planes, Sweep, Workspace};
+use dualtape_sparse::Colors;
 
 use super::derive::Layout;
 use super::mode::{Call, Mode};
-use crate::{Error, Float, SparseMatrix};
+use crate::{Error, Float, SparseMatrix, SparsityPattern};
 
 /// The buffers of a call at one point. The entries of `matrix` stand in for the second output.
 pub(super) struct Request<'a, 'b, F> {
@@ -27,7 +28,59 @@ pub(super) struct Memory<F: Float> {
 #[expect(clippy::large_enum_variant, reason = "it is behind an `Arc`, and straight-line calls are short")]
 pub(super) enum Variant<F: Float> {
     Straight(Executable<F>, Option<Layout>),
-    Loops(Arc<Looped<F>>),
+    Loops(Arc<Looped<F>>, Option<Assembled<F>>),
+}
+
+/// A matrix that comes from the derivatives of the loops' bodies, and not from seeds.
+pub(super) struct Assembled<F> {
+    pub(super) assembly: Assembly<F>,
+    pattern: Arc<SparsityPattern>,
+}
+
+impl<F: Float> Assembled<F> {
+    /// `None` if the matrix is too dense for that.
+    pub(super) fn new(looped: &Looped<F>, mode: Mode, inputs: usize) -> Option<Self> {
+        let (assembly, [offsets, columns]) =
+            Assembly::new(looped, if mode.is_second_order() { Order::Second } else { Order::First })?;
+        Some(Self { assembly, pattern: Arc::new(SparsityPattern::from_parts(inputs, offsets, columns)) })
+    }
+
+    fn answer(
+        &self,
+        looped: &Looped<F>,
+        mode: Mode,
+        request: &mut Request<'_, '_, F>,
+        planes: &mut Planes<F>,
+    ) -> Result<bool, Error> {
+        let Frame { inputs: [x, _, parameters, seed], outputs: [value, first, second] } = request.frame;
+        let (cotangent, gradient, dense): (Option<&[F]>, &mut [F], &mut [F]) = match mode {
+            Mode::Jacobian | Mode::SparseJacobian => (None, &mut [], first),
+            Mode::SparseWeightedHessian => (Some(seed), first, second),
+            _ => (Some(&[F::one()]), first, second),
+        };
+        let (pushed, pulled, assembly) = ([&mut **value, &mut []], [gradient, &mut []], Some(&self.assembly));
+        if !looped
+            .sweep(&mut Sweep { x, parameters, tangent: None, cotangent, pushed, pulled, assembly }, planes)?
+        {
+            return Ok(false);
+        }
+        let entries = self.assembly.entries(planes);
+        if let Some(matrix) = &mut request.matrix {
+            let colors = if mode.is_second_order() { Colors::OfHessian } else { Colors::OfJacobian };
+            matrix
+                .refill(&self.pattern, colors)
+                .iter_mut()
+                .zip(entries)
+                .for_each(|(value, entry)| *value = entry);
+        } else {
+            dense.fill(F::zero());
+            self.pattern
+                .entries()
+                .zip(entries)
+                .for_each(|((row, col), entry)| dense[row * x.len() + col] = entry);
+        }
+        Ok(true)
+    }
 }
 
 impl<F: Float> Variant<F> {
@@ -45,9 +98,13 @@ impl<F: Float> Variant<F> {
             }
             (Self::Straight(executable, _), _) => executable.run(request.frame, &mut memory.straight),
             // Without the memory it is for the tape to answer, or to give the error.
-            (Self::Loops(looped), _) => {
-                call.check_outputs(request.frame.lens(), looped.outputs()).is_ok()
-                    && sweep(looped, call.mode, request.frame, memory).unwrap_or(false)
+            (Self::Loops(looped, assembled), _) => {
+                let checked = call.check_outputs(request.frame.lens(), looped.outputs());
+                let answer = |()| match assembled {
+                    Some(assembled) => assembled.answer(looped, call.mode, request, &mut memory.planes),
+                    None => sweep(looped, call.mode, request.frame, memory),
+                };
+                checked.and_then(answer).unwrap_or(false)
             }
         }
     }
@@ -56,14 +113,14 @@ impl<F: Float> Variant<F> {
     pub(super) fn refusal(&self) -> Option<&str> {
         match self {
             Self::Straight(executable, _) => executable.refusal(),
-            Self::Loops(looped) => looped.refusal(),
+            Self::Loops(looped, _) => looped.refusal(),
         }
     }
 
     pub(super) fn operations(&self) -> usize {
         match self {
             Self::Straight(executable, _) => executable.operations(),
-            Self::Loops(looped) => looped.outline().iter().map(|body| body.operations).sum(),
+            Self::Loops(looped, _) => looped.outline().iter().map(|body| body.operations).sum(),
         }
     }
 }
@@ -80,7 +137,10 @@ fn sweep<F: Float>(
     let mut run =
         |tangent: Option<&[F]>, cotangent: Option<&[F]>, [pushed, pulled, curved]: [&mut [F]; 3]| {
             let (pushed, pulled) = ([&mut **value, pushed], [pulled, curved]);
-            looped.sweep(&mut Sweep { x, parameters, tangent, cotangent, pushed, pulled }, &mut memory.planes)
+            looped.sweep(
+                &mut Sweep { x, parameters, tangent, cotangent, pushed, pulled, assembly: None },
+                &mut memory.planes,
+            )
         };
     match mode {
         Mode::Gradient => return run(None, one, [&mut [], first, &mut []]),

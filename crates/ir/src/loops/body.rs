@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::derive::{Local, Order};
 use super::find::Template;
 use super::{Outline, derive};
 use crate::graph::Width;
@@ -32,6 +33,16 @@ pub(super) enum Column {
     Variables(Access, Adding),
 }
 
+impl Column {
+    /// Where it is, if it has an adjoint.
+    pub(super) fn active(self) -> Option<Access> {
+        match self {
+            Self::Variables(access, adding) if adding != Adding::Never => Some(access),
+            _ => None,
+        }
+    }
+}
+
 /// All that the code of a loop depends on, apart from its template.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Wiring {
@@ -46,6 +57,18 @@ pub(super) struct Wiring {
     pub(super) running_sum: Option<(usize, Access)>,
     /// The word that places a row in its window.
     pub(super) window_word: Option<u32>,
+}
+
+impl Wiring {
+    /// Where the adjoints of the results and of the terms are.
+    pub(super) fn ends(&self) -> impl Iterator<Item = Access> {
+        self.results.iter().copied().chain(self.terms.iter().map(|&[_, sum]| sum))
+    }
+
+    /// The word that numbers the first copy of a row, unless the body writes nothing.
+    pub(super) fn lane_word(&self) -> Option<u32> {
+        self.results.first().or(self.terms.first().map(|[term, _]| term))?.word
+    }
 }
 
 /// One of the four arenas, or the input's counterpart to it.
@@ -66,6 +89,8 @@ pub(super) struct Pass {
     /// Whether an exact zero must win in every product.
     pub(super) careful: bool,
     pub(super) keeps_running_sum: bool,
+    /// Whether it stores the local derivatives of each order.
+    pub(super) blocks: [bool; 2],
 }
 
 /// What the code of a pass is given a pointer to.
@@ -77,6 +102,8 @@ pub(super) enum Pointer {
     Shared(u32, Plane),
     /// The same, or the task's private copy.
     AddedTo(u32, Plane),
+    /// A plane of the local derivatives.
+    Block(Order, usize),
 }
 
 pub(super) struct Kernel {
@@ -94,7 +121,8 @@ pub(super) struct Body {
     pub(super) functions: Arc<[Unary]>,
     pub(super) wiring: Wiring,
     pub(super) width: Width,
-    kernels: [OnceLock<Box<Kernel>>; 32],
+    kernels: [OnceLock<Box<Kernel>>; 128],
+    locals: [OnceLock<Local>; 2],
 }
 
 impl Body {
@@ -104,13 +132,25 @@ impl Body {
         wiring: Wiring,
         width: Width,
     ) -> Self {
-        Self { template, functions, wiring, width, kernels: Default::default() }
+        Self {
+            template,
+            functions,
+            wiring,
+            width,
+            kernels: [const { OnceLock::new() }; _],
+            locals: Default::default(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn local(&self, order: Order) -> &Local {
+        self.locals[order as usize].get_or_init(|| Local::of(self, order))
     }
 
     #[inline]
     pub(super) fn kernel(&self, pass: Pass, generator: Generator) -> &Kernel {
         let flags = [pass.forward, pass.backward, pass.tangents, pass.careful, pass.keeps_running_sum];
-        let index = flags.into_iter().fold(0, |index, flag| 2 * index + usize::from(flag));
+        let index = flags.into_iter().chain(pass.blocks).fold(0, |index, flag| 2 * index + usize::from(flag));
         self.kernels[index].get_or_init(|| Box::new(derive::kernel(self, pass, generator)))
     }
 

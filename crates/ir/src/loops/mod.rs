@@ -2,13 +2,15 @@
 //!
 //! [`find`] recovers the bodies and the groups of their copies. [`plan`] gives every value a place and each
 //! loop a table of where its blocks of lanes read and write. [`derive`] differentiates one [`body`] for each
-//! loop, and [`run`] walks the loops forwards and backwards.
+//! loop, and [`run`] walks the loops forwards and backwards. [`sparse`] assembles matrices from the bodies'
+//! own derivatives.
 
 mod body;
 mod derive;
 mod find;
 mod plan;
 mod run;
+mod sparse;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,7 +19,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use dualtape_core::{Float, limits};
 
 use self::body::Body;
+pub use self::derive::Order;
 pub use self::run::{Planes, Sweep};
+pub use self::sparse::Assembly;
 use crate::native::Generator;
 use crate::trace::Trace;
 
@@ -45,6 +49,14 @@ struct Gathering {
     copy: usize,
     /// Whether it is their adjoints that are read.
     of_seeds: bool,
+}
+
+impl Gathering {
+    /// The position of each entry, and that of its copy.
+    fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+        (0..self.len)
+            .map(|index| (self.origin.wrapping_add_signed(index as isize * self.stride), self.copy + index))
+    }
 }
 
 /// What one pointer of a loop points at.

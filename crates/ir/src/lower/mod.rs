@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use dualtape_core::{Float, Shape, Structure, memory_budget};
 
-use self::unroll::{Recipe, recipe};
+use self::unroll::Recipe;
+pub(crate) use self::unroll::{Arithmetic, is_built_in, recipe};
 use crate::graph::{Buffer, Builder, Graph, Id, Kernel, Op, Place, Width, Work, relax};
 use crate::run::TensorStep;
 use crate::trace::{Node, OUTPUTS, Recording, Source};
@@ -188,8 +189,7 @@ impl<F: Float> Lowerer<'_, F> {
             return false;
         };
         let shapes: Vec<&[usize]> = inputs.iter().map(|&id| &self.recording.tensor(id).shape[..]).collect();
-        !unroll::is_built_in(&**op)
-            && !matches!(op.structure(&shapes), Structure::Copies | Structure::Scatters)
+        !is_built_in(&**op) && !matches!(op.structure(&shapes), Structure::Copies | Structure::Scatters)
     }
 
     fn node(&mut self, id: Id) -> Id {

@@ -1,6 +1,6 @@
 //! Small tensor operations as scalar ones.
 //!
-//! Derivatives are taken before this, so only an operation's values matter here. A [`Structure`] suggests
+//! Unless an operation is built in, derivatives are taken before this. So only an operation's values matter here. A [`Structure`] suggests
 //! what those are; it promises only which entries depend on which, so the kernel is tried before it is believed.
 
 use std::any::Any;
@@ -14,11 +14,32 @@ use crate::graph::{Builder, Id};
 use crate::trace::Call;
 
 /// How each entry of the output comes from the inputs' entries, which are counted one input after another.
-pub(super) enum Recipe {
+pub(crate) enum Recipe {
     Unary(Unary),
     Binary(Binary, Vec<[usize; 2]>),
     Sums(Vec<Vec<usize>>),
     SumsOfProducts(Binary, Vec<Vec<[usize; 2]>>),
+}
+
+/// What a recipe is followed in: a graph, or a trace.
+pub(crate) trait Arithmetic<T> {
+    fn zero(&mut self) -> T;
+    fn unary(&mut self, op: Unary, a: T) -> T;
+    fn binary(&mut self, op: Binary, a: T, b: T) -> T;
+}
+
+impl Arithmetic<Id> for Builder {
+    fn zero(&mut self) -> Id {
+        self.constant(0.0)
+    }
+
+    fn unary(&mut self, op: Unary, a: Id) -> Id {
+        self.unary(op, a)
+    }
+
+    fn binary(&mut self, op: Binary, a: Id, b: Id) -> Id {
+        self.binary(op, a, b)
+    }
 }
 
 /// Scatters are found one entry at a time, so only this many are tried.
@@ -51,7 +72,7 @@ struct Probe<'a, F: Float> {
 }
 
 /// The recipe of an operation, if it has one of at most `limit` scalar operations.
-pub(super) fn recipe<F: Float>(
+pub(crate) fn recipe<F: Float>(
     op: &dyn Call<F>,
     inputs: &[&[usize]],
     shape: &[usize],
@@ -167,8 +188,8 @@ impl Recipe {
     }
 
     /// The output's entries, from those of the inputs.
-    pub(super) fn follow(&self, built: &mut Builder, entries: &[Id]) -> Vec<Id> {
-        let binary = |built: &mut Builder, op, &[a, b]: &[usize; 2]| built.binary(op, entries[a], entries[b]);
+    pub(crate) fn follow<V: Copy, A: Arithmetic<V>>(&self, built: &mut A, entries: &[V]) -> Vec<V> {
+        let binary = |built: &mut A, op, &[a, b]: &[usize; 2]| built.binary(op, entries[a], entries[b]);
         match self {
             Self::Unary(op) => entries.iter().map(|&entry| built.unary(*op, entry)).collect(),
             Self::Binary(op, pairs) => pairs.iter().map(|pair| binary(built, *op, pair)).collect(),
@@ -181,9 +202,9 @@ impl Recipe {
 }
 
 /// Adds pairwise, like the kernels, which also keeps the chains of additions short.
-fn sum<T>(built: &mut Builder, terms: &[T], term: &impl Fn(&mut Builder, &T) -> Id) -> Id {
+fn sum<T, V, A: Arithmetic<V>>(built: &mut A, terms: &[T], term: &impl Fn(&mut A, &T) -> V) -> V {
     let split = match terms {
-        [] => return built.constant(0.0),
+        [] => return built.zero(),
         [only] => return term(built, only),
         _ if terms.len() <= 8 => terms.len() - 1,
         _ => terms.len() / 2,
@@ -193,7 +214,7 @@ fn sum<T>(built: &mut Builder, terms: &[T], term: &impl Fn(&mut Builder, &T) -> 
 }
 
 /// Whether this is arithmetic of the core, which accepts any values.
-pub(super) fn is_built_in<F: Float>(op: &dyn Call<F>) -> bool {
+pub(crate) fn is_built_in<F: Float>(op: &dyn Call<F>) -> bool {
     let any: &dyn Any = op;
     any.is::<Unary>() || any.is::<Binary>() || any.is::<Sum>()
 }

@@ -1,10 +1,12 @@
 //! Running a closure once to record what it computes.
 
+mod algebra;
 mod flat;
 mod level;
 mod number;
 mod recorder;
 mod replay;
+mod scalarize;
 mod tensor;
 
 use std::sync::Arc;

@@ -72,7 +72,7 @@ impl<F: Float> Recording<F> {
     }
 }
 
-fn scalar<T: Number>(op: Op, values: &[T], inputs: [&[T]; 4]) -> Result<T, Error> {
+pub(super) fn scalar<T: Number>(op: Op, values: &[T], inputs: [&[T]; 4]) -> Result<T, Error> {
     let value = |id: Id| values[id as usize];
     Ok(match op {
         Op::Constant(bits) => T::literal(f64::from_bits(bits)),

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use dualtape_core::plumbing::{Level, Operands};
+use dualtape_core::plumbing::{Level, Meaning, Operands};
 use dualtape_core::{Error, Float, Number, Primitive, Shape, Structure, Tensor, Var, limits};
 
 use super::number::is_constant;
@@ -14,6 +14,7 @@ use crate::graph::{Id, Test};
 /// A primitive without its type, on each number type that a recording is run on.
 pub trait Call<F: Float>: Any + Send + Sync {
     fn structure(&self, inputs: &[&[usize]]) -> Structure;
+    fn meaning(&self) -> Meaning;
     fn heap_bytes(&self) -> usize;
     fn differentiates(&self, input: usize) -> bool;
     fn on_floats(&self, inputs: Operands<F>, shape: &[usize]) -> Result<Tensor<F>, Error>;
@@ -32,6 +33,10 @@ impl<F: Float, P: Primitive<F>> Call<F> for P {
 
     fn differentiates(&self, input: usize) -> bool {
         Primitive::differentiates(self, input)
+    }
+
+    fn meaning(&self) -> Meaning {
+        self.built_in_meaning()
     }
 
     fn heap_bytes(&self) -> usize {

@@ -2,40 +2,31 @@
 //!
 //! Going backwards a body computes its values again, so that only its results need memory.
 
+mod local;
+mod replay;
 mod symbol;
 
 use std::cell::RefCell;
 
-use dualtape_core::table::{Binary, BinaryOp, UnaryOp};
+use dualtape_core::table::Binary;
 use rustc_hash::FxHashMap;
 
-use self::symbol::{Symbol, chain, plus};
+pub use self::local::Order;
+pub(super) use self::local::{Local, Value, cost as local_cost};
+use self::replay::Replay;
+use self::symbol::Symbol;
 use super::body::{Adding, Body, Column, Kernel, Pass, Plane, Pointer, WINDOW};
-use super::find::OUTSIDE;
 use crate::graph::{Buffer, Builder, Graph, Id, Op, Place, fuse, relax, schedule, watch, watch_all};
 use crate::native::{Access, Effect, Generator, Routine, Spread, Walk};
 use crate::run::Runnable;
-use crate::trace::Code;
 
 /// A store here keeps a value exact and sets the order of the code, and is then dropped.
 const NOWHERE: Place = Place { buffer: Buffer::Value, index: u32::MAX };
-
-/// A column, or a distinct operation of the body.
-#[derive(Clone, Copy)]
-struct Node<'a> {
-    /// `Input` for a column.
-    code: Code,
-    operands: [usize; 2],
-    value: Symbol<'a>,
-    is_active: bool,
-    adjoint: Option<Symbol<'a>>,
-}
 
 struct Deriver<'a> {
     body: &'a Body,
     pass: Pass,
     built: &'a RefCell<Builder>,
-    nodes: Vec<Node<'a>>,
     pointers: FxHashMap<Pointer, u32>,
     loads: Vec<Access>,
     stores: Vec<(Access, Effect)>,
@@ -44,14 +35,19 @@ struct Deriver<'a> {
 pub(super) fn kernel(body: &Body, pass: Pass, generator: Generator) -> Kernel {
     let built = &RefCell::new(Builder::new(body.width));
     let pointers = [(Pointer::Scratch, 0), (Pointer::Own, 1)].into_iter().collect();
-    let mut deriver =
-        Deriver { body, pass, built, nodes: Vec::new(), pointers, loads: Vec::new(), stores: Vec::new() };
-    let names = deriver.evaluate();
-    deriver.write_results(&names);
-    let mut adding = Additions::default();
+    let mut deriver = Deriver { body, pass, built, pointers, loads: Vec::new(), stores: Vec::new() };
+    let columns = deriver.load_columns();
+    let replay = Replay::new(body, built, &columns, pass.forward);
+    deriver.write_results(&replay);
+    let (mut adding, mut seeds) = (Additions::default(), Vec::new());
     if pass.backward {
-        deriver.pull_back(&names);
-        adding = deriver.write_adjoints();
+        seeds.extend(
+            body.wiring.ends().map(|end| deriver.load(end, Plane::Adjoints, Some(Plane::AdjointTangents))),
+        );
+        adding = deriver.write_adjoints(&replay.pull_back(seeds.iter().copied().enumerate()));
+    }
+    for order in [Order::First, Order::Second].into_iter().filter(|&order| pass.blocks[order as usize]) {
+        deriver.write_block(order, [&columns, &seeds]);
     }
     let Deriver { pointers, loads, stores, .. } = deriver;
     let walk = Walk { backward: body.wiring.walk.backward && !pass.forward, ..body.wiring.walk };
@@ -142,70 +138,27 @@ impl<'a> Deriver<'a> {
         Symbol::of(self.built, Op::Store(buffer.at(self.stores.len() - 1), value.id(self.built)));
     }
 
-    fn push(&mut self, code: Code, operands: [usize; 2], value: Symbol<'a>, is_active: bool) -> usize {
-        self.nodes.push(Node { code, operands, value, is_active, adjoint: None });
-        self.nodes.len() - 1
+    fn load_columns(&mut self) -> Vec<Symbol<'a>> {
+        let (built, body) = (self.built, self.body);
+        let load = |&column: &Column| match column {
+            Column::Literal(bits) => Symbol::of(built, Op::Constant(bits)),
+            Column::Constants(access) | Column::Variables(access, Adding::Never) => {
+                self.load(access, Plane::Values, None)
+            }
+            Column::Variables(access, _) => self.load(access, Plane::Values, Some(Plane::Tangents)),
+        };
+        body.wiring.columns.iter().map(load).collect()
     }
 
-    /// Returns the node of each instruction.
-    fn evaluate(&mut self) -> Vec<usize> {
-        let Body { template, functions, wiring, .. } = self.body;
-        let built = self.built;
-        for &column in &wiring.columns {
-            let (value, is_active) = match column {
-                Column::Literal(bits) => (Symbol::of(built, Op::Constant(bits)), false),
-                Column::Constants(access) | Column::Variables(access, Adding::Never) => {
-                    (self.load(access, Plane::Values, None), false)
-                }
-                Column::Variables(access, _) => {
-                    (self.load(access, Plane::Values, Some(Plane::Tangents)), true)
-                }
-            };
-            self.push(Code::Input, [0; 2], value, is_active);
-        }
-        let (mut names, mut known) = (Vec::with_capacity(template.len()), FxHashMap::default());
-        for instruction in &template.instructions {
-            let name = |operand: Id| match operand.checked_sub(OUTSIDE) {
-                Some(slot) => wiring.slots[slot as usize] as usize,
-                None => names[operand as usize],
-            };
-            let (code, reads) = (instruction.code, instruction.reads());
-            let operands = [reads[0], reads[reads.len() - 1]].map(name);
-            names.push(*known.entry((code, operands)).or_insert_with(|| {
-                let [a, b] = operands.map(|operand| self.nodes[operand]);
-                let value = match code {
-                    Code::Unary(function) => functions[usize::from(function)].of(a.value),
-                    Code::Binary(op) => op.of(a.value, b.value),
-                    Code::Fused => {
-                        let [x, y] = a.operands.map(|factor| self.nodes[factor].value);
-                        Symbol::fused(built, [x, y, b.value])
-                    }
-                    Code::Guard(test, answer) if self.pass.forward => {
-                        Symbol::of(built, Op::Guard(test, answer, a.value.id(built), b.value.id(built)))
-                    }
-                    Code::Term(true) => -a.value,
-                    _ => a.value,
-                };
-                self.push(code, operands, value, a.is_active || b.is_active)
-            }));
-        }
-        names
-    }
-
-    fn write_results(&mut self, names: &[usize]) {
-        let Body { template, wiring, .. } = self.body;
+    fn write_results(&mut self, replay: &Replay<'a>) {
+        let wiring = &self.body.wiring;
         let running_sum = wiring.running_sum.filter(|_| self.pass.keeps_running_sum);
-        let results =
-            template.results.iter().zip(&wiring.results).map(|(&at, &access)| (at, access, Effect::Set));
-        let terms =
-            template.terms.iter().zip(&wiring.terms).enumerate().map(|(term, (&at, &[access, _]))| {
-                match running_sum {
-                    Some((running, sum)) if running == term => (at, sum, Effect::AddInOrder),
-                    _ => (at, access, Effect::Set),
-                }
-            });
-        for (at, access, effect) in results.chain(terms) {
-            let value = self.nodes[names[at as usize]].value;
+        let results = wiring.results.iter().map(|&access| (access, Effect::Set));
+        let terms = wiring.terms.iter().enumerate().map(|(term, &[access, _])| match running_sum {
+            Some((running, sum)) if running == term => (sum, Effect::AddInOrder),
+            _ => (access, Effect::Set),
+        });
+        for ((access, effect), value) in results.chain(terms).zip(replay.ends()) {
             if !self.pass.forward {
                 Symbol::of(self.built, Op::Store(NOWHERE, value.id(self.built)));
                 continue;
@@ -219,51 +172,26 @@ impl<'a> Deriver<'a> {
         }
     }
 
-    fn give(&mut self, node: usize, term: impl FnOnce() -> Option<Symbol<'a>>) {
-        let node = &mut self.nodes[node];
-        if node.is_active {
-            node.adjoint = plus(node.adjoint, term());
-        }
-    }
-
-    fn pull_back(&mut self, names: &[usize]) {
-        let Body { template, functions, wiring, .. } = self.body;
-        let seeds = wiring.results.iter().chain(wiring.terms.iter().map(|[_, sum]| sum));
-        for (&at, &access) in template.results.iter().chain(&template.terms).zip(seeds) {
-            let seed = self.load(access, Plane::Adjoints, Some(Plane::AdjointTangents));
-            self.give(names[at as usize], || Some(seed));
-        }
-        for node in (wiring.columns.len()..self.nodes.len()).rev() {
-            let Node { code, operands: [left, right], value, adjoint: Some(adjoint), .. } = self.nodes[node]
-            else {
-                continue;
-            };
-            let (a, b) = (self.nodes[left].value, self.nodes[right].value);
-            match code {
-                Code::Unary(function) => {
-                    self.give(left, || chain(functions[usize::from(function)].slope(a, value), adjoint));
-                }
-                Code::Term(is_negated) => {
-                    self.give(left, || Some(if is_negated { -adjoint } else { adjoint }))
-                }
-                _ => {
-                    let op = match code {
-                        Code::Binary(op) => op,
-                        Code::Factors => Binary::Mul,
-                        _ => Binary::Add,
-                    };
-                    self.give(left, || chain(op.left(a, b, value), adjoint));
-                    self.give(right, || chain(op.right(a, b, value), adjoint));
-                }
+    /// Stores each distinct entry of a local derivative in its plane.
+    fn write_block(&mut self, order: Order, operands: [&[Symbol<'a>]; 2]) {
+        let (body, mut planes) = (self.body, 0);
+        let lanes =
+            Access { pointer: 0, word: body.wiring.lane_word(), offset: 0, spread: Spread::Consecutive };
+        let entries = local::entries(body, self.built, order, operands);
+        for (partial, (_, value)) in body.local(order).partials.iter().zip(entries) {
+            if partial.value == Value::Stored(planes) {
+                let place = self.through(Pointer::Block(order, planes), lanes);
+                self.store(Buffer::First, place, Effect::Set, value);
+                planes += 1;
             }
         }
     }
 
-    fn write_adjoints(&mut self) -> Additions {
+    fn write_adjoints(&mut self, adjoints: &[Option<Symbol<'a>>]) -> Additions {
         let (wiring, mut additions) = (&self.body.wiring, Additions::default());
         let mut terms = Vec::new();
-        for (column, node) in wiring.columns.iter().zip(&self.nodes) {
-            if let (&Column::Variables(access, adding), Some(adjoint)) = (column, node.adjoint) {
+        for (column, &adjoint) in wiring.columns.iter().zip(adjoints) {
+            if let (&Column::Variables(access, adding), Some(adjoint)) = (column, adjoint) {
                 terms.push((adding, access, Plane::Adjoints, adjoint));
                 terms.extend(
                     adjoint.tangent().map(|tangent| (adding, access, Plane::AdjointTangents, tangent)),

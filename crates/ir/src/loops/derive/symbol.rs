@@ -40,7 +40,7 @@ impl<'a> Symbol<'a> {
         tangent.map(|value| Self::Node { built, value, tangent: None })
     }
 
-    fn with_tangent(self, tangent: Option<Self>) -> Self {
+    pub(super) fn with_tangent(self, tangent: Option<Self>) -> Self {
         let Self::Node { built, value, .. } = self else { return self };
         Self::Node { built, value, tangent: tangent.map(|tangent| tangent.id(built)) }
     }

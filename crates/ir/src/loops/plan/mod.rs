@@ -72,7 +72,7 @@ struct Pool {
 }
 
 /// A cache line between columns keeps them out of each other's sets.
-fn pitch(lanes: usize) -> usize {
+pub(super) fn pitch(lanes: usize) -> usize {
     if lanes < 16 { lanes } else { (lanes + 1).next_multiple_of(16) }
 }
 

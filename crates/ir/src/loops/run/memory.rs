@@ -67,15 +67,10 @@ impl<F: Float> Areas<F> {
         self.writable(plane, Area::Arena)
     }
 
-    /// The position of each entry of a gathering, and that of its copy.
-    fn pairs(it: &Gathering) -> impl Iterator<Item = (usize, usize)> {
-        (0..it.len).map(|index| (it.origin.wrapping_add_signed(index as isize * it.stride), it.copy + index))
-    }
-
     pub(super) fn gather(&mut self, gathering: &Gathering, plane: Plane) {
         if gathering.area == Area::Arena {
             let arena = self.arena(plane);
-            return Self::pairs(gathering).for_each(|(entry, copy)| arena[copy] = arena[entry]);
+            return gathering.pairs().for_each(|(entry, copy)| arena[copy] = arena[entry]);
         }
         // SAFETY: it was made from a borrow that outlives `self`, and is apart from the arena.
         let input = unsafe { &*self.0[plane as usize][Area::Input as usize] };
@@ -83,14 +78,14 @@ impl<F: Float> Areas<F> {
         if gathering.stride == 1 {
             return copies.copy_from_slice(&input[gathering.origin..][..gathering.len]);
         }
-        copies.iter_mut().zip(Self::pairs(gathering)).for_each(|(copy, (entry, _))| *copy = input[entry]);
+        copies.iter_mut().zip(gathering.pairs()).for_each(|(copy, (entry, _))| *copy = input[entry]);
     }
 
     /// Moves the adjoints of a copy to those of the entries.
     pub(super) fn scatter(&mut self, gathering: &Gathering, plane: Plane) {
         if gathering.area == Area::Arena {
             let arena = self.arena(plane);
-            for (entry, copy) in Self::pairs(gathering) {
+            for (entry, copy) in gathering.pairs() {
                 let adjoint = std::mem::take(&mut arena[copy]);
                 arena[entry] += adjoint;
             }
@@ -106,7 +101,7 @@ impl<F: Float> Areas<F> {
         }
         copies
             .iter_mut()
-            .zip(Self::pairs(gathering))
+            .zip(gathering.pairs())
             .for_each(|(copy, (entry, _))| input[entry] += std::mem::take(copy));
     }
 }

@@ -12,7 +12,8 @@ pub(crate) use self::memory::Aligned;
 use self::memory::Areas;
 use self::tasks::{Desk, Job};
 use super::body::{Pass, Plane};
-use super::{Looped, Step, Timing, Work};
+use super::sparse::Blocks;
+use super::{Assembly, Looped, Step, Timing, Work};
 use crate::native::{NOT_FINITE, STALE};
 
 /// The buffers of one sweep. Where a pair is a value and its tangent, the second is empty without a `tangent`.
@@ -25,6 +26,8 @@ pub struct Sweep<'a, F> {
     pub pushed: [&'a mut [F]; 2],
     /// With a `cotangent`, its product with the Jacobian and the tangent of that.
     pub pulled: [&'a mut [F]; 2],
+    /// A matrix to leave in the planes. A Hessian takes the `cotangent` as its weights.
+    pub assembly: Option<&'a Assembly<F>>,
 }
 
 /// The memory that loops work in. It grows on first use and is then reused.
@@ -33,6 +36,8 @@ pub struct Planes<F> {
     /// The program whose constants are in place, and whose adjoints are all zero.
     owner: u64,
     arenas: [Aligned<F>; 4],
+    /// The numbers of an assembly.
+    pub(super) partials: Aligned<F>,
     desks: Vec<Desk<F>>,
     /// For each body, whether it runs with care, and whether it needed that.
     care: Vec<[bool; 2]>,
@@ -46,7 +51,7 @@ impl<F: Default> Clone for Planes<F> {
 
 impl<F> Planes<F> {
     pub fn bytes(&self) -> usize {
-        self.arenas.iter().map(|arena| size_of_val(&**arena)).sum()
+        self.arenas.iter().chain([&self.partials]).map(|arena| size_of_val(&**arena)).sum()
     }
 
     /// The bodies that met an infinity or a NaN in the last call.
@@ -70,13 +75,19 @@ impl<F: Float> Looped<F> {
             [pulls, pulls && pushes].map(|is| usize::from(is) * inputs)
         );
         assert!(sweep.pushed[0].len() == outputs && sweep.cotangent.is_none_or(|it| it.len() == outputs));
+        assert!(sweep.assembly.is_none_or(|it| it.owner == self.id && !pushes));
         // A panic or an error leaves the planes without an owner.
         let is_owner = std::mem::take(&mut planes.owner) == self.id;
         if !is_owner {
             (planes.arenas, planes.care) = (Default::default(), vec![[false; 2]; self.bodies.len()]);
         }
         let in_use = [true, pushes, pulls, pushes && pulls];
-        limits::within_budget::<F>("compile", self.arena * in_use.iter().filter(|&&is| is).count())?;
+        let partials = sweep.assembly.map_or(0, |it| it.program.len());
+        limits::within_budget::<F>(
+            "compile",
+            partials + self.arena * in_use.iter().filter(|&&is| is).count(),
+        )?;
+        planes.partials.reserve(partials)?;
         for (arena, _) in planes.arenas.iter_mut().zip(in_use).filter(|&(_, is_in_use)| is_in_use) {
             arena.reserve(self.arena)?;
         }
@@ -93,7 +104,8 @@ impl<F: Float> Looped<F> {
                 return Ok(false);
             }
             let mut is_settled = true;
-            for [is_careful, is_needed] in planes.care.iter_mut().filter(|_| pushes || pulls) {
+            for [is_careful, is_needed] in planes.care.iter_mut().filter(|_| pushes || pulls || partials > 0)
+            {
                 let wanted = *is_needed || *is_careful && round >= 2;
                 is_settled &= std::mem::replace(is_careful, wanted) == wanted;
             }
@@ -101,6 +113,7 @@ impl<F: Float> Looped<F> {
                 break;
             }
         }
+        sweep.assembly.inspect(|it| it.program.run(&mut planes.partials));
         for (entries, arena) in sweep.pushed.iter_mut().zip(&planes.arenas) {
             entries.iter_mut().zip(&self.outputs).for_each(|(entry, &place)| *entry = arena[place as usize]);
         }
@@ -113,6 +126,9 @@ impl<F: Float> Looped<F> {
 struct Round<'a, F: Float> {
     looped: &'a Looped<F>,
     areas: Areas<F>,
+    /// Where each loop stores its local derivatives, if there is an assembly, and the address of those.
+    blocks: &'a [Blocks],
+    partials: usize,
     desks: &'a mut Vec<Desk<F>>,
     care: &'a mut [[bool; 2]],
     values: &'static [Plane],
@@ -120,7 +136,7 @@ struct Round<'a, F: Float> {
 }
 
 impl<'a, F: Float> Round<'a, F> {
-    fn new(looped: &'a Looped<F>, sweep: &mut Sweep<F>, planes: &'a mut Planes<F>) -> Self {
+    fn new<'s: 'a>(looped: &'a Looped<F>, sweep: &mut Sweep<'s, F>, planes: &'a mut Planes<F>) -> Self {
         let [x, tangent] =
             [sweep.x, sweep.tangent.unwrap_or_default()].map(|it| ptr::from_ref(it).cast_mut());
         sweep.pulled.iter_mut().for_each(|entries| entries.fill(F::zero()));
@@ -130,6 +146,8 @@ impl<'a, F: Float> Round<'a, F> {
         Self {
             looped,
             areas: Areas([[x, a], [tangent, b], [gradient, c], [product, d]]),
+            blocks: sweep.assembly.map_or(&[], |it| &it.blocks),
+            partials: planes.partials.as_mut_ptr().expose_provenance(),
             desks: &mut planes.desks,
             care: &mut planes.care,
             values: &[Plane::Values, Plane::Tangents][..count],
@@ -189,15 +207,19 @@ impl<'a, F: Float> Round<'a, F> {
         let is_parallel = tasks > 1 && rayon::current_num_threads() > 1;
         let keeps_running_sum = forward && of.running_sum.is_some() && !is_parallel;
         let [is_careful, is_needed] = &mut self.care[of.body];
+        let [first, second] = self.blocks.get(index).copied().unwrap_or_default();
+        let blocks = [first.filter(|_| forward), second.filter(|_| backward)];
         let pass = Pass {
             forward,
             backward,
             tangents,
-            careful: *is_careful && (backward || tangents),
+            careful: *is_careful && (backward || tangents || blocks[0].is_some()),
             keeps_running_sum,
+            blocks: blocks.map(|start| start.is_some()),
         };
         let kernel = self.looped.bodies[of.body].kernel(pass, self.looped.generator);
-        let alarms = Job { of, kernel, rows, tasks }.run(&mut self.areas, self.desks, is_parallel)?;
+        let blocks = blocks.map(|start| self.partials + start.unwrap_or(0) * size_of::<F>());
+        let alarms = Job { of, kernel, rows, tasks, blocks }.run(&mut self.areas, self.desks, is_parallel)?;
         *is_needed |= alarms & NOT_FINITE != 0;
         if let Some((terms, sum)) = of.running_sum.as_ref().filter(|_| !keeps_running_sum) {
             for &plane in values {

@@ -1,6 +1,7 @@
 //! Runs one pass over some rows of a loop, on several threads if it is large.
 
 use std::ops::Range;
+use std::ptr;
 
 use dualtape_core::{Error, Float};
 use rayon::iter::{IndexedParallelIterator, IntoParallelRefMutIterator, ParallelIterator};
@@ -23,6 +24,8 @@ pub(super) struct Job<'a, F> {
     pub(super) kernel: &'a Kernel,
     pub(super) rows: Range<usize>,
     pub(super) tasks: usize,
+    /// The address of its block of local derivatives of each order, where the kernel stores one.
+    pub(super) blocks: [usize; 2],
 }
 
 impl<F: Float> Job<'_, F> {
@@ -83,6 +86,10 @@ impl<F: Float> Job<'_, F> {
         let address = |&pointer: &Pointer| match pointer {
             Pointer::Scratch => own.wrapping_add(scratch),
             Pointer::Own => own,
+            Pointer::Block(order, plane) => {
+                ptr::with_exposed_provenance_mut::<F>(self.blocks[order as usize])
+                    .wrapping_add(plane * self.of.pitch())
+            }
             Pointer::Shared(base, plane) | Pointer::AddedTo(base, plane) => match &self.of.bases
                 [base as usize]
             {
@@ -105,7 +112,8 @@ impl<F: Float> Job<'_, F> {
         {
             for runnable in [main].into_iter().chain(deferred) {
                 // SAFETY: the plan made every access from the place of a value in the area that its base names,
-                // and the call has checked the lengths of those. The desk has room for the rest. A task adds to
+                // and the call has checked the lengths of those. The assembly has a plane for each block, and the
+                // desk has room for the rest. A task adds to
                 // a private copy wherever another could reach the same entry.
                 desk.alarms |= unsafe { runnable.run::<F>(&desk.pointers, window) };
             }

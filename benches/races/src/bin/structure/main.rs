@@ -1,0 +1,38 @@
+//! Jacobians with structure, on one thread. A Python with jax and casadi adds those peers.
+//!
+//! ```text
+//! dense [PYTHON]    the README's Jacobian and per-sample gradients, beside the least possible work
+//! sparse [PYTHON]   compiled sparse Jacobians and Hessians, beside the plain function
+//! growth            the same with 10⁵ and with 10⁶ unknowns
+//! small             operations on 4 entries, and a Kalman filter
+//! ```
+
+#[path = "../../../../../tests/support/brusselator.rs"]
+#[expect(dead_code, reason = "the races of large problems use the rest")]
+mod brusselator;
+mod dense;
+mod peer;
+#[path = "../../../../../tests/support/problems.rs"]
+mod problems;
+mod small;
+mod sparse;
+
+type Outcome = Result<(), dualtape::Error>;
+
+fn main() -> Outcome {
+    races::use_one_thread();
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let peer = arguments.get(1).map(|python| peer::Peer::start(python));
+    match arguments.first().map(String::as_str) {
+        Some("dense") => dense::run(peer.as_ref()),
+        Some("sparse") => sparse::run(peer.as_ref()),
+        Some("growth") => sparse::growth(),
+        Some("small") => small::run(),
+        _ => Err(dualtape::Error::user("give one of: dense, sparse, growth, small")),
+    }
+}
+
+/// What must agree, whatever the order of the entries.
+fn checksum<'a>(entries: impl IntoIterator<Item = &'a f64>) -> Vec<f64> {
+    vec![entries.into_iter().map(|entry| entry * entry).sum()]
+}

@@ -1,0 +1,26 @@
+//! The peers that live in `structure.py`.
+
+use std::cell::RefCell;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+pub struct Peer(RefCell<Child>);
+
+impl Peer {
+    pub fn start(python: &str) -> Self {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/python/structure.py");
+        let child = Command::new(python).arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        Self(RefCell::new(child.expect("Python starts")))
+    }
+
+    /// The least seconds of a call within one turn, and the checksum of its result.
+    pub fn turn(&self, name: &str, length: Duration) -> (f64, Vec<f64>) {
+        let (mut child, mut line) = (self.0.borrow_mut(), String::new());
+        writeln!(child.stdin.as_mut().expect("it is piped"), "{} {name}", length.as_secs_f64())
+            .expect("it listens");
+        BufReader::new(child.stdout.as_mut().expect("it is piped")).read_line(&mut line).expect("it answers");
+        let numbers: Vec<f64> = line.split_whitespace().map(|word| word.parse().expect("a number")).collect();
+        (numbers[0], numbers[1..].to_vec())
+    }
+}

@@ -1,0 +1,139 @@
+//! Traces a recording of many small tensors again as scalars, so that its loops can be found.
+//!
+//! The scalars are then differentiated in place of the primitives' rules, so only built-in operations qualify.
+
+use dualtape_core::plumbing::{Level, Meaning};
+use dualtape_core::table::{Binary, BinaryOp, Unary, UnaryOp};
+use dualtape_core::{Error, Float};
+
+use super::replay::scalar;
+use super::{Call, Node, Recording, Source, Trace, Traced, algebra, trace};
+use crate::graph::{Id, Op};
+use crate::lower::{Arithmetic, is_built_in, recipe};
+
+/// With fewer tensors, straight-line code is as quick.
+const FEWEST_TENSORS: usize = 256;
+/// Beyond this many entries, or terms of a product, a kernel is quicker than scalar code.
+const MOST_ENTRIES: usize = 64;
+const MOST_TERMS: usize = 512;
+
+struct Tracer;
+
+impl<F: Float> Arithmetic<Traced<F>> for Tracer {
+    fn zero(&mut self) -> Traced<F> {
+        Traced::default()
+    }
+
+    fn unary(&mut self, op: Unary, a: Traced<F>) -> Traced<F> {
+        op.of(a)
+    }
+
+    fn binary(&mut self, op: Binary, a: Traced<F>, b: Traced<F>) -> Traced<F> {
+        op.of(a, b)
+    }
+}
+
+impl<F: Float> Recording<F> {
+    /// The same function without tensors, traced at `inputs`, where it holds.
+    ///
+    /// `None` unless it has many tensors, all of them small, and takes at most `limit` operations.
+    pub fn scalarized(&self, inputs: [&[F]; 4], limit: usize) -> Option<Trace<F>> {
+        let qualifies = self.tensors.iter().all(|tensor| match &tensor.source {
+            Source::Applied { op, .. } if op.meaning() == Meaning::Factors => true,
+            Source::Applied { op, inputs, .. } => {
+                let len = tensor.shape.iter().product::<usize>();
+                let is_small =
+                    |&input: &Id| self.tensor(input).shape.iter().product::<usize>() <= MOST_ENTRIES;
+                let is_arithmetic = is_built_in(&**op);
+                (1..=MOST_ENTRIES).contains(&len)
+                    && (is_arithmetic || op.meaning() != Meaning::Opaque)
+                    && (!is_arithmetic || inputs.iter().all(is_small))
+            }
+            _ => true,
+        });
+        let mut body = |inputs: [&[Traced<F>]; 4]| {
+            self.replay_as_scalars(inputs).ok_or_else(|| Error::user("a kernel is needed"))
+        };
+        (qualifies && self.tensors.len() >= FEWEST_TENSORS)
+            .then(|| trace(inputs, limit, false, &mut body).ok()?)?
+    }
+
+    fn replay_as_scalars(&self, inputs: [&[Traced<F>]; 4]) -> Option<[Vec<Traced<F>>; 3]> {
+        let index = |id: Id| match self.nodes[id as usize] {
+            Node::Tensor(index) => index as usize,
+            node => unreachable!("{node:?} is not a tensor"),
+        };
+        let mut last_uses = vec![0; self.tensors.len()];
+        for (position, &node) in self.nodes.iter().enumerate() {
+            self.tensors_read(node).iter().for_each(|&id| last_uses[index(id)] = position);
+        }
+        let (mut scalars, mut tensors) = (Vec::with_capacity(self.nodes.len()), Vec::<Vec<Traced<F>>>::new());
+        for (position, &node) in self.nodes.iter().enumerate() {
+            scalars.push(match node {
+                // Sharing has ordered the operands by age, which differs among the steps of a loop for constants.
+                Node::Scalar(Op::Binary(op @ (Binary::Add | Binary::Mul), a, b))
+                    if !Traced::is_provisional(&scalars[a as usize]) =>
+                {
+                    op.of(scalars[b as usize], scalars[a as usize])
+                }
+                Node::Scalar(op) => scalar(op, &scalars, inputs).ok()?,
+                Node::Entry(tensor, at) => tensors[index(tensor)][at],
+                Node::Tensor(own) => {
+                    let tensor = &self.tensors[own as usize];
+                    tensors.push(match &tensor.source {
+                        Source::Constant(values) => {
+                            values.view().iter().map(|&value| Traced::from_float(value)).collect()
+                        }
+                        Source::Scalars(ids) => ids.iter().map(|&id| scalars[id as usize]).collect(),
+                        Source::Applied { op, inputs, .. } => {
+                            let shapes: Vec<&[usize]> =
+                                inputs.iter().map(|&id| &self.tensor(id).shape[..]).collect();
+                            let entries: Vec<&[Traced<F>]> =
+                                inputs.iter().map(|&id| &tensors[index(id)][..]).collect();
+                            apply(&**op, &shapes, &entries, &tensor.shape)?
+                        }
+                    });
+                    Traced::default()
+                }
+            });
+            let spent = self
+                .tensors_read(node)
+                .into_iter()
+                .map(index)
+                .filter(|&tensor| last_uses[tensor] == position);
+            spent.for_each(|tensor| tensors[tensor] = Vec::new());
+        }
+        Some(self.outputs.each_ref().map(|ids| ids.iter().map(|&id| scalars[id as usize]).collect()))
+    }
+
+    fn tensors_read(&self, node: Node) -> smallvec::SmallVec<[Id; 4]> {
+        match node {
+            Node::Entry(tensor, _) => smallvec::smallvec![tensor],
+            Node::Tensor(own) if let Source::Applied { inputs, .. } = &self.tensors[own as usize].source => {
+                inputs[..].into()
+            }
+            _ => Default::default(),
+        }
+    }
+}
+
+fn apply<F: Float>(
+    op: &dyn Call<F>,
+    shapes: &[&[usize]],
+    entries: &[&[Traced<F>]],
+    shape: &[usize],
+) -> Option<Vec<Traced<F>>> {
+    match op.meaning() {
+        Meaning::Factors => Some(Vec::new()),
+        Meaning::Reshape => Some(entries[0].to_vec()),
+        Meaning::Opaque | Meaning::Linear | Meaning::Product => {
+            Some(recipe(op, shapes, shape, MOST_TERMS)?.follow(&mut Tracer, &entries.concat()))
+        }
+        meaning => {
+            let is_solve = matches!(meaning, Meaning::Solve | Meaning::SolveLower | Meaning::SolveUpper);
+            let &[order @ 1..=8, _] = shapes[0] else { return None };
+            (shape.len() <= 2).then_some(())?;
+            algebra::apply(meaning, order, entries[0], if is_solve { entries[1] } else { &[] })
+        }
+    }
+}
