@@ -13,7 +13,7 @@ fn assert_loops(f: &Compiled<'_>) {
 
 #[test]
 fn a_kalman_filter_is_one_loop() -> Outcome {
-    let (logs, mut gradient, mut operations) = (ripple(6, 1.0), [0.0; 6], Vec::new());
+    let (logs, mut gradient) = (ripple(6, 1.0), [0.0; 6]);
     for steps in [40, 120] {
         let readings = ripple(2 * steps, 0.0);
         let mut f = compile(|logs| kalman(logs, &readings), &Array1::from(ripple(6, 4.0)))?;
@@ -21,9 +21,12 @@ fn a_kalman_filter_is_one_loop() -> Outcome {
         assert_close([&value], &[kalman_on_arrays(&logs, &readings)], 1e-12);
         assert_close(&gradient, &gradfwd(|logs| kalman_on_arrays(logs, &readings), &logs)?, 1e-11);
         assert_loops(&f);
-        operations.push(f.stats().operations());
+        // The largest body is a whole step. The first and the last few steps may differ from it.
+        let report = f.report().to_string();
+        let numbers: Vec<usize> =
+            report.lines().nth(1).unwrap().split(' ').filter_map(|word| word.parse().ok()).collect();
+        assert!(numbers[0] > 500 && numbers[1] + 4 >= steps, "{report}");
     }
-    assert!(operations[1] < operations[0] * 3 / 2, "{operations:?}");
     Ok(())
 }
 

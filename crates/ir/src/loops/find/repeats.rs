@@ -1,7 +1,10 @@
 //! Finds the runs in which a few pieces follow each other again and again, and makes each period one piece.
 
+use rustc_hash::FxHashSet;
+
 use super::{Flow, LARGEST_BODY, templates, variables};
 use crate::graph::Id;
+use crate::trace::Code;
 
 /// The periods that make a loop, and those that make one worth unrolling its inner loops for.
 const FEWEST: usize = 8;
@@ -10,6 +13,8 @@ const FEWEST_AROUND_LOOPS: usize = 32;
 const SAMPLE: usize = 16;
 /// A recurrence of fewer operations is unrolled, so that its state stays in registers.
 pub(super) const SHORTEST_STEP: usize = 24;
+/// In a recurrence, inner loops with less work than this on average cost more to start than their lanes save.
+const LEAST_INNER_WORK: usize = 64;
 /// The pieces whose shapes together suggest a period.
 const CONTEXT: usize = 8;
 
@@ -35,6 +40,7 @@ enum Dependence {
 struct Finder<'a> {
     flow: &'a Flow<'a>,
     starts: &'a [Id],
+    kinds: &'a [u32],
 }
 
 impl Finder<'_> {
@@ -92,6 +98,14 @@ impl Finder<'_> {
         }
     }
 
+    /// Whether a period is many small loops, such as the matrix products of a filter.
+    fn is_fragmented(&self, run: Run) -> bool {
+        let kinds: FxHashSet<u32> = self.kinds[run.first..][..run.period].iter().copied().collect();
+        let period = &self.flow.instructions[self.start(run, 0)..self.start(run, 1)];
+        let work = period.iter().map(|it| if matches!(it.code, Code::Unary(_)) { 8 } else { 1 });
+        kinds.len() > 4 && work.sum::<usize>() < LEAST_INNER_WORK * kinds.len()
+    }
+
     /// The run to join, if any. `wide` marks the pieces that are lanes of a loop already.
     fn judge(&self, run: Run, end: usize, wide: &mut [bool]) -> Option<Run> {
         let len = self.start(run, 1) - self.start(run, 0);
@@ -109,7 +123,7 @@ impl Finder<'_> {
                 1
             }
             Dependence::Chain { is_dense: true } if !has_loops => SHORTEST_STEP.div_ceil(len).min(run.count),
-            Dependence::Chain { .. } if !has_loops => 1,
+            Dependence::Chain { .. } if !has_loops || self.is_fragmented(run) => 1,
             _ => return None,
         };
         Some(Run { period: run.period * unrolled, count: run.count / unrolled, ..run })
@@ -119,7 +133,7 @@ impl Finder<'_> {
 
 /// The starts of the pieces after one round of joining, or `None` if nothing joins. `wide` follows the pieces.
 pub(super) fn join(flow: &Flow, starts: &[Id], kinds: &[u32], wide: &mut Vec<bool>) -> Option<Vec<Id>> {
-    let finder = Finder { flow, starts };
+    let finder = Finder { flow, starts, kinds };
     let is_free = |piece: usize| !flow.barriers[starts[piece] as usize];
     let same = |a: usize, b: usize| kinds[a] == kinds[b] && is_free(a) && is_free(b);
     let (mut latest, mut tried) = (vec![usize::MAX; 1 << 14], [(0, 0); 256]);
