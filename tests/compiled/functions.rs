@@ -67,3 +67,13 @@ fn it_steps_a_checkpointed_simulation() -> Outcome {
     assert_eq!(gradient, [1024.0, 3.0 * 10.0 * 512.0]);
     Ok(())
 }
+
+#[test]
+fn a_tensor_passes_through_without_becoming_scalars() -> Outcome {
+    let step = compile(|u| [u[0] * u[1], u[1]], &[1.0_f64, 1.0])?.into_function();
+    let twice = |x: &Tensor<dualtape::Var>| Ok(step.eval_tensor(&step.eval_tensor(x)?)?.at(&[0]));
+    assert_eq!(grad(twice, &ndarray::array![[2.0], [3.0]])?, ndarray::array![[9.0], [12.0]]);
+    let error = grad(twice, &ndarray::array![2.0, 3.0, 4.0]).unwrap_err();
+    assert!(error.to_string().contains("holds 3 entries, but 2 are due"), "{error}");
+    Ok(())
+}

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use dualtape_core::builtin::Reshape;
 use dualtape_core::limits;
 use dualtape_core::plumbing::stacked_shape;
 use dualtape_core::table::{BinaryOp, StrongMul};
@@ -81,9 +82,15 @@ impl<F: Float> CompiledFunction<F> {
     /// If `x` has another length than the traced point, the closure fails, or it returns another number of outputs
     /// than when it was last traced. A third derivative through it fails with [`ErrorKind::MissingRule`].
     pub fn eval<S: Number<Float = F>>(&self, x: &[S]) -> Result<Vec<S>, Error> {
-        Node { of: self.0.clone(), kind: Kind::Value }
-            .apply([Tensor::try_from_scalars(&[x.len()], x)?])?
-            .into_scalars()
+        self.eval_tensor(&Tensor::try_from_scalars(&[x.len()], x)?)?.into_scalars()
+    }
+
+    /// The same from a tensor's row-major entries to a vector. A large state is quicker to pass on in this form.
+    ///
+    /// # Errors
+    /// As for [`eval`](Self::eval).
+    pub fn eval_tensor<S: Number<Float = F>>(&self, x: &Tensor<S>) -> Result<Tensor<S>, Error> {
+        Node { of: self.0.clone(), kind: Kind::Value }.apply([Reshape::to(&[x.len()], x.clone())?])
     }
 }
 
@@ -143,20 +150,19 @@ impl<F: Float> Node<F> {
     /// Writes the result for one vector of each stack.
     fn compute(&self, x: &[F], [a, b]: [&[F]; 2], out: &mut [F]) -> Result<(), Error> {
         let Shared { inputs, outputs, plain, weighted } = &*self.of;
-        let unread = |len| limits::zeros::<F>(NAME, len);
         let curve = |f: &mut Compiled<F>, tangent: &[F], product: &mut [F]| {
-            f.hvp_into(x, tangent, &mut unread(*inputs)?, product)
+            unread(*inputs, |gradient| f.hvp_into(x, tangent, gradient, product).map(drop))
         };
         match self.kind {
             Kind::Value => plain.with(|f| f.value_into(x, out)),
-            Kind::Pushed => plain.with(|f| f.jvp_into(x, a, &mut unread(*outputs)?, out)),
-            Kind::Pulled => plain.with(|f| f.vjp_into(x, a, &mut unread(*outputs)?, out)),
+            Kind::Pushed => plain.with(|f| unread(*outputs, |value| f.jvp_into(x, a, value, out))),
+            Kind::Pulled => plain.with(|f| unread(*outputs, |value| f.vjp_into(x, a, value, out))),
             Kind::PulledAlong => weighted.with(|f| {
                 f.last_parameters(*outputs).copy_from_slice(b);
-                curve(f, a, out).map(drop)
+                curve(f, a, out)
             }),
             Kind::PushedAlong => weighted.with(|f| {
-                let mut product = unread(*inputs)?;
+                let mut product = limits::zeros(NAME, *inputs)?;
                 for (output, entry) in out.iter_mut().enumerate() {
                     let weights = f.last_parameters(*outputs);
                     weights.fill(F::zero());
@@ -168,6 +174,21 @@ impl<F: Float> Node<F> {
             }),
         }
     }
+}
+
+/// A tensor that `fill` overwrites, in reused memory.
+fn written<F: Float>(
+    shape: &[usize],
+    fill: impl FnOnce(&mut [F]) -> Result<(), Error>,
+) -> Result<Tensor<F>, Error> {
+    let mut outcome = Ok(());
+    let tensor = Tensor::build(NAME, shape, |entries| outcome = fill(entries))?;
+    outcome.map(|()| tensor)
+}
+
+/// Lends a buffer for a result that is not wanted.
+fn unread<F: Float>(len: usize, fill: impl FnOnce(&mut [F]) -> Result<(), Error>) -> Result<(), Error> {
+    written(&[len], fill).map(drop)
 }
 
 fn third_order() -> Error {
@@ -206,11 +227,12 @@ impl<F: Float> Primitive<F> for Node<F> {
                 &stack.as_slice().expect("it was made consecutive")[index * len..][..len]
             })
         };
-        let mut entries = limits::zeros(NAME, limits::entry_count(NAME, shape)?)?;
-        for (index, out) in entries.chunks_exact_mut(shape[shape.len() - 1].max(1)).enumerate() {
-            self.compute(vector(0, 0), [1, 2].map(|input| vector(input, index)), out)?;
-        }
-        Tensor::from_vec(shape, entries)
+        written(shape, |entries| {
+            let mut vectors = entries.chunks_exact_mut(shape[shape.len() - 1].max(1)).enumerate();
+            vectors.try_for_each(|(index, out)| {
+                self.compute(vector(0, 0), [1, 2].map(|input| vector(input, index)), out)
+            })
+        })
     }
 
     fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {

@@ -1,6 +1,7 @@
 //! A long simulation whose step is a compiled function.
 
-use dualtape::{Checkpointed, CompiledFunction, Scalar, Step, compile, value_and_grad};
+use dualtape::CompiledFunction;
+use dualtape::prelude::*;
 use races::{alone, peak_megabytes};
 
 use crate::{Outcome, draws};
@@ -58,10 +59,15 @@ pub fn run() -> Outcome {
     let (plain_seconds, value) = alone(20, || plain(&speed));
     let shifted = |by: f64| plain(&speed.iter().map(|speed| speed + by).collect::<Vec<f64>>());
     let slope = (shifted(1e-7) - shifted(-1e-7)) / 2e-7;
-    for (way, is_checkpointed) in [("a loop of calls", false), ("`Checkpointed`", true)] {
+    for way in ["a loop of `eval_tensor`", "a loop of `eval`", "`Checkpointed`"] {
         let run = |speed: &[dualtape::Var]| {
             let mut state: Vec<dualtape::Var> = start.iter().map(|&u| u.into()).collect();
-            if is_checkpointed {
+            if way.ends_with("tensor`") {
+                let [state, speed] = [&state[..], speed].map(|it| Tensor::from_scalars(&[it.len()], it));
+                let step = |state, _| stride.eval_tensor(&Tensor::concatenate(0, &[state, speed.clone()]));
+                return Ok(energy(&(0..STEPS / STRIDE).try_fold(state, step)?.to_scalars()));
+            }
+            if way == "`Checkpointed`" {
                 return Ok(energy(&simulation.eval(&state, speed)?));
             }
             for _ in 0..STEPS / STRIDE {

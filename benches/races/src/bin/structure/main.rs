@@ -4,6 +4,7 @@
 //! dense [PYTHON]    the README's Jacobian and per-sample gradients, beside the least possible work
 //! sparse [PYTHON]   compiled sparse Jacobians and Hessians, beside the plain function
 //! growth            the same with 10⁵ and with 10⁶ unknowns
+//! ipopt             the share of a swing-up's time that derivatives take, with the feature `ipopt`
 //! small             operations on 4 entries, and a Kalman filter
 //! ```
 
@@ -11,6 +12,8 @@
 #[expect(dead_code, reason = "the races of large problems use the rest")]
 mod brusselator;
 mod dense;
+#[cfg(feature = "ipopt")]
+mod optimiser;
 mod peer;
 #[path = "../../../../../tests/support/problems.rs"]
 mod problems;
@@ -27,8 +30,10 @@ fn main() -> Outcome {
         Some("dense") => dense::run(peer.as_ref()),
         Some("sparse") => sparse::run(peer.as_ref()),
         Some("growth") => sparse::growth(),
+        #[cfg(feature = "ipopt")]
+        Some("ipopt") => optimiser::run(),
         Some("small") => small::run(),
-        _ => Err(dualtape::Error::user("give one of: dense, sparse, growth, small")),
+        _ => Err(dualtape::Error::user("give one of: dense, sparse, growth, ipopt, small")),
     }
 }
 

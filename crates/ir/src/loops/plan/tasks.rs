@@ -8,6 +8,7 @@ use crate::loops::{Area, Base};
 
 /// A task of fewer cycles is not worth waking a thread for.
 const SHORTEST_TASK: usize = 60_000;
+/// Each has a bit in one word while they run.
 const MOST_TASKS: usize = 32;
 
 /// The entries that the adjoints of one column are added to.

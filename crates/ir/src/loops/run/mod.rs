@@ -217,16 +217,13 @@ impl<'a, F: Float> Round<'a, F> {
             keeps_running_sum,
             blocks: blocks.map(|start| start.is_some()),
         };
-        let kernel = self.looped.bodies[of.body].kernel(pass, self.looped.generator);
+        let body = &self.looped.bodies[of.body];
+        let (kernel, lane_word) =
+            (body.kernel(pass, self.looped.generator), body.wiring.lane_word().unwrap_or(0) as usize);
         let blocks = blocks.map(|start| self.partials + start.unwrap_or(0) * size_of::<F>());
-        let alarms = Job { of, kernel, rows, tasks, blocks }.run(&mut self.areas, self.desks, is_parallel)?;
+        let job = Job { of, kernel, rows, tasks, lane_word, blocks };
+        let alarms = job.run(&mut self.areas, self.desks, is_parallel, values)?;
         *is_needed |= alarms & NOT_FINITE != 0;
-        if let Some((terms, sum)) = of.running_sum.as_ref().filter(|_| !keeps_running_sum) {
-            for &plane in values {
-                let arena = self.areas.arena(plane);
-                arena[*sum] = sums::in_order(arena[*sum], &arena[terms.clone()]);
-            }
-        }
         for &plane in adjoints {
             of.gatherings
                 .iter()

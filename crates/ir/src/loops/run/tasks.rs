@@ -1,12 +1,14 @@
 //! Runs one pass over some rows of a loop, on several threads if it is large.
 
 use std::ops::Range;
-use std::ptr;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::{ptr, slice};
 
 use dualtape_core::{Error, Float};
-use rayon::iter::{IndexedParallelIterator, IntoParallelRefMutIterator, ParallelIterator};
 
 use super::memory::{Aligned, Areas};
+use super::sums::in_order;
 use crate::loops::body::{Kernel, Plane, Pointer, WINDOW};
 use crate::loops::{Area, Base, Loop};
 use crate::native::NOT_FINITE;
@@ -24,6 +26,8 @@ pub(super) struct Job<'a, F> {
     pub(super) kernel: &'a Kernel,
     pub(super) rows: Range<usize>,
     pub(super) tasks: usize,
+    /// The word that numbers the first copy of a row, if it has terms.
+    pub(super) lane_word: usize,
     /// The address of its block of local derivatives of each order, where the kernel stores one.
     pub(super) blocks: [usize; 2],
 }
@@ -54,28 +58,71 @@ impl<F: Float> Job<'_, F> {
                     .fold(self.kernel.main.scratch(), |most, it| most.max(it.scratch()))
     }
 
-    /// Returns the alarms.
+    /// Returns the alarms. On threads it also adds up the running sum, in the planes `summed`.
     pub(super) fn run(
         &self,
         areas: &mut Areas<F>,
         desks: &mut Vec<Desk<F>>,
         is_parallel: bool,
+        summed: &[Plane],
     ) -> Result<u8, Error> {
         let (count, scratch) = (if is_parallel { self.tasks } else { 1 }, self.scratch());
         desks.resize_with(desks.len().max(count), Desk::default);
         let desks = &mut desks[..count];
         desks.iter_mut().try_for_each(|desk| desk.memory.reserve(scratch.end))?;
         if is_parallel {
-            desks
-                .par_iter_mut()
-                .enumerate()
-                .for_each(|(task, desk)| self.work(task, areas, desk, scratch.start));
+            self.share(areas, desks, scratch.start, summed);
             return Ok(desks.iter().fold(0, |alarms, desk| alarms | self.merge(areas, desk)));
         }
         Ok((0..self.tasks).fold(0, |alarms, task| {
             self.work(task, areas, &mut desks[0], scratch.start);
             alarms | self.merge(areas, &desks[0])
         }))
+    }
+
+    /// Threads take the tasks in order. Between its own, the caller adds the terms of those that are done, so that
+    /// little of the sum is left for the end.
+    fn share(&self, areas: &Areas<F>, desks: &mut [Desk<F>], scratch: usize, summed: &[Plane]) {
+        let (waiting, done) = (Mutex::new(desks.iter_mut().enumerate()), AtomicU64::new(0));
+        let take_one = || {
+            let next = waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
+            let Some((task, desk)) = next else { return false };
+            self.work(task, areas, desk, scratch);
+            done.fetch_or(1 << task, Ordering::Release);
+            true
+        };
+        let mut added = 0;
+        let mut catch_up = || {
+            let complete = done.load(Ordering::Acquire).trailing_ones() as usize;
+            let Some((terms, sum)) = &self.of.running_sum else { return };
+            let copies = std::mem::replace(&mut added, self.first_copy(complete))..added;
+            for arena in summed.iter().map(|&plane| areas.start(plane, Area::Arena)) {
+                // SAFETY: both are places of the arena. The tasks that write these terms are done, and none
+                // touches the sum.
+                unsafe {
+                    let terms = slice::from_raw_parts(arena.add(terms.start + copies.start), copies.len());
+                    *arena.add(*sum) = in_order(*arena.add(*sum), terms);
+                }
+            }
+        };
+        rayon::in_place_scope(|scope| {
+            (1..self.tasks.min(rayon::current_num_threads()))
+                .for_each(|_| scope.spawn(|_| while take_one() {}));
+            while take_one() {
+                catch_up();
+            }
+        });
+        catch_up();
+    }
+
+    fn first_row(&self, task: usize) -> usize {
+        self.rows.start + self.rows.len() * task / self.tasks
+    }
+
+    /// The first copy of a task of a large loop, or the number of copies after the last task.
+    fn first_copy(&self, task: usize) -> usize {
+        let word = self.first_row(task) * self.kernel.main.walk().words + self.lane_word;
+        if task < self.tasks { self.of.table[word] as usize } else { self.of.copies }
     }
 
     fn work(&self, task: usize, areas: &Areas<F>, desk: &mut Desk<F>, scratch: usize) {
@@ -104,8 +151,8 @@ impl<F: Float> Job<'_, F> {
             desk.pointers[index] =
                 own.wrapping_add(copy.start + base.start).wrapping_sub(first).expose_provenance();
         }
-        let bound = |task: usize| self.rows.start + self.rows.len() * task / self.tasks;
-        let rows = if self.tasks == 1 { self.rows.clone() } else { bound(task)..bound(task + 1) };
+        let rows =
+            if self.tasks == 1 { self.rows.clone() } else { self.first_row(task)..self.first_row(task + 1) };
         let table = &self.of.table[rows.start * walk.words..rows.end * walk.words];
         desk.alarms = 0;
         for window in table.chunks(if deferred.is_empty() { table.len().max(1) } else { WINDOW * walk.words })

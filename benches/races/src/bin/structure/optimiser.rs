@@ -1,0 +1,26 @@
+//! Where the time of a solve with Ipopt goes.
+
+#[path = "../../../../../tests/integrations/solvers/src/ipopt/mod.rs"]
+#[expect(dead_code, reason = "its tests use the rest")]
+mod ipopt;
+#[path = "../../../../../tests/integrations/solvers/tests/swing_up/mod.rs"]
+mod swing_up;
+
+use self::ipopt::{Program, Setting, solve};
+use crate::{Outcome, problems};
+
+pub fn run() -> Outcome {
+    let program = swing_up::SwingUp { knots: 1000 };
+    for _ in 0..3 {
+        let (seconds, solution) =
+            races::alone(1, || solve(&program, &program.start(), &[(c"print_level", Setting::Integer(0))]));
+        let solution = solution?;
+        let [before, during] =
+            [solution.preparation, solution.evaluation].map(|time| 100.0 * time.as_secs_f64() / seconds);
+        println!(
+            "effort {:.4} in {seconds:.2} s: {before:.1}% to prepare, {during:.1}% in values and derivatives",
+            solution.objective
+        );
+    }
+    Ok(())
+}
