@@ -37,3 +37,18 @@ mod optimisation {
         Ok(())
     }
 }
+
+mod export {
+    use super::*;
+
+    #[test]
+    fn derivatives_become_source() -> Outcome {
+        let f = compile(|x| x[0] * x[1].sin(), &[1.0_f64, 2.0])?;
+        let code = f.export("swing").gradient().hessian();
+        assert!(code.to_rust()?.contains("pub fn swing_gradient("));
+        // Each function returns 0, or the number of a guard that failed. `parameters` may be null if there are none.
+        let head = "int swing_gradient(const double *x, const double *parameters, double *value, double *gradient)";
+        assert!(code.to_c()?.contains(head) && code.to_c()?.contains("int swing_hessian("));
+        Ok(())
+    }
+}

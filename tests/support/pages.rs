@@ -16,6 +16,8 @@ pages! {
     conventions "docs/conventions.md";
     custom_rules "docs/custom-rules.md";
     ecosystem "docs/ecosystem.md";
+    #[cfg(feature = "compile")]
+    export "docs/export.md";
     from_jax "docs/from-jax.md";
     gradient_checking "docs/gradient-checking.md";
     jacobians "docs/jacobians.md";

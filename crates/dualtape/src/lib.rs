@@ -31,7 +31,7 @@ pub use crate::check::{
 };
 #[cfg(feature = "compile")]
 pub use crate::compiled::{
-    Batch, CompileReport, CompileStats, Compiled, CompiledFunction, Rows, Scan, Traced, compile,
+    Batch, CompileReport, CompileStats, Compiled, CompiledFunction, Export, Rows, Scan, Traced, compile,
     compile_batch, compile_scan, compile_with,
 };
 pub use crate::custom::CustomRule;

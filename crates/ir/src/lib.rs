@@ -9,6 +9,9 @@
 
 mod batch;
 #[doc(hidden)]
+pub mod export;
+mod formula;
+#[doc(hidden)]
 pub mod graph;
 mod loops;
 mod lower;

@@ -50,8 +50,15 @@ fn loops_are_interpreted() -> Result<(), Error> {
     let looped = Looped::new(sum_of_squares(999)?, Some(&Denied)).expect("it repeats");
     let (mut value, mut gradient) = ([0.0], [0.0; 999]);
     let (pushed, pulled) = ([&mut value[..], &mut []], [&mut gradient[..], &mut []]);
-    let mut sweep =
-        Sweep { x: &[3.0; 999], parameters: &[], tangent: None, cotangent: Some(&[1.0]), pushed, pulled };
+    let mut sweep = Sweep {
+        x: &[3.0; 999],
+        parameters: &[],
+        tangent: None,
+        cotangent: Some(&[1.0]),
+        pushed,
+        pulled,
+        assembly: None,
+    };
     assert!(looped.sweep(&mut sweep, &mut Planes::default())?);
     assert_eq!((value, gradient, looped.refusal()), ([8991.0], [6.0; 999], Some("permission denied")));
     Ok(())

@@ -10,6 +10,7 @@ mod cache;
 mod derive;
 mod differentiate;
 mod dispatch;
+mod export;
 mod function;
 mod host;
 mod matrices;
@@ -26,6 +27,7 @@ pub use dualtape_ir::Traced;
 
 pub use self::batch::{Batch, compile_batch};
 pub use self::cache::CompileStats;
+pub use self::export::Export;
 pub use self::function::CompiledFunction;
 pub use self::point::{Compiled, compile, compile_with};
 pub use self::report::CompileReport;

@@ -65,7 +65,7 @@ where
     let mut source = Source::new(shaped_like(x, f), [entries.len(), 0, parameters.len()])?;
     dispatch::trace(&mut source, [&entries, &[], parameters, &[]])?;
     let (caches, memory, hidden) = Default::default();
-    Ok(Compiled { source, caches, parameters: parameters.to_vec(), memory, hidden })
+    Ok(Compiled { source, point: entries.into(), caches, parameters: parameters.to_vec(), memory, hidden })
 }
 
 /// A closure as machine code. See [`compile`].
@@ -78,6 +78,8 @@ where
 #[derive(Clone)]
 pub struct Compiled<'f, F: Float = f64> {
     pub(super) source: Source<'f, F>,
+    /// Where it was first traced.
+    pub(super) point: Arc<[F]>,
     caches: Box<[Cache<Variant<F>>; MODES]>,
     parameters: Vec<F>,
     memory: Memory<F>,
@@ -91,6 +93,7 @@ impl<'f, F: Float> Compiled<'f, F> {
         parameters.resize(source.lens[2], F::zero());
         Self {
             source,
+            point: self.point.clone(),
             caches: Box::default(),
             parameters,
             memory: Memory::default(),

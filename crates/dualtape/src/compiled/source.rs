@@ -22,7 +22,7 @@ pub(super) type Closure<'f, F> =
 /// The most distinct operations in straight-line code.
 pub(super) const TRACE_LIMIT: usize = 1 << 21;
 /// Up to this many operations, straight-line code is as quick as loops.
-const FEW_OPERATIONS: usize = 2048;
+pub(super) const FEW_OPERATIONS: usize = 2048;
 
 /// How many operations a trace for straight-line code may have, repeats included.
 pub(super) fn straight_limit() -> usize {

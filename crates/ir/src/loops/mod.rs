@@ -7,6 +7,7 @@
 
 mod body;
 mod derive;
+pub(crate) mod export;
 mod find;
 mod plan;
 mod run;

@@ -9,6 +9,9 @@ use dualtape_core::table::{Abs, Formula, Ln, Sqrt, UnaryOp};
 
 use super::Traced;
 
+/// Where all the guards of the factorisations are asked.
+pub(crate) const FILE: &str = file!();
+
 /// How much larger than a row the multiple of a pivot row that is taken from it may be.
 const GROWTH: f64 = 64.0;
 /// Rows keep their order unless another pivot is this much better, so that the steps of a loop stay alike.

@@ -101,6 +101,7 @@ impl<F: Float> Trace<F> {
             .into_iter()
             .zip(input_lens)
             .flat_map(|(buffer, len)| (0..len).map(move |at| buffer.at(at)));
+        let (mut decisions, mut guard_places) = (self.decisions.iter(), Vec::new());
         for &Instruction { code, operands: [a, b] } in &instructions {
             if interner.known.len() + tensors.len() > limit {
                 return None;
@@ -116,7 +117,12 @@ impl<F: Float> Trace<F> {
                     let [x, y] = instructions[a as usize].operands;
                     interner.add(Op::Fused([x, y, b]))
                 }
-                Code::Guard(test, answer) => interner.add(Op::Guard(test, answer, a, b)),
+                Code::Guard(test, answer) => {
+                    let known = interner.nodes.len() as Id;
+                    let name = interner.add(Op::Guard(test, answer, a, b));
+                    guard_places.extend(decisions.next().filter(|_| name >= known).map(|it| it.location));
+                    name
+                }
                 Code::OfTensors => match tensor_nodes[a as usize] {
                     Node::Entry(tensor, at) => {
                         interner.push(Node::Entry(interner.names[tensor as usize], at))
@@ -136,7 +142,14 @@ impl<F: Float> Trace<F> {
             interner.names.push(name);
         }
         let outputs = outputs.map(|ids| ids.into_iter().map(|id| interner.name(id)).collect());
-        Some(Recording { nodes: interner.nodes, tensors, input_lens, outputs, repeatable: self.repeatable })
+        Some(Recording {
+            nodes: interner.nodes,
+            tensors,
+            input_lens,
+            outputs,
+            repeatable: self.repeatable,
+            guard_places,
+        })
     }
 }
 

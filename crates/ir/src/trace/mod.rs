@@ -1,6 +1,6 @@
 //! Running a closure once to record what it computes.
 
-mod algebra;
+pub(crate) mod algebra;
 mod flat;
 mod level;
 mod number;
@@ -9,6 +9,7 @@ mod replay;
 mod scalarize;
 mod tensor;
 
+use std::panic::Location;
 use std::sync::Arc;
 
 use dualtape_core::{Error, Float, Shape, Tensor};
@@ -48,6 +49,8 @@ pub struct Recording<F: Float> {
     pub(crate) input_lens: [usize; 4],
     pub(crate) outputs: [Vec<Id>; 3],
     repeatable: bool,
+    /// Where each guard was first asked, if the trace still had its decisions.
+    guard_places: Vec<&'static Location<'static>>,
 }
 
 /// The buffers that a recording reads, in the order in which every function here takes them.

@@ -339,6 +339,13 @@ pub(super) fn guard(test: Test, answer: bool, operands: [Operand; 2], location: 
     });
 }
 
+/// Runs `body`, whose guards count as asked at `location`.
+pub(super) fn asking_at<R>(location: &'static Location<'static>, body: impl FnOnce() -> R) -> R {
+    let (earlier, result) = (active(|recorder| recorder.decisions.len()), body());
+    active(|recorder| recorder.decisions[earlier..].iter_mut().for_each(|it| it.location = location));
+    result
+}
+
 /// Whether a value would be a variable on a tape. Outside the closure's own trace every value counts as one,
 /// so that the sweeps' tests for zero make no guards.
 #[inline(never)]

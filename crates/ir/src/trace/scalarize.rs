@@ -6,6 +6,7 @@ use dualtape_core::plumbing::{Level, Meaning};
 use dualtape_core::table::{Binary, BinaryOp, Unary, UnaryOp};
 use dualtape_core::{Error, Float};
 
+use super::recorder::asking_at;
 use super::replay::scalar;
 use super::{Call, Node, Recording, Source, Trace, Traced, algebra, trace};
 use crate::graph::{Id, Op};
@@ -38,6 +39,11 @@ impl<F: Float> Recording<F> {
     ///
     /// `None` unless it has many tensors, all of them small, and takes at most `limit` operations.
     pub fn scalarized(&self, inputs: [&[F]; 4], limit: usize) -> Option<Trace<F>> {
+        (self.tensors.len() >= FEWEST_TENSORS).then(|| self.without_tensors(inputs, limit))?
+    }
+
+    /// The same, however few its tensors are.
+    pub fn without_tensors(&self, inputs: [&[F]; 4], limit: usize) -> Option<Trace<F>> {
         let qualifies = self.tensors.iter().all(|tensor| match &tensor.source {
             Source::Applied { op, .. } if op.meaning() == Meaning::Factors => true,
             Source::Applied { op, inputs, .. } => {
@@ -54,8 +60,7 @@ impl<F: Float> Recording<F> {
         let mut body = |inputs: [&[Traced<F>]; 4]| {
             self.replay_as_scalars(inputs).ok_or_else(|| Error::user("a kernel is needed"))
         };
-        (qualifies && self.tensors.len() >= FEWEST_TENSORS)
-            .then(|| trace(inputs, limit, false, &mut body).ok()?)?
+        qualifies.then(|| trace(inputs, limit, false, &mut body).ok()?)?
     }
 
     fn replay_as_scalars(&self, inputs: [&[Traced<F>]; 4]) -> Option<[Vec<Traced<F>>; 3]> {
@@ -67,6 +72,7 @@ impl<F: Float> Recording<F> {
         for (position, &node) in self.nodes.iter().enumerate() {
             self.tensors_read(node).iter().for_each(|&id| last_uses[index(id)] = position);
         }
+        let mut guard_places = self.guard_places.iter();
         let (mut scalars, mut tensors) = (Vec::with_capacity(self.nodes.len()), Vec::<Vec<Traced<F>>>::new());
         for (position, &node) in self.nodes.iter().enumerate() {
             scalars.push(match node {
@@ -75,6 +81,9 @@ impl<F: Float> Recording<F> {
                     if !Traced::is_provisional(&scalars[a as usize]) =>
                 {
                     op.of(scalars[b as usize], scalars[a as usize])
+                }
+                Node::Scalar(op @ Op::Guard(..)) if let Some(place) = guard_places.next() => {
+                    asking_at(place, || scalar(op, &scalars, inputs)).ok()?
                 }
                 Node::Scalar(op) => scalar(op, &scalars, inputs).ok()?,
                 Node::Entry(tensor, at) => tensors[index(tensor)][at],

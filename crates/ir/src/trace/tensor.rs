@@ -13,6 +13,7 @@ use crate::graph::{Id, Test};
 
 /// A primitive without its type, on each number type that a recording is run on.
 pub trait Call<F: Float>: Any + Send + Sync {
+    fn name(&self) -> &str;
     fn structure(&self, inputs: &[&[usize]]) -> Structure;
     fn meaning(&self) -> Meaning;
     fn heap_bytes(&self) -> usize;
@@ -27,6 +28,10 @@ pub trait Call<F: Float>: Any + Send + Sync {
 }
 
 impl<F: Float, P: Primitive<F>> Call<F> for P {
+    fn name(&self) -> &str {
+        Primitive::name(self)
+    }
+
     fn structure(&self, inputs: &[&[usize]]) -> Structure {
         Primitive::structure(self, inputs)
     }

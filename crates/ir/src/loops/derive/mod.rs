@@ -21,7 +21,7 @@ use crate::native::{Access, Effect, Generator, Routine, Spread, Walk};
 use crate::run::Runnable;
 
 /// A store here keeps a value exact and sets the order of the code, and is then dropped.
-const NOWHERE: Place = Place { buffer: Buffer::Value, index: u32::MAX };
+pub(super) const NOWHERE: Place = Place { buffer: Buffer::Value, index: u32::MAX };
 
 struct Deriver<'a> {
     body: &'a Body,
@@ -32,7 +32,18 @@ struct Deriver<'a> {
     stores: Vec<(Access, Effect)>,
 }
 
-pub(super) fn kernel(body: &Body, pass: Pass, generator: Generator) -> Kernel {
+/// A pass before any optimisation. Its loads and stores are as in a [`Routine`].
+pub(super) struct Written {
+    pub(super) graph: Graph,
+    pub(super) loads: Vec<Access>,
+    pub(super) stores: Vec<(Access, Effect)>,
+    pub(super) pointers: Vec<Pointer>,
+    /// In a forward pass, the operation of each guard of the template.
+    pub(super) guards: Vec<Id>,
+    adding: Additions,
+}
+
+pub(super) fn written(body: &Body, pass: Pass) -> Written {
     let built = &RefCell::new(Builder::new(body.width));
     let pointers = [(Pointer::Scratch, 0), (Pointer::Own, 1)].into_iter().collect();
     let mut deriver = Deriver { body, pass, built, pointers, loads: Vec::new(), stores: Vec::new() };
@@ -50,11 +61,21 @@ pub(super) fn kernel(body: &Body, pass: Pass, generator: Generator) -> Kernel {
         deriver.write_block(order, [&columns, &seeds]);
     }
     let Deriver { pointers, loads, stores, .. } = deriver;
+    let guards = replay.guards().map(|guard| guard.id(built)).collect();
+    let mut pointers: Vec<(Pointer, u32)> = pointers.into_iter().collect();
+    pointers.sort_unstable_by_key(|&(_, index)| index);
+    let pointers = pointers.into_iter().map(|(pointer, _)| pointer).collect();
+    let graph = built.replace(Builder::new(body.width)).graph;
+    Written { graph, loads, stores, pointers, guards, adding }
+}
+
+pub(super) fn kernel(body: &Body, pass: Pass, generator: Generator) -> Kernel {
+    let Written { graph, loads, stores, pointers, adding, .. } = written(body, pass);
     let walk = Walk { backward: body.wiring.walk.backward && !pass.forward, ..body.wiring.walk };
     let runnable = |graph, loads, stores| {
         Runnable::new(Routine { graph, loads, stores, walk, strict: body.template.strict }, generator)
     };
-    let graph = optimised(&built.borrow().graph, pass);
+    let graph = optimised(&graph, pass);
     let add_later = |(from, to)| {
         let mut copy = graph.emptied();
         let term = copy.push(Op::Load(Buffer::Input.at(0)));
@@ -62,9 +83,6 @@ pub(super) fn kernel(body: &Body, pass: Pass, generator: Generator) -> Kernel {
         runnable(copy, vec![from], vec![(to, Effect::Add)])
     };
     let deferred = adding.deferred.into_iter().map(add_later).collect();
-    let mut pointers: Vec<(Pointer, u32)> = pointers.into_iter().collect();
-    pointers.sort_unstable_by_key(|&(_, index)| index);
-    let pointers = pointers.into_iter().map(|(pointer, _)| pointer).collect();
     Kernel {
         main: runnable(graph, loads, stores),
         deferred,

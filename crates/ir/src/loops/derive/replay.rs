@@ -27,6 +27,8 @@ pub(super) struct Replay<'a> {
     nodes: Vec<Node<'a>>,
     /// The node of each end.
     ends: Vec<usize>,
+    /// The node of each guard of the template.
+    guards: Vec<usize>,
 }
 
 impl<'a> Replay<'a> {
@@ -72,7 +74,12 @@ impl<'a> Replay<'a> {
             }));
         }
         let ends = template.results.iter().chain(&template.terms).map(|&at| names[at as usize]).collect();
-        Self { body, nodes, ends }
+        names.retain(|&name| matches!(nodes[name].code, Code::Guard(..)));
+        Self { body, nodes, ends, guards: names }
+    }
+
+    pub(super) fn guards(&self) -> impl Iterator<Item = Symbol<'a>> {
+        self.guards.iter().map(|&node| self.nodes[node].value)
     }
 
     pub(super) fn ends(&self) -> impl Iterator<Item = Symbol<'a>> {

@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 use std::ops;
 
-use dualtape_core::table::{Binary, BinaryOp, Formula, Slope, Unary, UnaryOp};
+use dualtape_core::table::{Binary, BinaryOp, Slope, Unary, UnaryOp};
 
+use crate::formula::formula_of_symbol;
 use crate::graph::{Builder, Id, Op};
 
 #[derive(Clone, Copy)]
@@ -82,38 +83,4 @@ impl<'a> Symbol<'a> {
     }
 }
 
-impl Formula for Symbol<'_> {
-    fn literal(value: f64) -> Self {
-        Self::Literal(value)
-    }
-
-    fn apply_unary<U: UnaryOp>(self, op: U) -> Self {
-        self.unary(op.id())
-    }
-
-    fn apply_binary<B: BinaryOp>(self, op: B, other: Self) -> Self {
-        self.binary(op.id(), other)
-    }
-}
-
-impl ops::Neg for Symbol<'_> {
-    type Output = Self;
-
-    fn neg(self) -> Self {
-        self.unary(Unary::Neg)
-    }
-}
-
-macro_rules! operators {
-    ($($Op:ident $method:ident),*) => {$(
-        impl ops::$Op for Symbol<'_> {
-            type Output = Self;
-
-            fn $method(self, other: Self) -> Self {
-                self.binary(Binary::$Op, other)
-            }
-        }
-    )*};
-}
-
-operators!(Add add, Sub sub, Mul mul, Div div);
+formula_of_symbol!(Symbol);

@@ -1,0 +1,243 @@
+//! A compiled function's derivatives as source code.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use dualtape_core::limits;
+use dualtape_ir::export::{Branch, Colors, Method, Module, Nests, Pattern, Sizes, too_large};
+use dualtape_ir::plumbing::{Frame, Trace};
+use dualtape_sparse::Coloring;
+
+use super::derive::derive;
+use super::mode::{Call, Mode};
+use super::source::{FEW_OPERATIONS, Source, TRACE_LIMIT};
+use super::{Compiled, taped};
+use crate::{Error, ErrorKind, Float, SparsityPattern, memory_budget};
+
+/// A choice of derivatives, to be written as one file of Rust or C. See [`Compiled::export`].
+///
+/// Each method adds the function of its own name: for the name `swing`, [`gradient`](Self::gradient) adds
+/// `swing_gradient`. All take `x` and `parameters`, then their seed if they have one, then `value` and the derivatives.
+#[derive(Clone)]
+#[must_use = "nothing is written before `to_rust` or `to_c`"]
+pub struct Export<'f, F: Float = f64> {
+    source: Source<'f, F>,
+    point: Arc<[F]>,
+    parameters: Vec<F>,
+    name: String,
+    methods: BTreeSet<Method>,
+}
+
+impl<'f, F: Float> Compiled<'f, F> {
+    /// Starts to write the closure and its derivatives as source code that needs no tape, allocator or dualtape.
+    ///
+    /// The code follows the branch that the closure takes at the point given to [`compile`](super::compile), with
+    /// the present [`parameters`](Self::parameters). On any other branch it reports the guard that failed.
+    /// Every public name in the file starts with `name`.
+    ///
+    /// ```
+    /// use dualtape::prelude::*;
+    /// let f = compile(|x| x[0] * x[1].sin(), &[1.0_f64, 2.0])?;
+    /// let code = f.export("swing").gradient().hessian();
+    /// assert!(code.to_rust()?.contains("pub fn swing_gradient("));
+    /// assert!(code.to_c()?.contains("int swing_hessian("));
+    /// # Ok::<(), dualtape::Error>(())
+    /// ```
+    pub fn export(&self, name: &str) -> Export<'f, F> {
+        let (source, point, parameters) =
+            (self.source.clone(), self.point.clone(), self.parameters().to_vec());
+        Export { source, point, parameters, name: name.to_owned(), methods: BTreeSet::new() }
+    }
+}
+
+impl<F: Float> Export<'_, F> {
+    /// Adds the function that writes the value alone.
+    pub fn value(self) -> Self {
+        self.with(Method::Value)
+    }
+
+    /// Adds the gradient. The closure must return one number.
+    pub fn gradient(self) -> Self {
+        self.with(Method::Gradient)
+    }
+
+    /// Adds the Jacobian, which has one row for each entry of the value.
+    pub fn jacobian(self) -> Self {
+        self.with(Method::Jacobian)
+    }
+
+    /// Adds the product of the Jacobian with a `tangent`.
+    pub fn jvp(self) -> Self {
+        self.with(Method::Jvp)
+    }
+
+    /// Adds the product of a `cotangent` with the Jacobian.
+    pub fn vjp(self) -> Self {
+        self.with(Method::Vjp)
+    }
+
+    /// Adds the Hessian, with the gradient. The closure must return one number.
+    pub fn hessian(self) -> Self {
+        self.with(Method::Hessian)
+    }
+
+    /// Adds the product of the Hessian with a `tangent`, with the gradient. The closure must return one number.
+    pub fn hvp(self) -> Self {
+        self.with(Method::Hvp)
+    }
+
+    /// Adds the entries of the sparse Jacobian, and its pattern as constant tables.
+    pub fn sparse_jacobian(self) -> Self {
+        self.with(Method::SparseJacobian)
+    }
+
+    /// Adds the same for both triangles of the Hessian, with the gradient. The closure must return one number.
+    pub fn sparse_hessian(self) -> Self {
+        self.with(Method::SparseHessian)
+    }
+
+    /// Adds the same for the sum of the outputs under `weights`, such as a Lagrangian, with the gradient of that sum.
+    pub fn sparse_weighted_hessian(self) -> Self {
+        self.with(Method::SparseWeightedHessian)
+    }
+
+    /// Safe Rust that needs only `core` and the crate `libm`, for `include!` or as the file of a module.
+    ///
+    /// It is an error if nothing was chosen, if the name is no identifier or is a keyword, or if the closure uses
+    /// something that has no exported form, such as a [`CustomRule`](crate::CustomRule). The error names it.
+    pub fn to_rust(&self) -> Result<String, Error> {
+        Ok(self.module()?.to_rust())
+    }
+
+    /// C99 that needs only `math.h`. The errors are those of [`to_rust`](Self::to_rust).
+    pub fn to_c(&self) -> Result<String, Error> {
+        Ok(self.module()?.to_c())
+    }
+
+    /// The header for the callers of [`to_c`](Self::to_c), in C or C++.
+    pub fn to_c_header(&self) -> Result<String, Error> {
+        Ok(self.module()?.to_c_header())
+    }
+
+    fn with(mut self, method: Method) -> Self {
+        self.methods.insert(method);
+        self
+    }
+
+    fn inputs<'a>(&'a self, seed: &'a [F]) -> [&'a [F]; 4] {
+        [&self.point, &[], &self.parameters, seed]
+    }
+
+    /// A trace, in scalars if its tensors are small, and an empty file for it.
+    fn trace(&self) -> Result<(Trace<F>, Module), Error> {
+        /// About what an operation takes on its way to source.
+        const BYTES: u64 = 192;
+        let limit = usize::try_from(memory_budget() / BYTES).unwrap_or(usize::MAX);
+        let record = || {
+            self.source.record(self.inputs(&[]), limit, &mut 0)?.ok_or_else(|| {
+                too_large("the closure takes more than 2^27 operations, or than the memory budget allows")
+            })
+        };
+        let mut trace = record()?;
+        if trace.has_tensors() && trace.is_repeatable() {
+            let scalars =
+                trace.distinct(TRACE_LIMIT).and_then(|it| it.without_tensors(self.inputs(&[]), limit));
+            trace = scalars.map_or_else(record, Ok)?;
+        }
+        let module = Module::new(&self.name, &trace)?;
+        for &method in &self.methods {
+            let (call, outputs) = (call(method), module.sizes.outputs);
+            if method.needs_one_output() && outputs != 1 {
+                let cause = format!(
+                    "for the {} the closure must return one number, but it returns {outputs}",
+                    method.name()
+                );
+                return Err(call.shape_error(cause));
+            }
+        }
+        Ok((trace, module))
+    }
+
+    fn module(&self) -> Result<Module, Error> {
+        if self.methods.is_empty() {
+            let cause = "nothing was chosen; call `value`, `gradient` or another of these first";
+            return Err(Error::new(ErrorKind::InvalidArgument, "export", cause));
+        }
+        let (mut trace, mut module) = self.trace()?;
+        if trace.operations() > FEW_OPERATIONS && !trace.has_tensors() {
+            if let Some(nests) = Nests::new(trace, &mut module) {
+                for &method in &self.methods {
+                    module.add_looped(method, &nests, self.colors(method, module.sizes)?)?;
+                }
+                return Ok(module);
+            }
+            (trace, module) = self.trace()?;
+        }
+        let branch = Branch::new(trace, TRACE_LIMIT)?;
+        for &method in &self.methods {
+            let [seed, first, second] = method.buffers(module.sizes, 0).map(|(_, len)| len);
+            let (seed, lens) =
+                (limits::filled("export", seed, F::one())?, [module.sizes.outputs, first, second]);
+            let derived = derive(&call(method), &branch.recording, self.inputs(&seed), lens, false)?;
+            let parts =
+                derived.as_ref().map(|it| (&it.recording, it.layout.as_ref().map(|(it, _)| pattern(it))));
+            module.add_straight(method, &branch, parts)?;
+        }
+        Ok(module)
+    }
+
+    /// For a sparse method, the pattern that the tape finds and the seeds that recover it.
+    fn colors(&self, method: Method, sizes: Sizes) -> Result<Option<Colors>, Error> {
+        let color = match method {
+            Method::SparseJacobian => Coloring::jacobian,
+            Method::SparseHessian | Method::SparseWeightedHessian => Coloring::hessian,
+            _ => return Ok(None),
+        };
+        let mut value = limits::zeros("export", sizes.outputs)?;
+        let [weights, gradient, _] = method.buffers(sizes, 0).map(|(_, len)| len);
+        let (weights, mut gradient) =
+            (limits::filled("export", weights, F::one())?, limits::zeros("export", gradient)?);
+        let frame =
+            &mut Frame { inputs: self.inputs(&weights), outputs: [&mut value, &mut gradient, &mut []] };
+        let matrix =
+            taped::answer(&self.source, &call(method), frame)?.expect("a sparse call gives a matrix");
+        let coloring = color(matrix.pattern())?;
+        Ok(Some(Colors {
+            pattern: pattern(matrix.pattern()),
+            seeds: [coloring.forward(), coloring.reverse()].map(|(count, seeds)| (count, seeds.to_vec())),
+            reads: coloring.reads().iter().map(|read| (read.color, read.index)).collect(),
+        }))
+    }
+}
+
+fn pattern(pattern: &SparsityPattern) -> Pattern {
+    let (row_offsets, col_indices) = pattern.clone().into_parts();
+    Pattern { row_offsets, col_indices }
+}
+
+fn call(method: Method) -> Call {
+    let mode = match method {
+        Method::Value => Mode::Value,
+        Method::Gradient => Mode::Gradient,
+        Method::Jacobian => Mode::Jacobian,
+        Method::Jvp => Mode::Jvp,
+        Method::Vjp => Mode::Vjp,
+        Method::Hessian => Mode::Hessian,
+        Method::Hvp => Mode::Hvp,
+        Method::SparseJacobian => Mode::SparseJacobian,
+        Method::SparseHessian => Mode::SparseHessian,
+        Method::SparseWeightedHessian => Mode::SparseWeightedHessian,
+    };
+    Call::new(mode, "export", ["the seed", "the value", "the first derivative", "the second derivative"])
+}
+
+impl<F: Float> fmt::Debug for Export<'_, F> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Export")
+            .field("name", &self.name)
+            .field("methods", &self.methods)
+            .finish_non_exhaustive()
+    }
+}

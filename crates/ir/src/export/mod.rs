@@ -1,0 +1,115 @@
+//! Derivatives as source code.
+//!
+//! A [`Module`] describes a file in no particular language: a function for each [`method`], made of the
+//! statements of [`code`]. Those come from a [`straight`] recording or from recovered loops, in both cases by way
+//! of a [`block`]. [`print`](mod@print) writes them as Rust or as C, with the [`functions`] that they call.
+
+pub(crate) mod block;
+pub(crate) mod code;
+mod functions;
+pub(crate) mod index;
+pub(crate) mod method;
+mod name;
+mod print;
+mod straight;
+
+use std::fmt::Display;
+use std::panic::Location;
+
+use dualtape_core::{Error, ErrorKind, Float};
+
+use self::code::{Function, Tables};
+pub use self::method::Method;
+pub use self::straight::Branch;
+use crate::graph::Width;
+pub use crate::loops::export::{Colors, Nests};
+use crate::trace::{Trace, algebra};
+
+/// The most entries of an array, so that the arithmetic of its indices stays within 32 bits.
+const LARGEST_ARRAY: usize = 1 << 27;
+
+/// The rows of a sparse matrix, compressed.
+#[derive(Clone)]
+pub struct Pattern {
+    pub row_offsets: Vec<usize>,
+    pub col_indices: Vec<usize>,
+}
+
+/// The lengths of the point, the parameters and the value.
+#[derive(Clone, Copy)]
+pub struct Sizes {
+    pub inputs: usize,
+    pub parameters: usize,
+    pub outputs: usize,
+}
+
+/// Where the closure asked about a number. `None` stands for the pivots of all its small matrices.
+type GuardPlace = Option<&'static Location<'static>>;
+
+/// One exported file.
+pub struct Module {
+    name: String,
+    width: Width,
+    pub sizes: Sizes,
+    /// The first is guard 1.
+    guards: Vec<GuardPlace>,
+    /// Whether a derivative rule asked too. That is the next guard.
+    has_guard_of_rule: bool,
+    pub(crate) tables: Tables,
+    functions: Vec<Function>,
+}
+
+impl Module {
+    /// An empty file for the branch that `trace` took.
+    pub fn new<F: Float>(name: &str, trace: &Trace<F>) -> Result<Self, Error> {
+        name::check(name)?;
+        if !trace.is_repeatable() {
+            return Err(refusal("the closure went on after an error, and no guard can test for that"));
+        }
+        let [inputs, _, parameters, _] = trace.input_lens;
+        Ok(Self {
+            name: name.to_owned(),
+            width: Width::of::<F>(),
+            sizes: Sizes { inputs, parameters, outputs: trace.outputs[0].len() },
+            guards: guard_numbers(trace).0,
+            has_guard_of_rule: false,
+            tables: Tables::default(),
+            functions: Vec::new(),
+        })
+    }
+
+    pub(crate) fn push(&mut self, function: Function) -> Result<(), Error> {
+        let lens = function.arguments.iter().map(|it| (it.name, it.len)).chain([("work", function.work)]);
+        if let Some((name, len)) = lens.into_iter().find(|&(_, len)| len > LARGEST_ARRAY) {
+            let method = function.method.name();
+            return Err(too_large(format!(
+                "`{name}` of the {method} has {len} entries, and 2^27 is the most"
+            )));
+        }
+        self.functions.push(function);
+        Ok(())
+    }
+}
+
+/// The distinct places of a trace's guards, and the number of each guard. A guard in a loop has one number.
+pub(crate) fn guard_numbers<F: Float>(trace: &Trace<F>) -> (Vec<GuardPlace>, Vec<u32>) {
+    let (mut places, mut known) = (Vec::new(), rustc_hash::FxHashMap::default());
+    let numbers = trace.decisions.iter().map(|decision| {
+        let place = Some(decision.location).filter(|it| it.file() != algebra::FILE);
+        *known.entry(place).or_insert_with(|| {
+            places.push(place);
+            places.len() as u32
+        })
+    });
+    let numbers = numbers.collect();
+    (places, numbers)
+}
+
+fn refusal(cause: impl Display) -> Error {
+    Error::new(ErrorKind::MissingRule, "export", cause)
+}
+
+/// The error for what outgrows a limit.
+pub fn too_large(cause: impl Display) -> Error {
+    Error::new(ErrorKind::Limit, "export", cause)
+}

@@ -1,0 +1,222 @@
+//! C99.
+
+use super::comment::commented;
+use super::{Head, Syntax, call_of, counter_name, decimal, epsilon, indented, private_part, wrapped};
+use crate::export::Module;
+use crate::export::code::{Binding, Function, Role};
+use crate::export::functions::{C_HELPERS, Linker, link};
+use crate::export::index::Counter;
+use crate::export::method::Argument;
+use crate::graph::Width;
+
+const PRELUDE: &str = "
+#include <math.h>
+
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error \"This code tests for infinity and NaN. Compile it without -ffast-math and -ffinite-math-only.\"
+#endif
+
+";
+
+struct C<'a>(&'a Module);
+
+impl Module {
+    /// The declarations, which [`to_c`](Self::to_c) also opens with.
+    pub fn to_c_header(&self) -> String {
+        let (c, guard) = (C(self), format!("{}_DUALTAPE_H", self.name.to_ascii_uppercase()));
+        let mut text = self.overview(c.real(), "the number of a guard that failed");
+        text += "//\n// A function returns 0 on success. Its arrays must not overlap, and one of length 0 may be null.\n";
+        text +=
+            &format!("\n#ifndef {guard}\n#define {guard}\n\n#ifdef __cplusplus\nextern \"C\" {{\n#endif\n\n");
+        for (name, value, meaning) in self.constants() {
+            text += &format!("// {meaning}\n#define {name} {value}\n");
+        }
+        for (name, entries, meaning) in self.patterns() {
+            text += &format!("\n// {meaning}\nextern const long {name}[{}];\n", entries.len().max(1));
+        }
+        for function in &self.functions {
+            let lens: Vec<String> =
+                function.arguments.iter().map(|it| format!("{}[{}]", it.name, it.len)).collect();
+            for (takes_work, summary) in self.forms(function) {
+                let comment = commented("//", &format!("{summary}\nLengths: {}.", lens.join(", ")));
+                text += &format!("\n{comment}{};\n", c.signature(function, takes_work));
+            }
+        }
+        text + "\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n"
+    }
+
+    pub fn to_c(&self) -> String {
+        let c = C(self);
+        let (mut code, heads) = private_part(self, &c);
+        for (name, entries, _) in self.patterns() {
+            // C has no empty arrays.
+            let entries = entries.iter().chain(entries.is_empty().then_some(&0)).map(usize::to_string);
+            code += &format!("const long {name}[] = {{{}}};\n\n", wrapped(entries));
+        }
+        for (function, heads) in self.functions.iter().zip(&heads) {
+            for (takes_work, _) in self.forms(function) {
+                let body = if takes_work { with_work(function, heads) } else { c.on_stack(function) };
+                code += &format!("{} {{\n{}}}\n\n", c.signature(function, takes_work), indented(&body));
+            }
+        }
+        let (epsilon, prefix) = (c.literal(epsilon(self.width)), c.private(""));
+        let linker = Linker {
+            helpers: C_HELPERS,
+            width: self.width,
+            real: c.real(),
+            epsilon: &epsilon,
+            prefixes: [&prefix, ""],
+        };
+        self.to_c_header() + PRELUDE + link(&linker, &code).trim_end() + "\n"
+    }
+}
+
+fn with_work(function: &Function, heads: &[Head]) -> String {
+    let mut lines: Vec<String> = function.unused(heads).map(|name| format!("(void){name};")).collect();
+    lines.extend(call_of(heads, Role::Fast).map(|call| format!("int status = {call};")));
+    lines.extend(call_of(heads, Role::Careful).map(|call| format!("if (status < 0) status = {call};")));
+    for Argument { name, len, .. } in function.arguments.iter().filter(|it| it.is_written && it.len > 0) {
+        lines.push(format!("if (status != 0) $spoil({name}, {len});"));
+    }
+    lines.join("\n") + "\nreturn status;"
+}
+
+impl C<'_> {
+    fn real(&self) -> &'static str {
+        if self.0.width == Width::Single { "float" } else { "double" }
+    }
+
+    fn pointer(&self, Argument { name, is_written, .. }: Argument, qualifier: &str) -> String {
+        format!("{}{} *{qualifier}{name}", if is_written { "" } else { "const " }, self.real())
+    }
+
+    fn signature(&self, function: &Function, takes_work: bool) -> String {
+        let arrays = function.arrays().take(function.arguments.len() + usize::from(takes_work));
+        let arrays: Vec<String> = arrays.map(|array| self.pointer(array, "")).collect();
+        format!(
+            "int {}{}({})",
+            self.0.name_of(function),
+            if takes_work { "_with_work" } else { "" },
+            arrays.join(", ")
+        )
+    }
+
+    fn on_stack(&self, function: &Function) -> String {
+        let names: Vec<&str> = function.arguments.iter().map(|it| it.name).collect();
+        let call =
+            |work| format!("return {}_with_work({}, {work});", self.0.name_of(function), names.join(", "));
+        match function.work {
+            0 => call("0"),
+            _ => format!("$real work[{}];\n{}", self.0.work_of(function), call("work")),
+        }
+    }
+}
+
+impl Syntax for C<'_> {
+    fn private(&self, name: &str) -> String {
+        format!("{}_{name}", self.0.name)
+    }
+
+    fn table_name(&self, name: &str) -> String {
+        self.private(name)
+    }
+
+    fn literal(&self, value: f64) -> String {
+        let sign = if value.is_sign_negative() { "-" } else { "" };
+        match value {
+            _ if value.is_nan() => format!("{sign}({})NAN", self.real()),
+            _ if value.is_infinite() => format!("{sign}({})INFINITY", self.real()),
+            _ => decimal(value, self.0.width) + if self.0.width == Width::Single { "f" } else { "" },
+        }
+    }
+
+    fn read(&self, array: &str, _: bool, (index, _): (String, bool)) -> String {
+        format!("{array}[{index}]")
+    }
+
+    fn look_up(&self, list: &str, index: &str) -> String {
+        format!("{list}[{index}]")
+    }
+
+    fn write(&self, array: &str, (index, _): (String, bool), adds: bool, value: &str) -> String {
+        format!("{array}[{index}] {} {value};", if adds { "+=" } else { "=" })
+    }
+
+    fn bind(&self, binding: Binding, variable: &str, value: &str) -> String {
+        let declaration = match binding {
+            Binding::Only => "const $real ",
+            Binding::First => "$real ",
+            Binding::Later => "",
+        };
+        format!("{declaration}{variable} = {value};")
+    }
+
+    fn fail_if(&self, condition: &str, guard: Option<(String, bool)>) -> String {
+        let status = match guard {
+            Some((number, true)) => number,
+            Some((number, false)) => format!("(int)({number})"),
+            None => "-1".to_owned(),
+        };
+        format!("if ({condition}) return {status};")
+    }
+
+    fn is_finite(&self, value: &str) -> String {
+        format!("isfinite({value})")
+    }
+
+    fn open_loop(&self, counter: &str, _: bool, count: &str, is_reversed: bool) -> String {
+        match is_reversed {
+            true => format!("for (long {counter} = {count}; {counter}-- > 0;) {{"),
+            false => format!("for (long {counter} = 0; {counter} < {count}; {counter}++) {{"),
+        }
+    }
+
+    fn open_branch(&self, condition: &str) -> String {
+        format!("if ({condition}) {{")
+    }
+
+    fn call(&self, call: &str, can_fail: bool) -> String {
+        if can_fail {
+            format!("{{ const int guard = {call}; if (guard) return guard; }}")
+        } else {
+            format!("{call};")
+        }
+    }
+
+    fn procedure(&self, head: &Head, summary: &str, body: &str) -> String {
+        let counters =
+            head.counters.iter().map(|&at| format!("long {}", counter_name(Counter::Argument(at))));
+        let arguments: Vec<String> =
+            head.arrays.iter().map(|&it| self.pointer(it, "restrict ")).chain(counters).collect();
+        let arguments = if arguments.is_empty() { "void".to_owned() } else { arguments.join(", ") };
+        let kind = match head.role {
+            Role::Careful => "#ifdef __GNUC__\n__attribute__((cold, noinline))\n#endif\nstatic",
+            Role::Fast => "static",
+            Role::Body { .. } => "static inline",
+        };
+        let (result, end) = if head.can_fail { ("int", "    return 0;\n") } else { ("void", "") };
+        format!("// {summary}\n{kind} {result} {}({arguments}) {{\n{body}{end}}}\n", head.name)
+    }
+
+    fn bind_wide(&self, variable: &str, value: &str) -> String {
+        format!("const double {variable} = {value};")
+    }
+
+    fn declare_wide(&self, variable: &str) -> String {
+        format!("double {variable};")
+    }
+
+    fn special(&self, name: &str, body: &str) -> String {
+        format!(
+            "static $real {name}($real given) {{\n    const double x = (double)given;\n{body}    return ($real)y;\n}}\n"
+        )
+    }
+
+    fn table(&self, name: &str, is_real: bool, entries: Vec<String>) -> String {
+        format!(
+            "static const {} {name}[] = {{{}}};\n",
+            if is_real { "$real" } else { "long" },
+            wrapped(entries)
+        )
+    }
+}

@@ -1,0 +1,148 @@
+//! Exports a recording as straight-line code.
+
+use dualtape_core::{Error, Float};
+use rustc_hash::FxHashSet;
+
+use super::block::{Block, Products, Target};
+use super::code::{Cell, Function, Role, Statement};
+use super::index::Index;
+use super::method::{PARAMETERS, POINT, VALUE};
+use super::{Method, Module, Pattern, guard_numbers, refusal, too_large};
+use crate::graph::{Buffer, Graph, Id, Op, Place, Test};
+use crate::lower::{Lowered, lower};
+use crate::run::{TensorStep, UNROLL_LIMIT};
+use crate::trace::{Code, Recording, Trace};
+
+/// Compilers take many minutes on a longer function.
+const MOST_OPERATIONS: usize = 250_000;
+/// From this many zeros in an output, it is cleared by a loop.
+const MANY_ZEROS: usize = 32;
+
+/// A closure on one branch.
+pub struct Branch<F: Float> {
+    pub recording: Recording<F>,
+    /// It stores the two operands of each guard, in order, as its first derivative.
+    operands: Graph,
+    guards: Vec<(Test, bool, u32)>,
+}
+
+impl<F: Float> Branch<F> {
+    /// `limit` is the most distinct operations.
+    pub fn new(mut trace: Trace<F>, limit: usize) -> Result<Self, Error> {
+        let (mut guards, mut numbers) = (Vec::new(), guard_numbers(&trace).1.into_iter());
+        for instruction in &trace.instructions {
+            if let Code::Guard(test, answer) = instruction.code {
+                guards.push((test, answer, numbers.next().expect("a decision for each guard")));
+                trace.outputs[1].extend(instruction.operands);
+            }
+        }
+        let mut recording = trace.distinct(limit).ok_or_else(|| too_long("value"))?;
+        let operands = scalar_graph(&recording, "value")?;
+        recording.outputs[1].clear();
+        Ok(Self { recording, operands, guards })
+    }
+}
+
+fn too_long(method: &str) -> Error {
+    too_large(format!(
+        "the {method} takes more than {MOST_OPERATIONS} operations, and the closure has no loops that could be kept"
+    ))
+}
+
+fn scalar_graph<F: Float>(recording: &Recording<F>, method: &str) -> Result<Graph, Error> {
+    let Lowered { graph, steps, .. } = lower(recording, UNROLL_LIMIT).ok_or_else(|| too_long(method))?;
+    let applied = steps.iter().find_map(|step| match step {
+        TensorStep::Apply(op, _, shape) => Some(format!("`{}` with a result of shape {shape:?}", op.name())),
+        _ => None,
+    });
+    if !steps.is_empty() {
+        let cause = applied.unwrap_or_else(|| "a large tensor".to_owned());
+        return Err(refusal(format!(
+            "the {method} needs {cause}, which runs as a kernel and has no scalar form"
+        )));
+    }
+    Ok(graph)
+}
+
+/// Copies a graph, and returns its stores and its guards.
+fn copy(graph: &Graph, block: &mut Block, seed: &'static str) -> (Vec<(Place, Id)>, Vec<Op>) {
+    let (mut names, mut stores, mut guards) = (vec![Id::MAX; graph.ops.len()], Vec::new(), Vec::new());
+    for id in graph.ids() {
+        match graph.op(id).map(|operand| names[operand as usize]) {
+            Op::Load(Place { buffer, index }) => {
+                let array = match buffer {
+                    Buffer::Input => POINT,
+                    Buffer::Data => PARAMETERS,
+                    _ => seed,
+                };
+                names[id as usize] = block.load(Cell::new(array, index as usize));
+            }
+            Op::Store(place, value) => stores.push((place, value)),
+            guard @ Op::Guard(..) => guards.push(guard),
+            op => names[id as usize] = block.built.add(op),
+        }
+    }
+    (stores, guards)
+}
+
+impl Module {
+    /// Adds a method. `derived` records it on the branch, unless that was too long.
+    pub fn add_straight<F: Float>(
+        &mut self,
+        method: Method,
+        branch: &Branch<F>,
+        derived: Option<(&Recording<F>, Option<Pattern>)>,
+    ) -> Result<(), Error> {
+        let (derived, pattern) = derived.ok_or_else(|| too_long(method.name()))?;
+        let [(seed, _), first, second] = method.buffers(self.sizes, derived.output_lens()[2]);
+        let mut block = Block::new(self.width);
+        // The derivative has the same guards, but only the closure's trace knows where they were asked.
+        let (mut operands, _) = copy(&branch.operands, &mut block, seed);
+        operands.retain(|(place, _)| place.buffer == Buffer::First);
+        let (stores, repeated) = copy(&scalar_graph(derived, method.name())?, &mut block, seed);
+        let asked = branch.guards.iter().zip(operands.as_chunks().0);
+        let asked =
+            asked.map(|(&(test, answer, number), [a, b])| (Op::Guard(test, answer, a.1, b.1), number));
+        let (of_rule, mut known) = (self.guards.len() as u32 + 1, FxHashSet::default());
+        for (guard, number) in asked.chain(repeated.into_iter().map(|guard| (guard, of_rule))) {
+            if let Op::Guard(test, answer, a, b) = guard
+                && [a, b].iter().any(|&id| block.built.value(id).is_none())
+                && known.insert(guard)
+            {
+                self.has_guard_of_rule |= number == of_rule;
+                block.guard(test, answer, [a, b], Index::of(number as usize));
+            }
+        }
+
+        let mut clearing = Vec::new();
+        let outputs = [(VALUE, self.sizes.outputs), first, second];
+        for (buffer, (array, len)) in [Buffer::Value, Buffer::First, Buffer::Second].into_iter().zip(outputs)
+        {
+            let mut stores: Vec<_> = stores.iter().filter(|(place, _)| place.buffer == buffer).collect();
+            let is_zero = |value: Id| block.built.graph.op(value) == Op::Constant(0);
+            if stores.iter().filter(|(_, value)| is_zero(*value)).count() >= MANY_ZEROS {
+                stores.retain(|(_, value)| !is_zero(*value));
+                clearing.extend(Statement::fill(&Cell::new(array, 0), len, 0.0));
+            }
+            for &(place, value) in stores {
+                block.store(
+                    buffer.is_derivative(),
+                    Target::Set(Cell::new(array, place.index as usize)),
+                    value,
+                );
+            }
+        }
+        if block.built.graph.uses().iter().filter(|&&uses| uses > 0).count() > MOST_OPERATIONS {
+            return Err(too_long(method.name()));
+        }
+
+        let mut function = Function::new(method, self.sizes, pattern);
+        let fast = block.statements(Products::Watched)?;
+        let is_watched = fast.iter().any(|statement| matches!(statement, Statement::Watch(_)));
+        function.procedure(Role::Fast, [clearing.clone(), fast].concat());
+        if is_watched {
+            function.procedure(Role::Careful, [clearing, block.statements(Products::Careful)?].concat());
+        }
+        self.push(function)
+    }
+}

@@ -1,0 +1,67 @@
+//! Closures of tensors, and of inputs and outputs with structure.
+
+use dualtape::Error;
+use dualtape::prelude::*;
+use dualtape_workspace::assert_close;
+use dualtape_workspace::problems::{kalman, kalman_on_arrays, ripple};
+use ndarray::{Array1, arr1, arr2};
+
+use crate::Outcome;
+use crate::behaviour::{fails, gives};
+use crate::suite::Suite;
+
+/// The first entry of a solution, unless the right side starts below zero.
+fn solved<S: Scalar>((matrix, side): &(Tensor<S>, Tensor<S>)) -> Result<S, Error> {
+    let sign = if side.to_scalars()[0] < 0.0 { -1.0 } else { 1.0 };
+    Ok(matrix.solve(side)?.to_scalars()[0] * sign)
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn small_matrices_and_structures() -> Outcome {
+    let mut suite = Suite::default();
+    let f = compile(solved, &(arr2(&[[3.0, 1.0], [0.5, 4.0]]), arr1(&[1.0, 1.0])))?;
+    let text = f.export("solved").value().to_c_header()?;
+    assert!(
+        text.contains(&format!("1  {}:", file!().replace('\\', "/"))) && text.contains("2  a small matrix"),
+        "{text}"
+    );
+    suite.add("solved", f.export("solved"), &["gradient"])?;
+    // The inverse is [[1, -1], [-1, 2]] and the solution is [1, 2].
+    suite.call(
+        "solved_gradient",
+        &[&[2.0, 1.0, 1.0, 1.0, 4.0, 3.0]],
+        gives(&[1.0, -1.0, -2.0, 1.0, 2.0, 1.0, -1.0]),
+    );
+    suite.call("solved_gradient", &[&[2.0, 1.0, 1.0, 1.0, -4.0, 3.0]], fails(1));
+    suite.call("solved_gradient", &[&[0.0, 1.0, 1.0, 1.0, 4.0, 3.0]], fails(2));
+    suite.call("solved_gradient", &[&[1.0, 2.0, 2.0, 4.0, 4.0, 3.0]], fails(2));
+
+    let pair = compile(|(a, b)| (*a * b[0], [b[1], *a]), &(1.0_f64, [1.0_f64; 2]))?;
+    suite.add("pair", pair.export("pair"), &["jvp"])?;
+    suite.call(
+        "pair_jvp",
+        &[&[2.0, 3.0, 4.0], &[1.0, 10.0, 100.0]],
+        gives(&[6.0, 4.0, 2.0, 23.0, 100.0, 1.0]),
+    );
+
+    let (readings, logs) = (ripple(80, 0.0), ripple(6, 1.0));
+    let filter = compile(|logs| kalman(logs, &readings), &Array1::from(ripple(6, 4.0)))?;
+    suite.add("kalman", filter.export("kalman"), &["gradient"])?;
+    let due = gradfwd(|logs| kalman_on_arrays(logs, &readings), &logs)?;
+    suite.call("kalman_gradient", &[&logs], move |answer| assert_close(&answer.numbers[1..], &due, 1e-11));
+    suite.check("tensors");
+    Ok(())
+}
+
+#[test]
+fn a_filter_of_small_tensors_stays_a_loop() -> Outcome {
+    let lines = |steps: usize| {
+        let readings = ripple(2 * steps, 0.0);
+        let filter = compile(|logs| kalman(logs, &readings), &Array1::from(ripple(6, 4.0)))?;
+        Ok::<_, Error>(filter.export("kalman").value().to_c()?.lines().count())
+    };
+    // Only the table of readings grows.
+    assert!(lines(120)? < lines(40)? + 100);
+    Ok(())
+}
