@@ -1,9 +1,9 @@
-//! A scalar function whose derivatives the user supplies.
+//! A function whose derivatives the user supplies.
 
 use std::fmt;
 use std::sync::Arc;
 
-use dualtape_core::error::OrRaise;
+use dualtape_core::error::{OrRaise, raise};
 use dualtape_core::plumbing::stacked_shape;
 use dualtape_core::{
     Cotangents, Error, ErrorKind, Float, Keep, Number, Point, Primitive, Shape, Tangents, Tensor, limits,
@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 /// Writes all the partial derivatives of one order, into zeros. Order 0 is the value.
 type Partials<F> = Arc<dyn Fn(&[F], &mut [F]) + Send + Sync>;
 
-/// A scalar function of any number of inputs, given by closures on plain floats.
+/// A function of any number of inputs, given by closures on plain floats.
 ///
 /// It brings in code that dualtape cannot see: a C library, a table, a solver. It works in every transform,
 /// and asking for an order of derivative that it does not give is an error.
@@ -33,6 +33,8 @@ type Partials<F> = Arc<dyn Fn(&[F], &mut [F]) + Send + Sync>;
 #[derive(Clone)]
 pub struct CustomRule<F = f64> {
     name: Arc<str>,
+    /// How many results it has, unless it is one number.
+    outputs: Option<usize>,
     orders: Arc<[Partials<F>]>,
 }
 
@@ -47,10 +49,37 @@ impl<F: Float> CustomRule<F> {
         gradient: impl Fn(&[F], &mut [F]) + Send + Sync + 'static,
     ) -> Self {
         let value: Partials<F> = Arc::new(move |x, out| out[0] = value(x));
-        Self { name: name.into(), orders: [value, Arc::new(gradient)].into() }
+        Self { name: name.into(), outputs: None, orders: [value, Arc::new(gradient)].into() }
     }
 
-    /// Adds second derivatives. `hessian` gets the n inputs, and n × n zeros to overwrite, both triangles.
+    /// A function with several `outputs`, for [`eval_vector`](Self::eval_vector).
+    ///
+    /// Both closures get the inputs, and zeros to overwrite: `values` one for each output, and `jacobian` a row
+    /// for each output.
+    ///
+    /// ```
+    /// use dualtape::prelude::*;
+    /// let polar = CustomRule::vector(
+    ///     "polar",
+    ///     2,
+    ///     |x: &[f64], y| y.copy_from_slice(&[x[0] * x[1].cos(), x[0] * x[1].sin()]),
+    ///     |x, j| j.copy_from_slice(&[x[1].cos(), -x[0] * x[1].sin(), x[1].sin(), x[0] * x[1].cos()]),
+    /// );
+    /// assert_eq!(jacobian(|x| polar.eval_vector(x), &[2.0, 0.0])?, ndarray::array![[1.0, 0.0], [0.0, 2.0]]);
+    /// # Ok::<(), dualtape::Error>(())
+    /// ```
+    pub fn vector(
+        name: &str,
+        outputs: usize,
+        values: impl Fn(&[F], &mut [F]) + Send + Sync + 'static,
+        jacobian: impl Fn(&[F], &mut [F]) + Send + Sync + 'static,
+    ) -> Self {
+        let values: Partials<F> = Arc::new(values);
+        Self { name: name.into(), outputs: Some(outputs), orders: [values, Arc::new(jacobian)].into() }
+    }
+
+    /// Adds second derivatives. `hessian` gets the n inputs, and n × n zeros to overwrite for each output,
+    /// both triangles.
     #[must_use]
     pub fn with_hessian(self, hessian: impl Fn(&[F], &mut [F]) + Send + Sync + 'static) -> Self {
         let orders = [self.orders[0].clone(), self.orders[1].clone(), Arc::new(hessian)];
@@ -58,18 +87,59 @@ impl<F: Float> CustomRule<F> {
     }
 
     /// Applies the function, in whatever mode `S` stands for.
+    ///
+    /// # Panics
+    /// If it does not have exactly one output.
     #[track_caller]
     pub fn eval<S: Number<Float = F>>(&self, inputs: &[S]) -> S {
+        if let Some(outputs) = self.outputs.filter(|&outputs| outputs != 1) {
+            let cause = format!("this rule has {outputs} outputs; call `eval_vector`");
+            raise(Error::new(ErrorKind::Shape, &self.name, cause));
+        }
         if S::PLAIN || S::FIRST_ORDER {
             return self.first_order(inputs);
         }
+        self.on_tensors(inputs).item()
+    }
+
+    /// [`eval`](Self::eval) for any number of outputs.
+    #[track_caller]
+    pub fn eval_vector<S: Number<Float = F>>(&self, inputs: &[S]) -> Vec<S> {
+        if S::PLAIN || S::FIRST_ORDER {
+            return self.first_order_rows(inputs).or_raise();
+        }
+        self.on_tensors(inputs).to_scalars()
+    }
+
+    #[track_caller]
+    fn on_tensors<S: Number<Float = F>>(&self, inputs: &[S]) -> Tensor<S> {
         let packed = Tensor::from_scalars(&[inputs.len()], inputs);
-        Derivative { rule: self.clone(), order: 0 }.apply([packed]).or_raise().item()
+        Derivative { rule: self.clone(), order: 0 }.apply([packed]).or_raise()
+    }
+
+    /// [`first_order`](Self::first_order) for each output, from one call of each closure.
+    fn first_order_rows<S: Number<Float = F>>(&self, inputs: &[S]) -> Result<Vec<S>, Error> {
+        let (x, outputs) = (plain_values(inputs), self.outputs.unwrap_or(1));
+        let partials = |order: usize| -> Result<Vec<F>, Error> {
+            let len = limits::entry_count(&self.name, &[outputs, x.len()][..=order])?;
+            let mut partials = limits::zeros(&self.name, len)?;
+            self.orders[order](&x, &mut partials);
+            Ok(partials)
+        };
+        let values = partials(0)?.into_iter();
+        if S::PLAIN || x.is_empty() {
+            return Ok(values.map(S::from).collect());
+        }
+        let jacobian = partials(1)?;
+        Ok(values
+            .zip(jacobian.chunks(x.len()))
+            .map(|(value, row)| crate::dot(inputs, row).with_value(value))
+            .collect())
     }
 
     /// The common case stays among scalars, where it is one sum on the tape.
     fn first_order<S: Number<Float = F>>(&self, inputs: &[S]) -> S {
-        let x: SmallVec<[F; 8]> = inputs.iter().map(|input| input.value()).collect();
+        let x = plain_values(inputs);
         let mut value = [F::zero()];
         self.orders[0](&x, &mut value);
         if S::PLAIN {
@@ -79,6 +149,10 @@ impl<F: Float> CustomRule<F> {
         self.orders[1](&x, &mut partials);
         crate::dot(inputs, &partials).with_value(value[0])
     }
+}
+
+fn plain_values<S: Number>(inputs: &[S]) -> SmallVec<[S::Float; 8]> {
+    inputs.iter().map(|input| input.unguarded_float()).collect()
 }
 
 impl<F> fmt::Debug for CustomRule<F> {
@@ -115,7 +189,7 @@ impl<F: Float> Primitive<F> for Derivative<F> {
     }
 
     fn shape(&self, inputs: &[&[usize]]) -> Result<Shape, Error> {
-        Ok(Shape::from_elem(inputs[0][0], self.order))
+        Ok(self.rule.outputs.into_iter().chain(std::iter::repeat_n(inputs[0][0], self.order)).collect())
     }
 
     fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
