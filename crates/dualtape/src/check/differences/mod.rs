@@ -122,7 +122,8 @@ impl Line<'_> {
         }
         let Precision { epsilon, smallest, .. } = self.precision;
         let rounding = 4.0 * epsilon * center.abs() + self.precision.fine() * variation + smallest;
-        let window = Window { rise, even, residual: odd.abs().max(even.abs()), variation, rounding, step };
+        let window =
+            Window { rise, odd, even, residual: odd.abs().max(even.abs()), variation, rounding, step };
         (rise + odd + even).is_finite().then_some(window)
     }
 }
@@ -152,7 +153,8 @@ impl Weights {
 #[derive(Clone, Copy)]
 struct Window {
     rise: f64,
-    /// The residual of the even part, with its sign.
+    /// The residuals of the odd and the even part, with their signs.
+    odd: f64,
     even: f64,
     residual: f64,
     variation: f64,
