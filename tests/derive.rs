@@ -123,6 +123,9 @@ fn the_checker_names_entries_by_field() -> Outcome {
     let lossy = |x: &Model<Var>| loss(x) + x.layers[0].weights.at(&[1]).value() + x.layers[1].gain.value();
     let report = gradcheck(lossy, &model())?.to_string();
     assert!(report.contains(" layers[0].weights[1] ") && report.contains(" layers[1].gain "), "{report}");
+    let gated = |x: &Model<dualtape::Audited>| if x.layers[1].gain > 0.0 { x.centre[0] } else { x.centre[1] };
+    let found = dualtape::audit(gated, &model())?.to_string();
+    assert!(found.contains("input layers[1].gain affects the result only"), "{found}");
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! The gradient checker passes right derivatives, fails wrong ones, and says when it cannot tell.
 
+mod audit;
 mod nan;
 mod planted;
 mod sweeps;

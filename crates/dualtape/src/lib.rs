@@ -26,8 +26,8 @@ pub use dualtape_ops::{
 pub use ndarray;
 
 pub use crate::check::{
-    CheckMode, CheckReport, Finding, FindingKind, GradCheck, NonFinite, Verdict, Watched, check_primitive,
-    find_nan, gradcheck,
+    Audit, Audited, CheckMode, CheckReport, Finding, FindingKind, GradCheck, NonFinite, Note, NoteKind,
+    Place, Verdict, Watched, audit, check_primitive, find_nan, gradcheck,
 };
 #[cfg(feature = "compile")]
 pub use crate::compiled::{

@@ -3,22 +3,27 @@
 //! The generic part is small: `erase` turns a closure into a function of flat slices, and `modes` turns that
 //! into linear maps on `f64`. `search` compares those with the estimates of `differences`.
 
+mod audit;
 mod differences;
 mod erase;
 mod finding;
 mod modes;
 mod nan;
 mod options;
+mod place;
 mod primitive;
 mod report;
+mod scoped;
 mod search;
 mod tolerance;
 
 use dualtape_core::{Error, Float, Input, IntoTensor, Output, Primitive, Var};
 
+pub use self::audit::{Audit, Audited, Note, NoteKind, audit};
 pub use self::finding::{CheckMode, Finding, FindingKind};
 pub use self::nan::{NonFinite, Watched, find_nan};
 pub use self::options::GradCheck;
+pub use self::place::Place;
 pub use self::report::{CheckReport, Verdict};
 
 pub(crate) mod prelude {
@@ -63,7 +68,7 @@ pub fn check_primitive<F: Float, P: Primitive<F>>(
 ///
 /// It takes a closure or a generic function, the point, and optionally a [`GradCheck`]. The function is
 /// compiled for four number types, so a closure must not name the type of its argument. A mode that some rule
-/// does not give also panics: check such a function with [`gradcheck`].
+/// does not give also panics: for a rule without second derivatives, pass [`GradCheck::first_order`].
 ///
 /// ```
 /// use dualtape::prelude::*;

@@ -90,6 +90,7 @@ impl<F: Float> Checkpointed<F> {
     ///
     /// # Errors
     /// If a step fails, or no snapshot is allowed.
+    #[track_caller]
     pub fn eval<S: Number<Float = F>>(&self, state: &[S], params: &[S]) -> Result<Vec<S>, Error> {
         if self.snapshots == 0 {
             let cause = "0 snapshots leave no room for the initial state; allow at least 1";

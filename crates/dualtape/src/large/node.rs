@@ -38,6 +38,7 @@ struct Derivative<F: Float> {
 }
 
 /// The `outputs` entries of the kernels' function at `point`, recorded as one node.
+#[track_caller]
 pub(super) fn evaluate<S: Number>(
     name: &'static str,
     kernels: Arc<dyn Kernels<S::Float>>,

@@ -78,6 +78,7 @@ impl<F: Float> ParallelSum<F> {
     ///
     /// # Errors
     /// That of the first term that fails.
+    #[track_caller]
     pub fn eval<S: Number<Float = F>>(&self, params: &[S]) -> Result<S, Error> {
         let kernels = Arc::new(Driven { body: self.body.clone(), driver: Tree { count: self.count } });
         Ok(node::evaluate(Tree::NAME, kernels, joined(Tree::NAME, params, &[])?, 1)?[0])

@@ -15,6 +15,7 @@ use crate::real::{Real, vectorised};
 const WIDTH: usize = 32;
 
 /// The first place of each line's extremum, or of its first NaN.
+#[track_caller]
 pub fn positions<S: Number>(
     operation: &str,
     x: &Tensor<S>,
@@ -25,6 +26,7 @@ pub fn positions<S: Number>(
     let shape = Primitive::<S::Float>::shape(&Extremum { axes, largest }, &[x.shape()])?;
     let mut places = limits::filled(operation, shape.iter().product(), 0)?;
     if !places.is_empty() {
+        S::note_read(x.storage());
         search_either_width(operation, &mut x.values(), axes.lines(x.shape()), largest, &mut places)?;
     }
     Ok(shaped(&shape, places))

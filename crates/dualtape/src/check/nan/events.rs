@@ -6,6 +6,7 @@ use dualtape_core::Error;
 use dualtape_core::error::catch;
 
 use super::NonFinite;
+use crate::check::scoped::with_log;
 
 /// The event that a value or its derivative stems from. Earlier events are less.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,20 +48,10 @@ thread_local! {
     static LOG: RefCell<Option<Log>> = const { RefCell::new(None) };
 }
 
-/// Puts the enclosing run's log back, after a panic too.
-struct Enclosing(Option<Log>);
-
-impl Drop for Enclosing {
-    fn drop(&mut self) {
-        LOG.set(self.0.take());
-    }
-}
-
 /// Calls `run`, and describes the `wanted` event if it comes.
 pub(super) fn watch(
     wanted: Origin,
     run: impl FnOnce() -> Result<Origin, Error>,
 ) -> (Result<Origin, Error>, Log) {
-    let _enclosing = Enclosing(LOG.replace(Some(Log { wanted, count: 0, described: None })));
-    (catch(run), LOG.take().expect("an inner run puts this one's log back"))
+    with_log(&LOG, Log { wanted, count: 0, described: None }, || catch(run))
 }

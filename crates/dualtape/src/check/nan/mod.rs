@@ -17,7 +17,10 @@ use ndarray::ArrayD;
 
 use self::events::Origin;
 pub use self::number::Watched;
+pub(super) use self::number::parameter;
+use super::Place;
 use super::erase::{Function, erased, flatten, read_entries};
+use super::place::Line;
 use super::search::random_weight;
 
 /// Names the first operation in `f` whose value or derivative at `x` is not finite, with its inputs.
@@ -66,6 +69,8 @@ fn find<F: Float>(f: &Function<'_, Watched<F>>, point: &[f64]) -> Result<Option<
 }
 
 /// An operation whose value or derivative was not finite. See [`find_nan`].
+///
+/// With `{:#}` it prints after its file and line.
 #[derive(Debug)]
 pub struct NonFinite {
     operation: String,
@@ -73,13 +78,26 @@ pub struct NonFinite {
     index: Vec<usize>,
     value: f64,
     reaches_result: bool,
+    line: Option<Line>,
     backtrace: Backtrace,
 }
 
 impl NonFinite {
     fn new(operation: &str, inputs: Vec<ArrayD<f64>>, index: Vec<usize>, value: f64) -> Self {
         let backtrace = Backtrace::force_capture();
-        Self { operation: operation.into(), inputs, index, value, reaches_result: true, backtrace }
+        Self {
+            operation: operation.into(),
+            inputs,
+            index,
+            value,
+            reaches_result: true,
+            line: None,
+            backtrace,
+        }
+    }
+
+    fn on(self, line: Line) -> Self {
+        Self { line: Some(line), ..self }
     }
 
     /// Its name, such as `div` or that of a primitive. It is `input` or `output` for a value that no operation made.
@@ -107,7 +125,12 @@ impl NonFinite {
         self.reaches_result
     }
 
-    /// The calls that led to it. With debug information they include the line of your code.
+    /// The line of your code, or `None` for an `input` or an `output`.
+    pub fn place(&self) -> Option<Place> {
+        self.line.map(|line| Place::new(line, Some(&self.backtrace)))
+    }
+
+    /// The calls that led to it.
     pub fn backtrace(&self) -> &Backtrace {
         &self.backtrace
     }
@@ -124,6 +147,9 @@ impl fmt::Display for NonFinite {
             0 => format!("the {}", self.operation),
             _ => format!("{}({})", self.operation, inputs.join(", ")),
         };
+        if let Some(place) = formatter.alternate().then(|| self.place()).flatten() {
+            write!(formatter, "{place}: ")?;
+        }
         match self.value.is_finite() {
             true => write!(formatter, "the derivative of {call} is not finite")?,
             false => write!(formatter, "{call} is {}", self.value)?,

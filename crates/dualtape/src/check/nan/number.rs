@@ -1,6 +1,7 @@
 //! The number that watches its own operations.
 
 use std::fmt;
+use std::panic::Location;
 
 use dualtape_core::plumbing::{Level, Operands};
 use dualtape_core::table::{BinaryOp, Formula, Slope, Unary, UnaryOp};
@@ -10,6 +11,7 @@ use ndarray::arr0;
 use super::NonFinite;
 use super::events::Origin;
 use super::tensor::WatchedTensor;
+use crate::check::place::TENSOR_CALLER;
 
 /// The number that [`find_nan`](crate::find_nan) gives its closure.
 #[derive(Clone, Copy)]
@@ -27,7 +29,7 @@ pub(super) fn plain<S: Number>(number: S) -> f64 {
 }
 
 /// The argument that a function holds in itself, to be shown with its input.
-pub(super) fn parameter(function: Unary) -> Option<f64> {
+pub(in crate::check) fn parameter(function: Unary) -> Option<f64> {
     match function {
         Unary::Powi(exponent) => Some(exponent.into()),
         Unary::Polygamma(order) | Unary::BesselJ(order) => Some(order.into()),
@@ -60,9 +62,11 @@ impl<S: Number> Watched<S> {
         Self { origin: if self.is_sound() { Origin::NONE } else { self.origin.or_event(describe) }, ..self }
     }
 
+    #[track_caller]
     fn made_by(self, operation: &str, inputs: [Option<f64>; 2]) -> Self {
+        let line = Location::caller();
         let inputs = || inputs.into_iter().flatten().map(|input| arr0(input).into_dyn()).collect();
-        self.checked(&|| NonFinite::new(operation, inputs(), Vec::new(), plain(self.value)))
+        self.checked(&|| NonFinite::new(operation, inputs(), Vec::new(), plain(self.value)).on(line))
     }
 }
 
@@ -71,6 +75,7 @@ impl<S: Number> Formula for Watched<S> {
         Self::constant(S::literal(value))
     }
 
+    #[track_caller]
     fn apply_unary<Op: UnaryOp>(self, op: Op) -> Self {
         let value = op.of(self.value);
         let slope = op.slope(self.value, value);
@@ -79,6 +84,7 @@ impl<S: Number> Formula for Watched<S> {
         result.made_by(op.id().name(), [Some(plain(self.value)), parameter(op.id())])
     }
 
+    #[track_caller]
     fn apply_binary<Op: BinaryOp>(self, op: Op, other: Self) -> Self {
         let (a, b) = (self.value, other.value);
         let value = op.of(a, b);
@@ -111,6 +117,10 @@ impl<S: Number> Level<S::Float> for Watched<S> {
 
     fn fused_product(self, factor: Self, addend: Self) -> Self {
         Self { value: self.value.fused_product(factor.value, addend.value), ..self * factor + addend }
+    }
+
+    fn note_caller() {
+        TENSOR_CALLER.set(Location::caller());
     }
 
     fn shape_of(storage: &WatchedTensor<S>) -> &[usize] {

@@ -11,6 +11,7 @@ use ndarray::{ArrayD, Dimension, arr0};
 use super::events::Origin;
 use super::number::{parameter, plain};
 use super::{NonFinite, Watched};
+use crate::check::place::TENSOR_CALLER;
 
 /// The storage of a `Tensor<Watched<S>>`.
 #[derive(Clone)]
@@ -79,7 +80,7 @@ impl<S: Number> WatchedTensor<S> {
             None => Origin::NONE,
             Some(position) => {
                 let inherited = inputs.iter().map(|input| input.origin).min().unwrap_or(Origin::NONE);
-                inherited.or_event(&|| describe(op, inputs, &values, position))
+                inherited.or_event(&|| describe(op, inputs, &values, position).on(TENSOR_CALLER.get()))
             }
         };
         Ok(Self { values, tangents, origin })

@@ -120,6 +120,7 @@ impl<F: Float> ImplicitRoot<F> {
     /// # Errors
     /// If `x` is not a root within the [tolerance](Self::tolerance), or the Jacobian of the residual in `x` is
     /// singular or not finite there, or the residual fails.
+    #[track_caller]
     pub fn eval<S: Number<Float = F>, X: Copy + Into<S>>(
         &self,
         x: &[X],
