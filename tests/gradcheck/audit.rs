@@ -233,6 +233,24 @@ fn a_transform_inside_the_closure_is_audited() {
     assert!(!audit(|x| grad(|x| x[0].abs() * x[1], x), &[0.0_f64, 1.0]).unwrap().is_clean());
 }
 
+#[test]
+fn a_failed_check_and_a_nan_name_their_lines() {
+    let lines = |report: dualtape::CheckReport| -> Vec<u32> {
+        report.notes().iter().map(|note| note.place().line()).collect()
+    };
+    assert_eq!(lines(gradcheck(|x| x.sum() + x.value().sum(), &array![1.0_f64]).unwrap()), [line!()]);
+    assert_eq!(lines(gradcheck(|x| *x + 0.0 * x.value(), &1.0_f64).unwrap()), [0; 0], "it passes");
+    assert!(gradcheck(|x| x.abs(), &0.0_f64).unwrap().to_string().contains("`audit` names its line"));
+    if cfg!(debug_assertions) {
+        assert_eq!(lines(gradcheck(growth, &0.0).unwrap()), [marked("zero")]);
+        assert_eq!(lines(gradcheck(|x| bisect(*x, 60), &2.0).unwrap()), [marked("bisect")]);
+    }
+    let (found, line) = (find_nan(|x| x.ln(), &-1.0_f64).unwrap().unwrap(), line!());
+    assert_eq!(format!("{found:#}"), format!("{}:{line}: ln(-1.0) is NaN", file!()));
+    let (found, line) = (find_nan(|x| x.exp().prod(), &array![500.0_f64, 500.0]).unwrap().unwrap(), line!());
+    assert_eq!(found.place().map(|place| place.line()), Some(line));
+}
+
 #[cfg(feature = "nalgebra-0_35")]
 #[test]
 fn nalgebras_shortcuts_at_the_identity() {

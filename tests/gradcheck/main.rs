@@ -1,6 +1,7 @@
 //! The gradient checker passes right derivatives, fails wrong ones, and says when it cannot tell.
 
 mod audit;
+mod by_hand;
 mod nan;
 mod planted;
 mod sweeps;

@@ -26,8 +26,9 @@ pub use dualtape_ops::{
 pub use ndarray;
 
 pub use crate::check::{
-    Audit, Audited, CheckMode, CheckReport, Finding, FindingKind, GradCheck, NonFinite, Note, NoteKind,
-    Place, Verdict, Watched, audit, check_primitive, find_nan, gradcheck,
+    Audit, Audited, ByHand, CheckMode, CheckReport, Finding, FindingKind, GradCheck, NonFinite, Note,
+    NoteKind, Place, Verdict, Watched, audit, check_against_exact, check_gradient, check_hessian,
+    check_jacobian, check_primitive, find_nan, gradcheck,
 };
 #[cfg(feature = "compile")]
 pub use crate::compiled::{

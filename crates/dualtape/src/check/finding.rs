@@ -22,6 +22,8 @@ pub enum CheckMode {
     ForwardOverReverse,
     /// JVPs of a JVP, on nested dual numbers.
     DualOverDual,
+    /// Your own closure, as given to [`check_jacobian`](crate::check_jacobian) and its kin.
+    ByHand,
 }
 
 impl fmt::Display for CheckMode {
@@ -34,6 +36,7 @@ impl fmt::Display for CheckMode {
             Self::ReverseOverReverse => "reverse over reverse",
             Self::ForwardOverReverse => "forward over reverse",
             Self::DualOverDual => "dual over dual",
+            Self::ByHand => "by hand",
         })
     }
 }
@@ -60,12 +63,14 @@ pub enum FindingKind {
     NotFinite,
     /// The differences settle on no one value, because of a jump, noise or rounding.
     Unsettled,
+    /// The derivative agrees, but so would one that is off by a large share of a typical derivative.
+    Coarse,
 }
 
 impl FindingKind {
     /// Whether something is wrong, and not just unconfirmed.
     pub fn is_failure(self) -> bool {
-        !matches!(self, Self::Kink | Self::DomainEdge | Self::NotFinite | Self::Unsettled)
+        !matches!(self, Self::Kink | Self::DomainEdge | Self::NotFinite | Self::Unsettled | Self::Coarse)
     }
 }
 
@@ -81,6 +86,7 @@ impl fmt::Display for FindingKind {
             Self::DomainEdge => write!(formatter, "inconclusive: the edge of the domain"),
             Self::NotFinite => write!(formatter, "inconclusive: not finite"),
             Self::Unsettled => write!(formatter, "inconclusive: a jump, noise or rounding"),
+            Self::Coarse => write!(formatter, "inconclusive: the differences are too coarse"),
         }
     }
 }

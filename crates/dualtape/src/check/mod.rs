@@ -4,12 +4,14 @@
 //! into linear maps on `f64`. `search` compares those with the estimates of `differences`.
 
 mod audit;
+mod by_hand;
 mod differences;
 mod erase;
 mod finding;
 mod modes;
 mod nan;
 mod options;
+mod pattern;
 mod place;
 mod primitive;
 mod report;
@@ -20,6 +22,7 @@ mod tolerance;
 use dualtape_core::{Error, Float, Input, IntoTensor, Output, Primitive, Var};
 
 pub use self::audit::{Audit, Audited, Note, NoteKind, audit};
+pub use self::by_hand::{ByHand, check_against_exact, check_gradient, check_hessian, check_jacobian};
 pub use self::finding::{CheckMode, Finding, FindingKind};
 pub use self::nan::{NonFinite, Watched, find_nan};
 pub use self::options::GradCheck;

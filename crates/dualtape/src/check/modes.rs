@@ -9,10 +9,11 @@ use dualtape_core::{Error, ErrorKind, Float, Number, Shape, Var};
 use dualtape_forward::Dual;
 use fastrand::Rng;
 
+use super::audit::looks_at_values;
 use super::erase::{FlatInput, Function, constants, widened};
 use super::search::{Linear, Map, Outcome, Subject, random_weight, search};
 use super::tolerance::Precision;
-use super::{CheckMode, CheckReport, Finding, GradCheck};
+use super::{CheckMode, CheckReport, Finding, FindingKind, GradCheck};
 use crate::transform::{jvp, linearize, vjp};
 
 /// One function at the number types that are checked.
@@ -31,8 +32,31 @@ pub(super) fn check_tape<F: Float>(
     tape: &Function<'_, Var<F>>,
     x: &FlatInput,
 ) -> Result<CheckReport, Error> {
-    let (outcome, output_shape) = first_order(options, tape, None, &x.entries)?;
-    Ok(CheckReport::new(outcome, x.members.clone(), &output_shape))
+    let (outcome, output_shape) = first_order(options, tape, None, &x.entries, &x.members.shapes)?;
+    Ok(report_on_tape(outcome, tape, x, &output_shape))
+}
+
+/// The report. If the tape's derivative is wrong, it names the lines that looked at values.
+pub(super) fn report_on_tape<F: Float>(
+    outcome: Outcome,
+    tape: &Function<'_, Var<F>>,
+    x: &FlatInput,
+    output_shape: &Shape,
+) -> CheckReport {
+    let is_own_failure = |finding: &&Finding| finding.kind.is_failure() && finding.mode != CheckMode::ByHand;
+    let mut failures = outcome.findings.iter().filter(is_own_failure).peekable();
+    let notes = match failures.peek() {
+        Some(_) => looks_at_values(tape, &x.entries, failures.any(|finding| finding.derivative == 0.0)),
+        None => Vec::new(),
+    };
+    // The tape's numbers show reads, and in a debug build comparisons. The rest takes an audit's own numbers.
+    let is_at_a_break =
+        |finding: &Finding| matches!(finding.kind, FindingKind::Kink | FindingKind::DomainEdge);
+    let is_unexplained = notes.is_empty()
+        && outcome.findings.iter().any(|finding| is_own_failure(&finding) || is_at_a_break(finding));
+    let hint =
+        is_unexplained.then(|| "if a kink or a special case is the cause, `audit` names its line".into());
+    CheckReport::new(outcome, x.members.clone(), output_shape).with_hints(hint).with_notes(notes)
 }
 
 /// Checks every mode, to second order.
@@ -41,15 +65,20 @@ pub(super) fn check_instances<F: Float>(
     options: &GradCheck,
     x: &FlatInput,
 ) -> Result<CheckReport, Error> {
-    let (outcome, output_shape) = instances.both_orders(options, &x.entries)?;
-    Ok(CheckReport::new(outcome, x.members.clone(), &output_shape))
+    let (outcome, output_shape) = instances.both_orders(options, &x.entries, &x.members.shapes)?;
+    Ok(report_on_tape(outcome, instances.tape, x, &output_shape))
 }
 
 impl<F: Float> Instances<'_, F> {
     /// Second order is checked only if first order passes, since it is measured by differences of that.
-    pub(super) fn both_orders(&self, options: &GradCheck, point: &[f64]) -> Result<(Outcome, Shape), Error> {
-        let (mut outcome, shape) = first_order(options, self.tape, Some(self.dual), point)?;
-        if !outcome.findings.is_empty() {
+    pub(super) fn both_orders(
+        &self,
+        options: &GradCheck,
+        point: &[f64],
+        members: &[Shape],
+    ) -> Result<(Outcome, Shape), Error> {
+        let (mut outcome, shape) = first_order(options, self.tape, Some(self.dual), point, members)?;
+        if !outcome.findings.is_empty() || !options.second_order {
             return Ok((outcome, shape));
         }
         let mut backward = Weighted::new(options, shape.iter().product(), |finding, output| {
@@ -73,7 +102,7 @@ impl<F: Float> Instances<'_, F> {
         let recorded = |x: &[Var<F>]| pulled(self.tape_twice, x, weights);
         let modes = [CheckMode::ForwardOverReverse, CheckMode::ReverseOverReverse];
         let value = |x: &[f64]| Ok(widened(&pulled(self.tape, &constants::<F>(x), weights)?));
-        search_tape(options, point, &value, &recorded, modes, None)
+        Ok(search_tape(options, point, &value, &recorded, modes, None)?.settled_second(options))
     }
 
     fn second_of_jvp(&self, options: &GradCheck, point: &[f64], weights: &[f64]) -> Result<Outcome, Error> {
@@ -87,7 +116,7 @@ impl<F: Float> Instances<'_, F> {
             pushes: vec![Linear { mode: CheckMode::DualOverDual, apply: &apply, apply_at: &apply_at }],
             pulls: Vec::new(),
         };
-        search(options, subject)
+        Ok(search(options, subject)?.settled_second(options))
     }
 }
 
@@ -97,17 +126,30 @@ pub(super) fn first_order<F: Float>(
     tape: &Function<'_, Var<F>>,
     dual: Option<&Function<'_, Dual<F>>>,
     point: &[f64],
+    members: &[Shape],
 ) -> Result<(Outcome, Shape), Error> {
-    options.validate()?;
-    let evaluate = |x: &[f64]| catch(|| tape(&constants(x)));
-    let value = |x: &[f64]| Ok(evaluate(x)?.1.iter().map(|entry| entry.primal().into()).collect());
     let duals_at =
         dual.map(|dual| move |x: &[f64], seed: &[f64]| Ok(widened(&pushed(dual, &constants::<F>(x), seed)?)));
     let duals_here = duals_at.map(|apply_at| move |seed: &[f64]| apply_at(point, seed));
     let both = duals_here.as_ref().zip(duals_at.as_ref());
     let on_duals = both.map(|(apply, apply_at)| Linear { mode: CheckMode::Dual, apply, apply_at });
-    let outcome = search_tape(options, point, &value, &|x| Ok(tape(x)?.1), FIRST_ORDER, on_duals)?;
-    Ok((outcome, evaluate(point)?.0))
+    let outcome = first_order_beside(options, tape, on_duals, point, members)?;
+    Ok((outcome, catch(|| tape(&constants(point)))?.0))
+}
+
+/// Checks the tape, and one `other` mode if it is given.
+pub(super) fn first_order_beside<F: Float>(
+    options: &GradCheck,
+    tape: &Function<'_, Var<F>>,
+    other: Option<Linear<'_>>,
+    point: &[f64],
+    members: &[Shape],
+) -> Result<Outcome, Error> {
+    options.validate()?;
+    let value =
+        |x: &[f64]| Ok(catch(|| tape(&constants(x)))?.1.iter().map(|entry| entry.primal().into()).collect());
+    Ok(search_tape(options, point, &value, &|x| Ok(tape(x)?.1), FIRST_ORDER, other)?
+        .settled(options, members))
 }
 
 /// Records `f` once, and searches its forward and its backward sweep, which go by the given names.

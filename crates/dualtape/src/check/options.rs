@@ -21,7 +21,8 @@ pub struct GradCheck {
     pub(super) step: Option<f64>,
     pub(super) tolerance: Option<f64>,
     pub(super) absolute_tolerance: f64,
-    pub(super) entry_limit: usize,
+    pub(super) entry_limit: Option<usize>,
+    pub(super) second_order: bool,
     pub(super) seed: u64,
 }
 
@@ -34,7 +35,14 @@ impl Default for GradCheck {
 impl GradCheck {
     /// The defaults.
     pub const fn new() -> Self {
-        Self { step: None, tolerance: None, absolute_tolerance: 0.0, entry_limit: 64, seed: 0 }
+        Self {
+            step: None,
+            tolerance: None,
+            absolute_tolerance: 0.0,
+            entry_limit: None,
+            second_order: true,
+            seed: 0,
+        }
     }
 
     /// The furthest that any input is moved. Smaller steps follow from it. By default it scales with each input.
@@ -57,9 +65,18 @@ impl GradCheck {
         self
     }
 
-    /// The most inputs that are checked one by one; more are checked in random directions. The default is 64.
+    /// The most inputs that are checked one by one; more are checked in random directions.
+    ///
+    /// The default is 64, and up to 1,024 where directions are too coarse, as in `f32`.
     pub const fn entry_limit(mut self, inputs: usize) -> Self {
-        self.entry_limit = inputs;
+        self.entry_limit = Some(inputs);
+        self
+    }
+
+    /// Leaves second derivatives out of [`assert_gradcheck!`](crate::assert_gradcheck) and
+    /// [`check_primitive`](Self::check_primitive), for a rule that gives none.
+    pub const fn first_order(mut self) -> Self {
+        self.second_order = false;
         self
     }
 

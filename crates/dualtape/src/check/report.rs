@@ -5,8 +5,9 @@ use std::fmt;
 use dualtape_core::{Error, Shape};
 
 use super::erase::Members;
+use super::pattern::common_factor;
 use super::search::Outcome;
-use super::{CheckMode, Finding};
+use super::{CheckMode, Finding, FindingKind, Note};
 
 /// The findings that a report prints.
 const SHOWN: usize = 12;
@@ -31,6 +32,9 @@ pub struct CheckReport {
     skipped: Vec<CheckMode>,
     inputs: Members,
     outputs: Members,
+    /// What the failures have in common, and how the derivatives were read.
+    hints: Vec<String>,
+    notes: Vec<Note>,
 }
 
 impl CheckReport {
@@ -41,7 +45,24 @@ impl CheckReport {
         outcome.skipped.sort_by_key(|skipped| skipped.0);
         outcome.skipped.dedup_by_key(|skipped| skipped.0);
         let skipped = outcome.skipped.iter().map(|skipped| skipped.0).collect();
-        Self { outcome, skipped, inputs, outputs: Members::unnamed(vec![output_shape.clone()]) }
+        let hints = common_factor(&outcome.findings).into_iter().collect();
+        Self {
+            outcome,
+            skipped,
+            inputs,
+            outputs: Members::unnamed(vec![output_shape.clone()]),
+            hints,
+            notes: Vec::new(),
+        }
+    }
+
+    pub(super) fn with_hints(mut self, hints: impl IntoIterator<Item = String>) -> Self {
+        self.hints.extend(hints);
+        self
+    }
+
+    pub(super) fn with_notes(self, notes: Vec<Note>) -> Self {
+        Self { notes, ..self }
     }
 
     /// The result in one word.
@@ -68,6 +89,22 @@ impl CheckReport {
         &self.outcome.findings
     }
 
+    /// The largest error that could have passed, as a share of the derivative or of a typical one, whichever is more.
+    ///
+    /// A typical derivative is the root mean square of those in the same tensor or field. It is taken as 1 where
+    /// all are too small to show in the function's values. Each derivative is weighed by the size of its input,
+    /// or by 1 for a zero. This says nothing of the entries that have findings.
+    pub fn missed_error(&self) -> f64 {
+        self.outcome.missed
+    }
+
+    /// After a failure, the lines where the closure read a variable or compared one closely.
+    ///
+    /// Comparisons are seen in debug builds only. [`audit`](crate::audit) sees them in any build, and more.
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
+    }
+
     /// The modes that were checked.
     pub fn modes(&self) -> &[CheckMode] {
         &self.outcome.modes
@@ -89,7 +126,8 @@ impl CheckReport {
         assert!(report.passed(), "{report}");
         assert!(
             report.skipped.is_empty(),
-            "a mode is missing; `gradcheck` checks what a rule does give\n{report}"
+            "a mode is missing: for a rule without second derivatives, give `GradCheck::new().first_order()` as \
+            the third argument; `gradcheck` checks whatever a rule does give\n{report}"
         );
     }
 
@@ -149,7 +187,19 @@ impl fmt::Display for CheckReport {
         )?;
         if !self.passed() {
             self.write_table(formatter)?;
-        } else if self.outcome.only_bounded {
+        }
+        let coarse = self.findings().iter().any(|finding| finding.kind == FindingKind::Coarse);
+        if self.passed() || coarse && !self.failed() {
+            let remedy = if coarse { "; check in `f64`, or set a `tolerance` that accepts this" } else { "" };
+            let missed = self.missed_error();
+            write!(
+                formatter,
+                "\n  an error of {missed:.1e} of a typical derivative could have been missed{remedy}"
+            )?;
+        }
+        self.hints.iter().try_for_each(|hint| write!(formatter, "\n  {hint}"))?;
+        self.notes.iter().try_for_each(|note| write!(formatter, "\n  {note}"))?;
+        if self.passed() && self.outcome.only_bounded {
             write!(
                 formatter,
                 "\n  some derivatives are too small to show in the values, and were only bounded"

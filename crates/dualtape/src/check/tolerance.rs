@@ -93,11 +93,12 @@ impl Judge<'_> {
 
     /// The gap allowed between a derivative and the estimate.
     pub(super) fn tolerance(&self) -> f64 {
-        SAFETY * self.estimate.error
-            + self.relative * self.estimate.value.abs()
-            + self.precision.smallest
-            + self.cancellation()
-            + self.options.absolute_tolerance
+        self.slack() + self.relative * self.estimate.value.abs() + self.options.absolute_tolerance
+    }
+
+    /// The part of the tolerance that no setting asked for.
+    pub(super) fn slack(&self) -> f64 {
+        SAFETY * self.estimate.error + self.precision.smallest + self.cancellation()
     }
 
     /// The gap allowed between a derivative and the same one from another mode.

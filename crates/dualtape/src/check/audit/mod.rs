@@ -9,6 +9,7 @@ mod inspect;
 mod log;
 mod note;
 mod number;
+mod on_tape;
 mod tensor;
 
 use std::fmt;
@@ -21,6 +22,7 @@ use self::log::Trail;
 pub use self::note::{Note, NoteKind};
 pub use self::number::Audited;
 use self::number::Tracked;
+pub(super) use self::on_tape::looks_at_values;
 use super::erase::{FlatInput, Function, erased, flatten, read_entries};
 use super::search::random_weight;
 

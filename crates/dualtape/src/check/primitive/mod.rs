@@ -81,8 +81,8 @@ impl<F: Float, P: Primitive<F>> Partial<'_, F, P> {
             dual_twice: &|x| self.call(x),
         };
         let checked = match second_order {
-            true => instances.both_orders(options, &self.point()),
-            false => first_order(options, instances.tape, Some(instances.dual), &self.point()),
+            true => instances.both_orders(options, &self.point(), &[]),
+            false => first_order(options, instances.tape, Some(instances.dual), &self.point(), &[]),
         };
         Ok(checked?.0)
     }

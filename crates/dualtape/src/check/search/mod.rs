@@ -5,6 +5,7 @@
 
 mod probe;
 mod scatter;
+mod sharpness;
 mod suspects;
 
 use std::ops::Range;
@@ -13,9 +14,15 @@ use dualtape_core::{Error, ErrorKind};
 use fastrand::Rng;
 
 use self::probe::{Probe, Scaling};
+use self::sharpness::Sharpness;
 use super::tolerance::{Precision, SAFETY, severity};
 use super::{CheckMode, Finding, FindingKind, GradCheck};
 
+/// The most inputs that are moved one by one, by default.
+const ENTRY_LIMIT: usize = 64;
+/// The same, where directions leave more than [`SHARP`] of a typical derivative open.
+const COARSE_ENTRY_LIMIT: usize = 1024;
+const SHARP: f64 = 1e-4;
 /// Random directions of each scaling.
 const DIRECTIONS: usize = 2;
 /// Narrowing ends after this many inputs with findings.
@@ -58,6 +65,10 @@ pub(super) struct Outcome {
     pub(super) in_directions: bool,
     /// Whether some non-zero derivative was too small to show in the function's values.
     pub(super) only_bounded: bool,
+    /// For each input, or one for all the directions, until it is [`settled`](Self::settled).
+    sharpness: Vec<Sharpness>,
+    /// The largest error that could have passed, as a share of a typical derivative.
+    pub(super) missed: f64,
 }
 
 impl Outcome {
@@ -71,6 +82,7 @@ impl Outcome {
         self.skipped.extend(other.skipped);
         self.in_directions |= other.in_directions;
         self.only_bounded |= other.only_bounded;
+        self.missed = self.missed.max(other.missed);
     }
 }
 
@@ -114,11 +126,17 @@ pub(super) fn search(options: &GradCheck, subject: Subject<'_>) -> Result<Outcom
     }
     search.measure_reach()?;
     search.keep_rows()?;
-    if inputs <= options.entry_limit {
-        (0..inputs).try_for_each(|input| search.check_input(input))?;
-    } else {
+    if inputs > options.entry_limit.unwrap_or(ENTRY_LIMIT) {
         search.check_directions()?;
+        let outcome = &search.outcome;
+        let may_go_on = options.entry_limit.is_none() && inputs <= COARSE_ENTRY_LIMIT;
+        if !(may_go_on && outcome.findings.is_empty() && outcome.sharpness[0].leaves_open(SHARP)) {
+            return Ok(search.outcome);
+        }
+        search.outcome.in_directions = false;
     }
+    search.outcome.sharpness =
+        (0..inputs).map(|input| search.check_input(input)).collect::<Result<_, Error>>()?;
     Ok(search.outcome)
 }
 
@@ -150,10 +168,11 @@ impl Search<'_> {
 
     fn check_directions(&mut self) -> Result<(), Error> {
         self.outcome.in_directions = true;
+        self.outcome.sharpness = vec![Sharpness::default()];
         let point = self.subject.point;
         // No direction moves an input that is not finite.
         let immobile = (0..point.len()).filter(|&input| !point[input].is_finite());
-        immobile.take(NARROWED_INPUTS).try_for_each(|input| self.check_input(input))?;
+        immobile.take(NARROWED_INPUTS).try_for_each(|input| self.check_input(input).map(drop))?;
         let some_small = point.iter().any(|&entry| self.is_small(entry));
         let scalings = [Scaling::Relative, Scaling::AtLeastOne];
         for &scaling in
@@ -186,6 +205,10 @@ impl Search<'_> {
             return Ok(None);
         }
         let probe = self.probe_direction(direction, part.clone())?;
+        if part.len() == direction.len() && scaling == Scaling::Relative {
+            let sharpness = self.sharpness(&probe, None);
+            self.outcome.sharpness[0].add(&sharpness);
+        }
         let mut suspects = self.suspects(&probe)?;
         if scaling == Scaling::AtLeastOne {
             // These steps cross whatever lies near a small input, so a doubt says nothing about the point.
@@ -207,7 +230,7 @@ impl Search<'_> {
         }))
     }
 
-    fn check_input(&mut self, input: usize) -> Result<(), Error> {
+    fn check_input(&mut self, input: usize) -> Result<Sharpness, Error> {
         let probe = self.probe_input(input)?;
         if let Some(claims) = probe.claims.first() {
             let bounded = |output: usize| claims[output] != 0.0 && !self.judge(&probe, output).resolves();
@@ -219,7 +242,7 @@ impl Search<'_> {
                 .findings
                 .extend(findings.into_iter().map(|finding| Finding { input: Some(input), ..finding }));
         }
-        Ok(())
+        Ok(self.sharpness(&probe, Some(input)))
     }
 
     /// Judges one output along a probe in every mode.
