@@ -5,6 +5,7 @@ mod check;
 mod compiled;
 mod custom;
 mod differentiable;
+pub mod geometry;
 mod large;
 mod sparse;
 mod transform;
