@@ -11,6 +11,7 @@ macro_rules! pages {
 pages! {
     readme "README.md";
     arrays "docs/arrays.md";
+    audit "docs/audit.md";
     #[cfg(feature = "compile")]
     compiling "docs/compiling.md";
     conventions "docs/conventions.md";
@@ -19,11 +20,17 @@ pages! {
     #[cfg(feature = "compile")]
     export "docs/export.md";
     from_jax "docs/from-jax.md";
+    geometry "docs/geometry.md";
     gradient_checking "docs/gradient-checking.md";
     jacobians "docs/jacobians.md";
     large_problems "docs/large-problems.md";
     nesting "docs/nesting.md";
+    #[cfg(feature = "derive")]
+    own_types "docs/own-types.md";
     primitives "docs/primitives.md";
+    #[cfg(feature = "compile")]
+    recipe_pose_graph "docs/recipes/pose-graph.md";
+    recipe_wrong_gradient "docs/recipes/wrong-gradient.md";
     special_functions "docs/special-functions.md";
     transforms "docs/transforms.md";
 }
