@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use dualtape::{Error, Float, Number, Tensor, Var, basis, sparse_jacobian};
+use dualtape::{Error, ErrorKind, Float, Number, Tensor, Var, basis, sparse_jacobian};
 use ndarray::{Array2, ArrayRef, Axis, Dimension, Slice, concatenate};
 
 use crate::layout::Layout;
@@ -15,7 +15,7 @@ const DIFFERENCES: f64 = 1e-6;
 const ROUNDING: f64 = 1e-12;
 const ROUNDING_F32: f64 = 1e-4;
 
-fn compare<D: Dimension>(
+pub fn compare<D: Dimension>(
     what: impl Debug,
     got: &ArrayRef<f64, D>,
     want: &ArrayRef<f64, D>,
@@ -29,7 +29,7 @@ fn compare<D: Dimension>(
     Err(Error::user(format!("{what:?} gave\n{got}\nand not\n{want}")))
 }
 
-fn tensors<F: Float>(point: &Point) -> Vec<Tensor<F>> {
+pub fn tensors<F: Float>(point: &Point) -> Vec<Tensor<F>> {
     point.iter().map(|input| Tensor::<F>::constant(input.mapv(<F as Number>::from_f64))).collect()
 }
 
@@ -144,8 +144,11 @@ pub fn broadcasts(f: &Expression<'_>, point: &Point) -> Result<(), Error> {
         let Some(want) = want.filter(|want| !want.sum().is_infinite()) else { continue };
         compare("the value", &views.call::<f64>(&tensors(point))?.value(), &want.value(), ROUNDING)?;
         for product in MODES.map(|mode| Product { mode, active, seeds: ONES..ONES + 1 }) {
-            let want = evaluate::<f64>(&product, &copies, point)?;
-            compare(&product, &evaluate::<f64>(&product, &views, point)?, &want, ROUNDING)?;
+            match (evaluate::<f64>(&product, &views, point), evaluate::<f64>(&product, &copies, point)) {
+                // A matrix with repeated rows has factors, which have no derivative.
+                (Err(got), Err(want)) if [got.kind(), want.kind()] == [ErrorKind::Numerical; 2] => {}
+                (got, want) => compare(&product, &got?, &want?, ROUNDING)?,
+            }
         }
     }
     Ok(())

@@ -5,6 +5,7 @@
 mod checker;
 mod checks;
 mod extremes;
+mod jets;
 mod layout;
 mod product;
 mod subject;
@@ -163,4 +164,21 @@ fn a_slope_at_a_tie_lies_between_those_of_its_sides() {
 #[test]
 fn small_slopes_have_their_own_precision() {
     for_each_point(|f, point| extremes::small_entries(&f, point));
+}
+
+#[test]
+fn each_order_of_taylor_mode_is_the_slope_of_the_one_before() {
+    for_each_point(|f, point| {
+        let has_two_orders = f.source.contains("symmetric_");
+        if has_two_orders {
+            Ok(())
+        } else {
+            subsets(point).iter().try_for_each(|active| jets::orders(&f, point, active))
+        }
+    });
+}
+
+#[test]
+fn a_laplacian_is_the_sum_of_second_derivatives_by_nested_duals() {
+    for_each_point(|f, point| jets::laplacians(&f, point));
 }

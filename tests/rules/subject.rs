@@ -4,7 +4,9 @@
 
 use std::any::Any;
 
-use dualtape::{Dual, Error, Number, Primitive, Tensor, Var};
+use dualtape::{Dual, Error, Jet, Number, Primitive, Tensor, Var};
+use dualtape_core::io::SLICE_LANES;
+use dualtape_forward::{Along, Curvature};
 use dualtape_ops::table::{Erased, Function};
 
 use crate::layout::Layout;
@@ -16,7 +18,7 @@ pub trait Subject {
 
 type Instance<S> = fn(&[Tensor<S>]) -> Result<Tensor<S>, Error>;
 
-/// An expression compiled for both widths, under up to two levels of differentiation.
+/// An expression compiled for both widths, under up to two levels of differentiation, and for Taylor mode.
 pub struct Instances(Vec<Box<dyn Any>>);
 
 impl Erased for Instances {
@@ -26,7 +28,8 @@ impl Erased for Instances {
         }
         Self(at! {
             f64, Dual<f64>, Var<f64>, Dual<Dual<f64>>, Dual<Var<f64>>, Var<Dual<f64>>, Var<Var<f64>>,
-            f32, Dual<f32>, Var<f32>, Dual<Dual<f32>>, Dual<Var<f32>>, Var<Dual<f32>>, Var<Var<f32>>
+            f32, Dual<f32>, Var<f32>, Dual<Dual<f32>>, Dual<Var<f32>>, Var<Dual<f32>>, Var<Var<f32>>,
+            Jet<f64, Along<5>>, Jet<f64, Curvature<SLICE_LANES>>
         })
     }
 }

@@ -24,6 +24,7 @@ pages! {
     gradient_checking "docs/gradient-checking.md";
     jacobians "docs/jacobians.md";
     large_problems "docs/large-problems.md";
+    matrix_functions "docs/matrix-functions.md";
     nesting "docs/nesting.md";
     #[cfg(feature = "derive")]
     own_types "docs/own-types.md";
@@ -31,6 +32,9 @@ pages! {
     #[cfg(feature = "compile")]
     recipe_pose_graph "docs/recipes/pose-graph.md";
     recipe_wrong_gradient "docs/recipes/wrong-gradient.md";
+    #[cfg(feature = "fft")]
+    signals "docs/signals.md";
     special_functions "docs/special-functions.md";
+    taylor_mode "docs/taylor-mode.md";
     transforms "docs/transforms.md";
 }

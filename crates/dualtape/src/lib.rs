@@ -8,6 +8,7 @@ mod differentiable;
 pub mod geometry;
 mod large;
 mod sparse;
+mod taylor;
 mod transform;
 
 #[cfg(feature = "nalgebra-0_35")]
@@ -18,12 +19,14 @@ pub use dualtape_core::{
 };
 #[cfg(feature = "derive")]
 pub use dualtape_derive::Differentiable;
-pub use dualtape_forward::Dual;
+pub use dualtape_forward::{Dual, Jet};
 pub use dualtape_ops::{
-    Basis, Label, LinalgOps, OneHot, PadMode, ReduceOps, ShapeOps, SpecialFunctions, SpecialOps,
-    StructuralOps, basis, condition_number, diag, diag_part, matrix_diag, matrix_diag_part, padded,
-    padded_mode, primitives,
+    ArrayOps, Basis, FactorOps, Label, LinalgOps, MatrixFunctionOps, OneHot, PadMode, ReduceOps, ShapeOps,
+    SparseConstant, SpecialFunctions, SpecialOps, StructuralOps, WindowOps, basis, condition_number, diag,
+    diag_part, matrix_diag, matrix_diag_part, padded, padded_mode, primitives,
 };
+#[cfg(feature = "fft")]
+pub use dualtape_ops::{ComplexTensor, FourierOps};
 pub use ndarray;
 
 pub use crate::check::{
@@ -40,6 +43,7 @@ pub use crate::custom::CustomRule;
 pub use crate::differentiable::Differentiable;
 pub use crate::large::{Checkpointed, ImplicitRoot, ParallelSum, Precision, Residual, Step, Term};
 pub use crate::sparse::{PreparedSparsity, SparseMatrix, SparsityPattern, sparse_hessian, sparse_jacobian};
+pub use crate::taylor::{laplacian, taylor};
 pub use crate::transform::{
     Jacobian, Linearization, WithAux, derivative, grad, grad_into, gradfwd, hessian, hvp, jacfwd, jacobian,
     jacobian_into, jacrev, jvp, linearize, value_and_derivative, value_and_grad, value_and_grad_with_aux,

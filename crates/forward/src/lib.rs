@@ -1,13 +1,17 @@
-//! Dual numbers: the forward mode of dualtape.
+//! Dual numbers and jets: the forward modes of dualtape.
 //!
 //! Depend on `dualtape`, which re-exports what is meant for users.
 
 mod dual;
+mod jet;
 mod lanes;
 mod seeding;
 mod tensor;
 mod wide;
 
 pub use dual::Dual;
+pub use jet::Jet;
+#[doc(hidden)]
+pub use jet::{Along, Carried, Curvature, JetSeeder, Motion};
 #[doc(hidden)]
 pub use seeding::{Directions, Seeder};

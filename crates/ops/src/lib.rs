@@ -2,6 +2,9 @@
 //!
 //! Depend on `dualtape`, which re-exports what is meant for users.
 
+mod everyday;
+#[cfg(feature = "fft")]
+mod fourier;
 mod index_map;
 mod kernel;
 mod linalg;
@@ -17,7 +20,10 @@ mod structural;
 #[doc(hidden)]
 pub mod table;
 
-pub use linalg::{LinalgOps, condition_number};
+pub use everyday::{ArrayOps, SparseConstant, WindowOps};
+#[cfg(feature = "fft")]
+pub use fourier::{ComplexTensor, FourierOps};
+pub use linalg::{FactorOps, LinalgOps, MatrixFunctionOps, condition_number};
 pub use reduce::ReduceOps;
 pub use shape::ShapeOps;
 pub use special::{SpecialFunctions, SpecialOps};
@@ -28,6 +34,9 @@ pub use structural::{
 
 /// The extension traits and the types that their methods take.
 pub mod prelude {
+    #[cfg(feature = "fft")]
+    pub use crate::FourierOps as _;
+    pub use crate::MatrixFunctionOps as _;
     pub use crate::{LinalgOps, OneHot, PadMode, ReduceOps, ShapeOps, StructuralOps, basis};
 }
 

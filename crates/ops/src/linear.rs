@@ -50,7 +50,7 @@ pub(crate) trait Linear: Clone + Send + Sync + 'static {
 
 pub(crate) type Map<L, F> = fn(&L, usize, &mut [Tensor<F>], &[usize]) -> Result<Tensor<F>, Error>;
 
-/// [`Linear::map`] as compiled in this crate.
+/// [`Linear::map`] for either width.
 pub(crate) trait Precompiled: Linear {
     fn kernel<F: Float>() -> Map<Self, F>;
 }
@@ -139,10 +139,16 @@ impl<F: Float, L: Precompiled> Primitive<F> for Seeded<L> {
 /// Implements [`Primitive`] for a type that is [`Linear`].
 macro_rules! linear {
     ($L:ident) => {
+        linear!($L => dualtape_core::precompiled!(F, $L::map as $crate::linear::Map<$L, F>));
+    };
+    ($L:ident, on_demand) => {
+        linear!($L => on_demand!($L::map as $crate::linear::Map<$L, F>));
+    };
+    ($L:ident => $kernel:expr) => {
         impl $crate::linear::Precompiled for $L {
             #[inline]
             fn kernel<F: Float>() -> $crate::linear::Map<$L, F> {
-                dualtape_core::precompiled!(F, $L::map as $crate::linear::Map<$L, F>)
+                $kernel
             }
         }
 

@@ -29,3 +29,24 @@ macro_rules! compiled {
     };
 }
 pub(crate) use compiled;
+
+/// As [`compiled!`], but left to the crates that use it, so that no other waits for it to build.
+macro_rules! on_demand {
+    ($Op:ident) => {
+        on_demand!($Op::kernel as fn(&$Op, &mut [Tensor<F>], &[usize]) -> Result<Tensor<F>, Error>)
+    };
+    ($Op:ident::$method:ident as $Signature:ty) => {
+        if const { size_of::<F>() == size_of::<f32>() } {
+            on_demand!(@at f32, $Op::$method, $Signature)
+        } else {
+            on_demand!(@at f64, $Op::$method, $Signature)
+        }
+    };
+    (@at $Width:ty, $function:path, $Signature:ty) => {
+        dualtape_core::plumbing::function_as::<$Signature>(&{
+            type F = $Width;
+            $function as $Signature
+        })
+    };
+}
+pub(crate) use on_demand;

@@ -97,7 +97,9 @@ impl<F: Float> Primitive<F> for Binary {
     ) -> Result<(), Error> {
         let (first, second) = (inputs.wants(0), inputs.wants(1));
         let mut pull = |input: usize, cotangent: Tensor<S>| {
-            if *self == Self::Mul && inputs.add_product(input, &cotangent, at.input(1 - input)) {
+            if matches!(self, Self::Mul | Self::StrongMul)
+                && inputs.add_product(input, &cotangent, at.input(1 - input))
+            {
                 return Ok(());
             }
             inputs.add(input, unbroadcast(self.partial(input).times(at, cotangent)?, at.input_shape(input))?)

@@ -9,6 +9,7 @@ mod sum;
 pub(crate) use broadcast::broadcast_strides;
 pub use broadcast::{Broadcast, align_seeds, broadcast_into, broadcast_shape, unbroadcast};
 pub use reshape::Reshape;
+pub use slopes::{Instruction, Partial, Value};
 pub use sum::Sum;
 
 use crate::{Error, ErrorKind, Tensor};

@@ -12,7 +12,7 @@ use crate::{Error, Float, IntoTensor, Keep, Number, Point, Tensor, precompiled};
 
 /// One partial derivative of the table.
 #[derive(Clone, Copy)]
-pub(super) enum Partial {
+pub enum Partial {
     /// That of a function of one argument.
     Only(Unary),
     /// That in the first of two arguments.
@@ -37,7 +37,7 @@ impl Partial {
 
     /// The values that the formula reads, or `None` if it is zero everywhere.
     #[inline]
-    pub(super) fn reads(self) -> Option<Keep> {
+    pub fn reads(self) -> Option<Keep> {
         match self.outline() {
             Slope::Zero => None,
             Slope::One | Slope::MinusOne => Some(Keep::NOTHING),
@@ -115,6 +115,19 @@ impl Partial {
         Ok(true)
     }
 
+    /// The formula as data: its root, and the instructions that the root refers to.
+    #[inline]
+    pub fn spelled(self) -> (Slope<Value>, SmallVec<[Instruction; 8]>) {
+        let instructions = Instructions::default();
+        let root = match self.outline() {
+            Slope::Zero => Slope::Zero,
+            Slope::One => Slope::One,
+            Slope::MinusOne => Slope::MinusOne,
+            Slope::Of(_) => Slope::Of(self.spell_out(&instructions)),
+        };
+        (root, instructions.into_inner())
+    }
+
     /// Writes down a formula that is not trivial, and returns its root.
     fn spell_out(self, instructions: &Instructions) -> Value {
         let values = [Value::Input(0), Value::Input(1), Value::Output];
@@ -143,16 +156,20 @@ fn evaluate<S: Number>(
     }
 }
 
+/// What a formula reads: a constant, an argument of the function, its value, or an earlier result.
 #[derive(Clone, Copy)]
-enum Value {
+#[allow(missing_docs)]
+pub enum Value {
     Literal(f64),
     Input(usize),
     Output,
     Instruction(usize),
 }
 
+/// One step of a formula.
 #[derive(Clone, Copy)]
-enum Instruction {
+#[allow(missing_docs)]
+pub enum Instruction {
     Unary(Unary, Value),
     Binary(Binary, Value, Value),
 }

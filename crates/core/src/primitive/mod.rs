@@ -89,12 +89,6 @@ pub trait Primitive<F: Float = f64>: Clone + Send + Sync + 'static {
         Structure::Dense
     }
 
-    /// Whether it has two inputs and is linear in each, so that Leibniz's rule gives its higher derivatives.
-    #[doc(hidden)]
-    fn is_bilinear(&self) -> bool {
-        false
-    }
-
     /// The bytes that `self` owns on the heap, such as a list of indices. They count against the memory budget
     /// each time it is recorded.
     #[doc(hidden)]
@@ -106,6 +100,13 @@ pub trait Primitive<F: Float = f64>: Clone + Send + Sync + 'static {
     #[doc(hidden)]
     fn built_in_meaning(&self) -> Meaning {
         Meaning::Opaque
+    }
+
+    /// Whether the output solves a linear system, whose matrix is affine in the first input and whose right side is
+    /// affine in the second. Taylor mode then needs no rule beyond the first order.
+    #[doc(hidden)]
+    fn solves_linear_system(&self) -> bool {
+        matches!(self.built_in_meaning(), Meaning::Solve | Meaning::SolveLower | Meaning::SolveUpper)
     }
 
     /// Applies the operation in whatever mode `S` stands for. A shape mistake is an `Err`.

@@ -129,6 +129,13 @@ impl<S: Number> Point<S> {
         Ok((point.fill(op, inputs, active, shape)?, point))
     }
 
+    /// The point with these values, all of which it keeps.
+    #[doc(hidden)]
+    pub fn of(inputs: impl IntoIterator<Item = Tensor<S>>, output: Tensor<S>) -> Self {
+        let kept = |value| Kept { value: Some(value), shape: Shape::new() };
+        Self { inputs: inputs.into_iter().map(kept).collect(), output: kept(output) }
+    }
+
     /// A place for [`fill`](Self::fill) to write to.
     #[inline(always)]
     pub(crate) fn empty() -> Self {

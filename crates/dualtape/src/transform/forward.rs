@@ -82,7 +82,7 @@ where
                     let len = jacobian_len("jacfwd", &output_shape, &input_shape)?;
                     entries = limits::zeros("jacfwd", len)?;
                 } else if output.shape() != &output_shape[..] {
-                    return Err(changed_shape(&output_shape, output.shape()));
+                    return Err(changed_shape("jacfwd", &output_shape, output.shape()));
                 }
                 write_columns(output, &mut entries, first, columns)
             },
@@ -163,7 +163,7 @@ fn only_entry<T: Number>(operation: &str, output: &Returned<'_, T>) -> Result<T,
 }
 
 #[inline(always)]
-fn check_lanes<const N: usize>(operation: &str) -> Result<(), Error> {
+pub(crate) fn check_lanes<const N: usize>(operation: &str) -> Result<(), Error> {
     if N <= MAX_LANES {
         return Ok(());
     }
@@ -173,10 +173,10 @@ fn check_lanes<const N: usize>(operation: &str) -> Result<(), Error> {
 }
 
 #[cold]
-fn changed_shape(first: &[usize], later: &[usize]) -> Error {
+pub(crate) fn changed_shape(operation: &str, first: &[usize], later: &[usize]) -> Error {
     Error::new(
         ErrorKind::Shape,
-        "jacfwd",
+        operation,
         format!("the closure returned shape {first:?} and then {later:?} at one point"),
     )
 }

@@ -1,6 +1,6 @@
 //! The transforms: from a closure to its derivatives.
 
-mod forward;
+pub(crate) mod forward;
 mod gradient;
 mod hessian;
 pub(crate) mod jacobian;

@@ -116,10 +116,6 @@ impl<F: Float> Primitive<F> for MatMul {
         Structure::MatMul
     }
 
-    fn is_bilinear(&self) -> bool {
-        true
-    }
-
     fn built_in_meaning(&self) -> Meaning {
         Meaning::Product
     }

@@ -88,6 +88,10 @@ impl<F: Float> Primitive<F> for Carry {
         Keep::NOTHING.input(0).output()
     }
 
+    fn solves_linear_system(&self) -> bool {
+        true
+    }
+
     fn structure(&self, inputs: &[&[usize]]) -> Structure {
         if inputs[0] == inputs[1] { self.axes.along() } else { Structure::Dense }
     }

@@ -19,6 +19,11 @@ impl ScatterAdd {
         Self(Gather::new(axis, indices))
     }
 
+    /// At the positions that `gather` reads.
+    pub(crate) fn transposing(gather: Gather) -> Self {
+        Self(gather)
+    }
+
     /// The shape of the updates to an array of `shape`.
     pub(super) fn updates_shape(&self, shape: &[usize]) -> Result<Shape, Error> {
         Ok(lengths(&self.0.maps(NAME, shape)?))

@@ -5,6 +5,7 @@ mod linalg;
 mod reduce;
 mod row;
 mod samples;
+mod science;
 mod shape;
 mod structural;
 
@@ -18,5 +19,9 @@ pub fn sections<E: Erased>() -> Vec<(&'static str, Vec<Row<E>>)> {
         ("Shape", shape::rows()),
         ("Reductions", reduce::rows()),
         ("Linear algebra", linalg::rows()),
+        ("Factorisations and matrix functions", science::matrix_rows()),
+        ("Everyday operations, outside the prelude", science::everyday_rows()),
+        #[cfg(feature = "fft")]
+        ("Fourier transforms, with the feature `fft`", science::fourier_rows()),
     ]
 }

@@ -1,0 +1,141 @@
+//! Every order of an elementary function, from the table's first derivatives alone.
+//!
+//! If y′ = s x′, Leibniz's rule gives order k of y from the orders of the slope s below k. The slope is a formula of
+//! other rows, which advance in step. So each node of the [`Formulas`] costs about k products at order k.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use dualtape_core::table::{Binary, Slope, Unary};
+use smallvec::SmallVec;
+
+use super::formulas::{Formulas, Function, Node};
+use super::term::{Term, added, leibniz};
+
+/// A thread forgets its recurrences when it has this many. `powi` alone has one for each exponent.
+const KEPT: usize = 64;
+
+/// How a node gets its next order.
+#[derive(Clone)]
+enum Advance {
+    /// From each moving operand and the slope in it.
+    Chain(SmallVec<[(usize, Slope<usize>); 2]>),
+    /// The product of two moving nodes, at half the cost of its two slopes.
+    Product([usize; 2]),
+    /// A quotient, whose slope in the divisor is one more quotient at every order.
+    Quotient { operands: [usize; 2], reciprocal: usize },
+}
+
+pub struct Recurrence {
+    formulas: Formulas,
+    /// For each node, the highest order that is needed of it, and how it gets there.
+    steps: Vec<Option<(usize, Advance)>>,
+    len: usize,
+}
+
+impl Recurrence {
+    /// That for `len` terms of a function.
+    #[inline]
+    pub fn of(function: Function, moves: [bool; 2], len: usize) -> Rc<Self> {
+        type Kept = ((Function, [bool; 2], usize), Rc<Recurrence>);
+        thread_local!(static KNOWN: RefCell<Vec<Kept>> = const { RefCell::new(Vec::new()) });
+        let key = (function, moves, len);
+        let find = |known: &RefCell<Vec<Kept>>| {
+            let mut known = known.borrow_mut();
+            if let Some((_, found)) = known.iter().find(|(other, _)| *other == key) {
+                return found.clone();
+            }
+            if known.len() == KEPT {
+                known.clear();
+            }
+            let made = Self::new(function, moves, len);
+            known.push((key, made.clone()));
+            made
+        };
+        KNOWN.try_with(find).unwrap_or_else(|_| Self::new(function, moves, len))
+    }
+
+    #[inline]
+    #[cold]
+    fn new(function: Function, moves: [bool; 2], len: usize) -> Rc<Self> {
+        let mut recurrence = Self { formulas: Formulas::new(function, moves), steps: Vec::new(), len };
+        recurrence.demand(recurrence.formulas.root, len - 1);
+        Rc::new(recurrence)
+    }
+
+    /// Sees to it that a node is known up to `order`.
+    #[inline]
+    fn demand(&mut self, index: usize, order: usize) {
+        self.steps.resize(self.formulas.nodes.len(), None);
+        let node = self.formulas.nodes[index];
+        let Node::Apply(function, operands) = node else { return };
+        if !self.formulas.moves[index] || order <= self.steps[index].as_ref().map_or(0, |step| step.0) {
+            return;
+        }
+        let advance = match (function, self.formulas.moving_sides(node)) {
+            (Function::Binary(Binary::Mul | Binary::StrongMul), [true, true]) => Advance::Product(operands),
+            (Function::Binary(Binary::Div), [_, true]) => {
+                let reciprocal = Node::Apply(Function::Unary(Unary::Recip), [operands[1]; 2]);
+                Advance::Quotient { operands, reciprocal: self.formulas.node(reciprocal) }
+            }
+            _ => Advance::Chain(self.formulas.slopes(index)),
+        };
+        self.steps[index] = Some((order, advance.clone()));
+        let Advance::Chain(slopes) = advance else {
+            return operands.into_iter().for_each(|operand| self.demand(operand, order));
+        };
+        for (operand, slope) in slopes {
+            self.demand(operand, order);
+            if let Slope::Of(slope) = slope {
+                self.demand(slope, order - 1);
+            }
+        }
+    }
+
+    /// The terms of the result, where `term(input, order)` gives those of the inputs and `None` is zero.
+    #[inline(never)]
+    pub fn run<T: Term>(&self, term: impl Fn(usize, usize) -> Option<T>) -> Vec<Option<T>> {
+        const VALUE: &str = "every node has a value";
+        let (Formulas { nodes, root, .. }, len) = (&self.formulas, self.len);
+        let mut table = vec![None; nodes.len() * len];
+        for (index, node) in nodes.iter().enumerate() {
+            let earlier = |node: usize| Option::clone(&table[node * len]).expect(VALUE);
+            table[index * len] = Some(node.value(|input| term(input, 0).expect(VALUE), earlier));
+        }
+        for order in 1..len {
+            (0..*root).for_each(|input| table[input * len + order] = term(input, order));
+            for (index, step) in self.steps.iter().enumerate() {
+                if let Some((_, advance)) = step.as_ref().filter(|step| order <= step.0) {
+                    table[index * len + order] = self.next(advance, index, order, &table);
+                }
+            }
+        }
+        table.truncate((root + 1) * len);
+        table.drain(..root * len);
+        table
+    }
+
+    #[inline]
+    fn next<T: Term>(&self, advance: &Advance, index: usize, order: usize, table: &[Option<T>]) -> Option<T> {
+        let row = |node: usize| &table[node * self.len..][..=order];
+        match *advance {
+            Advance::Chain(ref slopes) => slopes.iter().fold(None, |sum, &(operand, slope)| {
+                let term = match slope {
+                    Slope::Zero => None,
+                    Slope::One => row(operand)[order].clone(),
+                    Slope::MinusOne => row(operand)[order].clone().map(|term| term.scaled(-1.0)),
+                    Slope::Of(slope) => {
+                        let known = if self.formulas.moves[slope] { order } else { 1 };
+                        leibniz(order - 1, 0..known, row(slope), &row(operand)[1..])
+                    }
+                };
+                added(sum, term)
+            }),
+            Advance::Product([a, b]) => leibniz(order, 0..order + 1, row(a), row(b)),
+            Advance::Quotient { operands: [a, b], reciprocal } => {
+                let known = leibniz(order, 0..order, row(index), row(b)).map(|sum| sum.scaled(-1.0));
+                Some(added(row(a)[order].clone(), known)?.times(row(reciprocal)[0].clone()?))
+            }
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Factorisations and matrix functions: their values, and their derivatives at ties and deficient ranks.
+
+use dualtape::prelude::*;
+use dualtape::{ErrorKind, FactorOps};
+use dualtape_workspace::assert_close;
+use ndarray::{Array2, array};
+
+use crate::{Outcome, assert_refused, random};
+
+#[track_caller]
+fn assert_same(got: Tensor<f64>, want: &Tensor<f64>) {
+    assert_eq!(got.shape(), want.shape());
+    assert_close(&got.value(), &want.value(), 1e-12);
+}
+
+fn identity(order: usize) -> Tensor<f64> {
+    Tensor::constant(Array2::<f64>::eye(order))
+}
+
+#[test]
+fn factors_are_orthonormal_and_multiply_back() -> Outcome {
+    for [m, n] in [[1, 1], [5, 3], [3, 5], [70, 70], [150, 41], [41, 150]] {
+        let (a, k) = (Tensor::<f64>::constant(random(&[m, n], 1)), m.min(n));
+        let ((q, r), (u, values, vt)) = (a.qr()?, a.svd()?);
+        assert_same(q.matmul(&r), &a);
+        assert_same((&u * &values).matmul(&vt), &a);
+        [q, u, vt.t()].iter().for_each(|factor| assert_same(factor.t().matmul(factor), &identity(k)));
+        assert!((0..k).all(|i| r.at(&[i, i]) > 0.0 && (0..i).all(|j| r.at(&[i, j]) == 0.0)));
+        assert!(values.to_scalars().is_sorted_by(|a, b| a >= b));
+        assert_same(a.singular_values()?, &values);
+    }
+    Ok(())
+}
+
+#[test]
+fn deficient_matrices_have_factors_and_no_derivative() -> Outcome {
+    for a in [
+        array![[1.0, 2.0, 1.0], [2.0, 4.0, 0.0], [3.0, 6.0, 5.0]],
+        array![[0.0, 1.0], [0.0, 2.0], [0.0, 2.0]],
+    ] {
+        let plain = Tensor::<f64>::constant(&a);
+        let ((q, r), (u, values, vt)) = (plain.qr()?, plain.svd()?);
+        assert_same(q.matmul(r), &plain);
+        assert_same(q.t().matmul(&q), &identity(a.ncols()));
+        assert_same((u * values).matmul(vt), &plain);
+        assert_refused(plain.lstsq(array![1.0, 1.0, 1.0]), ErrorKind::Numerical, "deficient rank");
+        assert_refused(grad(|a| Ok(a.qr()?.0.sum()), &a), ErrorKind::Numerical, "deficient rank");
+        assert_refused(grad(|a| Ok(a.svd()?.0.sum()), &a), ErrorKind::Numerical, "repeated or zero");
+    }
+    let spoilt = Tensor::<f64>::constant(array![[1.0, f64::NAN], [f64::NAN, 1.0]]);
+    for outcome in
+        [spoilt.expm(), spoilt.singular_values(), spoilt.symmetric_exp(), spoilt.qr().map(|(q, _)| q)]
+    {
+        assert_refused(outcome, ErrorKind::Numerical, "not finite");
+    }
+    assert_refused((-identity(2)).symmetric_sqrt(), ErrorKind::Numerical, "not positive semidefinite");
+    assert_refused(identity(2).lstsq(array![1.0]), ErrorKind::Shape, "[2, 2]");
+    Ok(())
+}
+
+#[test]
+fn least_squares_solves_the_normal_equations_and_is_right_at_ties() -> Outcome {
+    let (tall, sides) =
+        (Tensor::<f64>::constant(random(&[40, 7], 2)), Tensor::<f64>::constant(random(&[40, 2], 3)));
+    assert_same(tall.lstsq(&sides)?, &tall.t().matmul(&tall).solve(tall.t().matmul(&sides))?);
+    let short = Tensor::<f64>::constant(random(&[7], 4));
+    assert_same(tall.t().lstsq(&short)?, &tall.matmul(tall.t().matmul(&tall).solve(&short)?));
+    // With orthonormal columns, x = Aᵀ b, and the slope of Σ x is r 1ᵀ − A 1 xᵀ for the residual r.
+    let g =
+        grad(|a| Ok(a.lstsq(array![1.0, 2.0, 3.0])?.sum()), &array![[1.0_f64, 0.0], [0.0, 1.0], [0.0, 0.0]])?;
+    assert_close(&g, &[-1.0, -2.0, -1.0, -2.0, 3.0, 3.0], 1e-14);
+    Ok(())
+}
+
+#[test]
+fn symmetric_functions_of_equal_singular_values_have_their_gradients() -> Outcome {
+    let (q, _) = Tensor::<f64>::constant(random(&[5, 3], 5)).qr()?;
+    let a = (q * array![2.0, 2.0, 1.0]).matmul(Tensor::<f64>::constant(random(&[3, 3], 6)).qr()?.0);
+    // The sum of the fourth powers is the trace of (Aᵀ A)².
+    assert_same(grad(|a| Ok(a.singular_values()?.powi(4).sum()), &a)?, &(a.matmul(a.t()).matmul(&a) * 4.0));
+    Ok(())
+}
+
+#[test]
+fn the_exponential_matches_closed_forms_at_every_size() -> Outcome {
+    for angle in [0.0, 1e-3, 1.0, 5.0, 100.0_f64] {
+        let turned = |angle: Dual| (Tensor::<Dual>::constant(array![[0.0, -1.0], [1.0, 0.0]]) * angle).expm();
+        let ((value, slope), (sin, cos)) = (value_and_derivative(turned, angle)?, angle.sin_cos());
+        assert_close(&value, &[cos, -sin, sin, cos], 1e-13);
+        assert_close(&slope, &[-sin, -cos, cos, -sin], 1e-13);
+    }
+    // A stack whose members need different numbers of squarings, of which one is defective.
+    let stack = Tensor::<f64>::constant(array![[[1.0, 1e8], [0.0, 1.0]], [[-30.0, 0.0], [0.0, 20.0]]]);
+    let e = 1_f64.exp();
+    assert_close(
+        &stack.expm()?.value(),
+        &[e, 1e8 * e, 0.0, e, (-30_f64).exp(), 0.0, 0.0, 20_f64.exp()],
+        1e-12,
+    );
+    Ok(())
+}
+
+#[test]
+fn symmetric_functions_have_two_orders_at_and_near_repeated_eigenvalues() -> Outcome {
+    let (basis, _) = Tensor::<f64>::constant(random(&[3, 3], 7)).qr()?;
+    let weights = random(&[3, 3], 8);
+    for gap in [0.0, 1e-13, 1e-8, 1e-3, 0.2] {
+        let a = (&basis * array![2.0, 2.0 + gap, 0.5]).matmul(basis.t());
+        // Each pair undoes itself, so that every second derivative must cancel.
+        let undone = |a: &Tensor<_>| -> Result<_, dualtape::Error> {
+            let root = a.symmetric_sqrt()?;
+            let thrice = a.symmetric_ln()?.symmetric_exp()?
+                + root.matmul(&root)
+                + a.symmetric_powf(-1.0)?.inverse()?;
+            Ok((thrice * &weights).sum())
+        };
+        let (_, g, h) = value_grad_hessian(undone, &a)?;
+        let share = |i: usize, j: usize| [0.0, 1.5, 3.0][(1 + i).saturating_sub(j).min(2)];
+        let want = Array2::from_shape_fn((3, 3), |(i, j)| share(i, j) * (weights[[i, j]] + weights[[j, i]]));
+        assert_close(&g.value(), &want, 1e-12);
+        assert_close(&h, &[0.0; 81], 1e-11);
+    }
+    Ok(())
+}
