@@ -79,3 +79,29 @@ fn a_sparse_constant_keeps_its_pattern() -> Outcome {
     );
     Ok(())
 }
+
+/// Orders, table pieces and counts of squarings all differ between the two points.
+#[cfg(all(feature = "compile", feature = "fft"))]
+#[test]
+fn compiled_code_follows_the_point() -> Outcome {
+    fn loss<S: Scalar>(x: &[S]) -> Result<S, dualtape::Error> {
+        let (line, matrix) = (Tensor::from_scalars(&[4], x), Tensor::from_scalars(&[2, 2], x));
+        let ranked = (line.sort(0) * array![1.0, 2.0, 4.0, 8.0]).sum();
+        let looked_up = line.interp(array![-9.0, 0.0, 9.0], array![1.0, 5.0, 3.0])?.sum();
+        let filtered = line.reshape(&[1, 4]).conv1d(matrix.reshape(&[2, 1, 2]), 1, 1).max_pool1d(2, 1).sum();
+        let spectral = matrix.expm()?.sum() + matrix.singular_values()?.sum() + matrix.symmetric_exp()?.sum();
+        Ok(ranked
+            + looked_up
+            + filtered
+            + spectral
+            + line.rfft(0).abs().sum()
+            + matrix.lstsq(array![1.0, 2.0])?.sum())
+    }
+    let mut compiled = compile(loss, &[0.1, 0.7, -0.3, 0.2])?;
+    for x in [[0.3, -0.5, 0.4, 0.9], [-6.0, 2.0, 5.0, -1.5]] {
+        let (mut got, want) = ([0.0; 4], value_and_grad(loss, &x)?);
+        assert_close([&compiled.grad_into(&x, &mut got)?], [&want.0], 1e-13);
+        assert_close(&got, &want.1, 1e-13);
+    }
+    Ok(())
+}

@@ -161,3 +161,60 @@ fn mistakes_are_errors() {
         "order 3",
     );
 }
+
+/// Tensors add up their products in one operation, whose rules numbers do not use.
+#[test]
+fn a_tape_under_tensor_jets_agrees_with_one_under_numbers() -> Outcome {
+    let x = crate::random(&[600], 1);
+    let orders = |x: &Tensor<Var>, by_entry: bool| -> Result<Tensor<Var>, dualtape::Error> {
+        let [_, _, _, third] = taylor(
+            |x| if by_entry { x.map(|x| x.tanh() * x.sin()) } else { x.tanh() * x.sin() },
+            x,
+            &x.cos(),
+        )?;
+        let second = laplacian(
+            |t| {
+                let x = Jet::lift_tensor(x) * t[0] + t[1];
+                if by_entry { x.map(|x| x.tanh() * x.sin()) } else { x.tanh() * x.sin() }
+            },
+            &[Var::lift(0.5); 2],
+        )?;
+        Ok(Tensor::from_scalars(&[x.len()], (third + second).as_slice().unwrap()))
+    };
+    let [tensors, numbers] = [false, true].map(|by_entry| grad(|x| Ok(orders(x, by_entry)?.sum()), &x));
+    let slopes = numbers?;
+    assert_close(&tensors?, &slopes, 1e-12);
+
+    // Several seeds at once, in both directions.
+    let few = x.as_slice().unwrap()[..3].to_vec();
+    let linear = linearize(|x| orders(x, false), &ndarray::Array1::from(few))?;
+    let (seeds, want) = (basis(&[3]).stacked()?, Array2::from_diag(&slopes.slice(ndarray::s![..3])));
+    assert_close(&linear.jvp_stacked(&seeds)?, &want, 1e-12);
+    assert_close(&linear.vjp_stacked(&seeds)?, &want, 1e-12);
+    Ok(())
+}
+
+#[test]
+fn a_tie_of_eigenvalues_never_gives_a_wrong_number() {
+    // The sum of the squares of the eigenvalues has the second derivative 4 along this direction.
+    let (identity, direction) = (Array2::<f64>::eye(2), array![[0.0, 1.0], [1.0, 0.0]]);
+    let along = taylor(|a| Ok(a.eigh()?.0.powi(2).sum()), &identity, &direction).map(|[_, _, second]| second);
+    // Each diagonal entry adds 2, and the one below the diagonal 4.
+    let summed = laplacian(|a| Ok(a.eigh()?.0.powi(2).sum()), &identity);
+    for (outcome, right) in [(along, 4.0), (summed, 8.0)] {
+        assert!(outcome.as_ref().ok().is_none_or(|&got| got.is_nan() || got == right), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_determinant_has_six_orders_even_where_it_vanishes() -> Outcome {
+    // Along this direction it is (1 + t) t².
+    let (singular, identity) = (Array2::from_diag(&array![1.0_f64, 0.0, 0.0]), Array2::eye(3));
+    assert_eq!(taylor(|a| a.det(), &singular, &identity)?, [0.0, 0.0, 2.0, 6.0, 0.0, 0.0, 0.0]);
+    assert_refused(
+        taylor::<_, _, _, 8>(|a| a.det(), &singular, &identity),
+        ErrorKind::Limit,
+        "order 6 at most",
+    );
+    Ok(())
+}

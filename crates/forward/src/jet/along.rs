@@ -2,13 +2,16 @@
 
 use dualtape_core::plumbing::{Forward, Meaning};
 use dualtape_core::table::{Binary, BinaryOp, Slope, Unary, UnaryOp};
-use dualtape_core::{Error, Number, Point, Primitive, Tensor};
+use dualtape_core::{Error, ErrorKind, Number, Point, Primitive, Tensor};
 
 use super::formulas::Function;
 use super::recurrence::Recurrence;
 use super::tensor::{Application, JetTensor, Row, pushed};
-use super::term::{BINOMIALS, MOST_TERMS, Single, Term, added};
+use super::term::{BINOMIALS, MOST_TERMS, Single, Term};
 use super::{Carried, Jet};
+
+/// The rules of a determinant never divide, so that they hold at singular matrices. Their cost grows as a factorial.
+const DETERMINANT_ORDERS: usize = 6;
 
 /// A value and its first `N - 1` derivatives.
 #[derive(Clone, Copy, Debug)]
@@ -20,10 +23,8 @@ impl<const N: usize> Along<N> {
 
     #[inline(never)]
     fn recur<S: Number>(function: Function, operands: [&[S; N]; 2], moves: [bool; 2], len: usize) -> [S; N] {
-        let term =
-            |input: usize, order: usize| (order == 0 || moves[input]).then(|| Single(operands[input][order]));
-        let terms = Recurrence::of(function, moves, len).run(term);
-        std::array::from_fn(|order| terms.get(order).copied().flatten().map_or(S::zero(), |term| term.0))
+        let terms = Recurrence::of(function, moves, len).run(|input, order| Single(operands[input][order]));
+        std::array::from_fn(|order| terms.get(order).map_or(S::zero(), |term| term.0))
     }
 
     /// The terms of a function whose slopes do not move.
@@ -88,6 +89,12 @@ impl<const N: usize> Carried for Along<N> {
         if op.built_in_meaning() == Meaning::Product || op.solves_linear_system() {
             return by_leibniz(op, &application, op.solves_linear_system());
         }
+        if op.built_in_meaning() == Meaning::Determinant && application.len > DETERMINANT_ORDERS + 1 {
+            let cause = format!(
+                "`taylor` takes it to order {DETERMINANT_ORDERS} at most; `ln_abs_det` has every order"
+            );
+            return Err(Error::new(ErrorKind::Limit, op.name(), cause));
+        }
         by_rule::<S, N>(op, &application)
     }
 }
@@ -117,8 +124,7 @@ fn by_leibniz<S: Number>(
                     .map(|right| Point::of([inputs[0].value().clone(), right.clone()], value.clone()))
             };
             let Some(moved) = moved else { continue };
-            sum =
-                added(sum, pushed(op, &moved, only(0, order - rest))?.map(|term| term.scaled(weights[rest])));
+            sum = sum.plus(pushed(op, &moved, only(0, order - rest))?.scaled(weights[rest]));
         }
         terms.push(sum);
     }

@@ -12,9 +12,9 @@ use dualtape_core::table::{BinaryOp, Slope, UnaryOp};
 use dualtape_core::{Error, Number, Point, Primitive, Tensor};
 
 use super::Carried;
-use super::formulas::{Formulas, Function};
+use super::formulas::{Formulas, Function, Node};
 use super::tensor::{Application, JetTensor, Row, as_seed, pushed};
-use super::term::{Term, added};
+use super::term::Term;
 use crate::dual::{Dual, is_seeded};
 use crate::lanes;
 use crate::tensor::DualTensor;
@@ -155,28 +155,39 @@ fn elementwise<S: Number>(function: Function, operands: &[JetTensor<S>], axes: u
         bends.push(([0, 1], formulas.sum(mixed[0], mixed[1])));
     }
 
-    let mut values = Vec::<Tensor<S>>::with_capacity(formulas.nodes.len());
+    let (term, mut values) = (|input: usize, index: usize| operands[input].term(index).cloned(), Row::new());
     for node in &formulas.nodes {
-        values.push(node.value(|input| operands[input].value().clone(), |earlier| values[earlier].clone()));
+        values.push(node.value(|input| term(input, 0), |earlier| Option::clone(&values[earlier])));
     }
-    let times = |slope: Slope<usize>, term: &dyn Fn() -> Option<Tensor<S>>| match slope {
-        Slope::Zero => None,
-        Slope::One => term(),
-        Slope::MinusOne => Some(term()?.scaled(-1.0)),
-        Slope::Of(index) => Some(term()?.times(values[index].clone())),
+    // Each term is a sum of products, and of the operands' terms whose slope is 1 or -1.
+    let chained = |index: usize, mut summands: Vec<_>| {
+        let mut sum = None;
+        for (input, &slope) in slopes.iter().enumerate() {
+            match slope {
+                Slope::Zero => {}
+                Slope::One => sum = sum.plus(term(input, index)),
+                Slope::MinusOne => sum = sum.plus(term(input, index).scaled(-1.0)),
+                Slope::Of(slope) => summands.push((term(input, index), values[slope].clone(), 1.0)),
+            }
+        }
+        sum.plus(Term::products(summands.into_iter()))
     };
-    let chained = |index: usize| {
-        let parts = operands.iter().zip(&slopes).map(|(x, &slope)| times(slope, &|| x.term(index).cloned()));
-        parts.fold(None, added)
-    };
-    let mut terms = vec![Some(values[root].clone())];
-    terms.extend((1..=axes).map(chained));
-    let bent = bends.iter().map(|&([a, b], bend)| {
-        let product =
-            |axis: usize| Some(operands[a].term(axis)?.clone().times(operands[b].term(axis)?.clone()));
-        times(bend, &|| (1..=axes).map(product).fold(None, added))
-    });
-    terms.push(bent.fold(chained(axes + 1), added));
+    let mut bent = Vec::new();
+    for ([a, b], bend) in bends {
+        let inner = |weight: f64| (1..=axes).map(move |axis| (term(a, axis), term(b, axis), weight));
+        match bend {
+            Slope::Zero => {}
+            Slope::One => bent.extend(inner(1.0)),
+            Slope::MinusOne => bent.extend(inner(-1.0)),
+            Slope::Of(bend) if let Node::Literal(bits) = formulas.nodes[bend] => {
+                bent.extend(inner(f64::from_bits(bits)))
+            }
+            Slope::Of(bend) => bent.push((Term::products(inner(1.0)), values[bend].clone(), 1.0)),
+        }
+    }
+    let mut terms = vec![values[root].clone()];
+    terms.extend((1..=axes).map(|axis| chained(axis, Vec::new())));
+    terms.push(chained(axes + 1, bent));
     terms
 }
 
@@ -201,7 +212,7 @@ fn by_rule<S: Number>(
         };
         let DualTensor { tangents, tag, .. } = rate.into_storage();
         let second = tangents.map(|tangents| Reshape::to(shape, tangents)).transpose()?;
-        (output.terms[last], output.tag) = (added(output.terms[last].take(), second), output.tag | tag);
+        (output.terms[last], output.tag) = (output.terms[last].take().plus(second), output.tag | tag);
     }
     Ok(output)
 }

@@ -157,6 +157,7 @@ impl Formulas {
     pub fn sum(&mut self, a: Slope<usize>, b: Slope<usize>) -> Slope<usize> {
         match (a, b) {
             (Slope::Zero, only) | (only, Slope::Zero) => only,
+            (Slope::One, Slope::One) => Slope::Of(self.node(Node::Literal(2.0_f64.to_bits()))),
             _ => self.combined(Binary::Add, [a, b]),
         }
     }

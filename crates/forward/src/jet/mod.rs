@@ -6,6 +6,7 @@
 mod along;
 mod curvature;
 mod formulas;
+mod products;
 mod recurrence;
 mod seeding;
 mod tensor;

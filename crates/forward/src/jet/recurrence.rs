@@ -10,7 +10,7 @@ use dualtape_core::table::{Binary, Slope, Unary};
 use smallvec::SmallVec;
 
 use super::formulas::{Formulas, Function, Node};
-use super::term::{Term, added, leibniz};
+use super::term::Term;
 
 /// A thread forgets its recurrences when it has this many. `powi` alone has one for each exponent.
 const KEPT: usize = 64;
@@ -92,19 +92,17 @@ impl Recurrence {
         }
     }
 
-    /// The terms of the result, where `term(input, order)` gives those of the inputs and `None` is zero.
+    /// The terms of the result, where `term(input, order)` gives those of the inputs.
     #[inline(never)]
-    pub fn run<T: Term>(&self, term: impl Fn(usize, usize) -> Option<T>) -> Vec<Option<T>> {
-        const VALUE: &str = "every node has a value";
+    pub fn run<T: Term>(&self, term: impl Fn(usize, usize) -> T) -> Vec<T> {
         let (Formulas { nodes, root, .. }, len) = (&self.formulas, self.len);
-        let mut table = vec![None; nodes.len() * len];
+        let mut table = vec![T::zero(); nodes.len() * len];
         for (index, node) in nodes.iter().enumerate() {
-            let earlier = |node: usize| Option::clone(&table[node * len]).expect(VALUE);
-            table[index * len] = Some(node.value(|input| term(input, 0).expect(VALUE), earlier));
+            table[index * len] = node.value(|input| term(input, 0), |earlier| table[earlier * len].clone());
         }
         for order in 1..len {
             (0..*root).for_each(|input| table[input * len + order] = term(input, order));
-            for (index, step) in self.steps.iter().enumerate() {
+            for (index, step) in self.steps.iter().enumerate().skip(*root) {
                 if let Some((_, advance)) = step.as_ref().filter(|step| order <= step.0) {
                     table[index * len + order] = self.next(advance, index, order, &table);
                 }
@@ -115,26 +113,25 @@ impl Recurrence {
         table
     }
 
-    #[inline]
-    fn next<T: Term>(&self, advance: &Advance, index: usize, order: usize, table: &[Option<T>]) -> Option<T> {
-        let row = |node: usize| &table[node * self.len..][..=order];
+    #[inline(always)]
+    fn next<T: Term>(&self, advance: &Advance, index: usize, order: usize, table: &[T]) -> T {
+        let row = |node: usize| &table[node * self.len..][..order + 1];
         match *advance {
-            Advance::Chain(ref slopes) => slopes.iter().fold(None, |sum, &(operand, slope)| {
-                let term = match slope {
-                    Slope::Zero => None,
+            Advance::Chain(ref slopes) => slopes.iter().fold(T::zero(), |sum, &(operand, slope)| {
+                sum.plus(match slope {
+                    Slope::Zero => T::zero(),
                     Slope::One => row(operand)[order].clone(),
-                    Slope::MinusOne => row(operand)[order].clone().map(|term| term.scaled(-1.0)),
+                    Slope::MinusOne => row(operand)[order].clone().scaled(-1.0),
                     Slope::Of(slope) => {
                         let known = if self.formulas.moves[slope] { order } else { 1 };
-                        leibniz(order - 1, 0..known, row(slope), &row(operand)[1..])
+                        T::leibniz(&row(slope)[..known], &row(operand)[1..])
                     }
-                };
-                added(sum, term)
+                })
             }),
-            Advance::Product([a, b]) => leibniz(order, 0..order + 1, row(a), row(b)),
+            Advance::Product([a, b]) => T::leibniz(row(a), row(b)),
             Advance::Quotient { operands: [a, b], reciprocal } => {
-                let known = leibniz(order, 0..order, row(index), row(b)).map(|sum| sum.scaled(-1.0));
-                Some(added(row(a)[order].clone(), known)?.times(row(reciprocal)[0].clone()?))
+                let known = T::leibniz(&row(index)[..order], row(b));
+                row(a)[order].clone().plus(known.scaled(-1.0)).times(row(reciprocal)[0].clone())
             }
         }
     }

@@ -1,10 +1,11 @@
 //! The arithmetic of one term, so that a recurrence is written once for numbers and for tensors.
 
-use std::ops::Range;
-
 use dualtape_core::error::OrRaise;
 use dualtape_core::table::{Binary, BinaryOp, Unary, UnaryOp};
-use dualtape_core::{IntoTensor, Number, Tensor};
+use dualtape_core::{IntoTensor, Number, Primitive, Tensor};
+use smallvec::SmallVec;
+
+use super::products::Products;
 
 /// The most terms that a series may have.
 pub const MOST_TERMS: usize = 32;
@@ -22,7 +23,9 @@ pub static BINOMIALS: [[f64; MOST_TERMS]; MOST_TERMS] = {
     rows
 };
 
+/// A number, or a tensor where `None` is a zero that costs no work.
 pub trait Term: Clone {
+    fn zero() -> Self;
     fn constant(value: f64) -> Self;
     fn apply(op: Unary, x: Self) -> Self;
     fn apply_to_pair(op: Binary, a: Self, b: Self) -> Self;
@@ -30,6 +33,24 @@ pub trait Term: Clone {
     /// The product in which an exact zero wins.
     fn times(self, other: Self) -> Self;
     fn scaled(self, factor: f64) -> Self;
+
+    /// Σ w a b over the summands (a, b, w).
+    #[inline(always)]
+    fn products(summands: impl Iterator<Item = (Self, Self, f64)>) -> Self {
+        one_by_one(summands)
+    }
+
+    /// Leibniz's rule for the derivative of a product of the order at which `b` ends. Terms that `a` lacks are left out.
+    #[inline(always)]
+    fn leibniz(a: &[Self], b: &[Self]) -> Self {
+        let summands = a.iter().zip(b.iter().rev()).zip(&BINOMIALS[b.len() - 1]);
+        Self::products(summands.map(|((a, b), &weight)| (a.clone(), b.clone(), weight)))
+    }
+}
+
+#[inline(always)]
+fn one_by_one<T: Term>(summands: impl Iterator<Item = (T, T, f64)>) -> T {
+    summands.fold(T::zero(), |sum, (a, b, weight)| sum.plus(a.times(b).scaled(weight)))
 }
 
 /// A number as a term.
@@ -37,6 +58,11 @@ pub trait Term: Clone {
 pub struct Single<S>(pub S);
 
 impl<S: Number> Term for Single<S> {
+    #[inline]
+    fn zero() -> Self {
+        Self(S::zero())
+    }
+
     fn constant(value: f64) -> Self {
         Self(S::literal(value))
     }
@@ -65,44 +91,54 @@ impl<S: Number> Term for Single<S> {
     }
 }
 
-impl<S: Number> Term for Tensor<S> {
+impl<S: Number> Term for Option<Tensor<S>> {
+    fn zero() -> Self {
+        None
+    }
+
     fn constant(value: f64) -> Self {
-        S::literal(value).into_tensor().or_raise()
+        Some(S::literal(value).into_tensor().or_raise())
     }
 
     fn apply(op: Unary, x: Self) -> Self {
-        x.unary(op).or_raise()
+        Some(x.expect(VALUE).unary(op).or_raise())
     }
 
     fn apply_to_pair(op: Binary, a: Self, b: Self) -> Self {
-        Self::combine(op, a, b).or_raise()
+        Some(Tensor::combine(op, a.expect(VALUE), b.expect(VALUE)).or_raise())
     }
 
     fn plus(self, other: Self) -> Self {
-        Self::apply_to_pair(Binary::Add, self, other)
+        match (self, other) {
+            (only, None) | (None, only) => only,
+            (a, b) => Self::apply_to_pair(Binary::Add, a, b),
+        }
     }
 
     fn times(self, other: Self) -> Self {
-        Self::apply_to_pair(Binary::StrongMul, self, other)
+        Self::apply_to_pair(Binary::StrongMul, Some(self?), Some(other?))
     }
 
     fn scaled(self, factor: f64) -> Self {
-        if factor == 1.0 { self } else { Self::apply_to_pair(Binary::Mul, self, Term::constant(factor)) }
+        if factor == 1.0 {
+            self
+        } else {
+            Self::apply_to_pair(Binary::Mul, Some(self?), Self::constant(factor))
+        }
+    }
+
+    fn products(summands: impl Iterator<Item = (Self, Self, f64)>) -> Self {
+        let (mut operands, mut weights) = (Vec::new(), SmallVec::new());
+        for (a, b, weight) in summands.filter_map(|(a, b, weight)| Some((a?, b?, weight))) {
+            operands.extend([a, b]);
+            weights.push(weight);
+        }
+        if Products::suits(&operands) {
+            return Some(Products { weights }.apply(operands).or_raise());
+        }
+        let mut operands = operands.into_iter();
+        one_by_one(weights.into_iter().map(|weight| (operands.next(), operands.next(), weight)))
     }
 }
 
-/// The sum of two terms, where `None` is zero.
-#[inline]
-pub fn added<T: Term>(a: Option<T>, b: Option<T>) -> Option<T> {
-    match (a, b) {
-        (Some(a), Some(b)) => Some(a.plus(b)),
-        (only, None) | (None, only) => only,
-    }
-}
-
-/// Those summands of Leibniz's rule for derivative `order` of a product that differentiate `a` so many times.
-#[inline]
-pub fn leibniz<T: Term>(order: usize, times: Range<usize>, a: &[Option<T>], b: &[Option<T>]) -> Option<T> {
-    let product = |j: usize| Some(a[j].clone()?.times(b[order - j].clone()?).scaled(BINOMIALS[order][j]));
-    times.filter_map(product).reduce(T::plus)
-}
+const VALUE: &str = "functions apply to values, which are never left out";
