@@ -3,9 +3,11 @@
 //! Each file or folder under `src/bin` is one set of races. Heavy peers are behind features.
 
 mod derivatives;
+mod peer;
 mod race;
 
 pub use derivatives::Derivatives;
+pub use peer::Peer;
 pub use race::{Entrant, Race, alone};
 
 /// Keeps all of rayon's work on the calling thread. Call it before anything else.

@@ -4,9 +4,8 @@ use std::hint::black_box;
 
 use dualtape::prelude::*;
 use ndarray::{Array1, Array2};
-use races::Race;
+use races::{Peer, Race};
 
-use crate::peer::Peer;
 use crate::problems::{ripple, sample_losses, weight_count};
 use crate::{Outcome, checksum};
 

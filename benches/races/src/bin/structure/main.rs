@@ -14,7 +14,6 @@ mod brusselator;
 mod dense;
 #[cfg(feature = "ipopt")]
 mod optimiser;
-mod peer;
 #[path = "../../../../../tests/support/problems.rs"]
 mod problems;
 mod small;
@@ -25,7 +24,7 @@ type Outcome = Result<(), dualtape::Error>;
 fn main() -> Outcome {
     races::use_one_thread();
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let peer = arguments.get(1).map(|python| peer::Peer::start(python));
+    let peer = arguments.get(1).map(|python| races::Peer::start(python, "structure.py"));
     match arguments.first().map(String::as_str) {
         Some("dense") => dense::run(peer.as_ref()),
         Some("sparse") => sparse::run(peer.as_ref()),

@@ -6,10 +6,9 @@ use std::time::Duration;
 
 use dualtape::prelude::*;
 use dualtape::{Compiled, Error, SparseMatrix};
-use races::{Race, alone};
+use races::{Peer, Race, alone};
 
 use crate::brusselator::with_scalars;
-use crate::peer::Peer;
 use crate::problems::{collocation, edges, pose_graph, ripple};
 use crate::{Outcome, checksum};
 

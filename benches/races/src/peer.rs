@@ -1,4 +1,4 @@
-//! The peers that live in `structure.py`.
+//! Peers that live in a Python script, which times them on request.
 
 use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Write};
@@ -8,8 +8,9 @@ use std::time::Duration;
 pub struct Peer(RefCell<Child>);
 
 impl Peer {
-    pub fn start(python: &str) -> Self {
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/python/structure.py");
+    /// Starts the script of this name in the folder `python`.
+    pub fn start(python: &str, script: &str) -> Self {
+        let script = format!("{}/python/{script}", env!("CARGO_MANIFEST_DIR"));
         let child = Command::new(python).arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         Self(RefCell::new(child.expect("Python starts")))
     }
