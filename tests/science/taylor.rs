@@ -165,17 +165,19 @@ fn mistakes_are_errors() {
 /// Tensors add up their products in one operation, whose rules numbers do not use.
 #[test]
 fn a_tape_under_tensor_jets_agrees_with_one_under_numbers() -> Outcome {
+    fn mixture<S: Scalar>(x: &Tensor<S>, by_entry: bool) -> Tensor<S> {
+        if by_entry {
+            return x.map(|x| x.tanh() * (-x).sin() + (x.abs() + 1.0).sqrt().powi(3).ln_gamma());
+        }
+        x.tanh() * (-x).sin() + (x.abs() + 1.0).sqrt().powi(3).ln_gamma()
+    }
     let x = crate::random(&[600], 1);
     let orders = |x: &Tensor<Var>, by_entry: bool| -> Result<Tensor<Var>, dualtape::Error> {
-        let [_, _, _, third] = taylor(
-            |x| if by_entry { x.map(|x| x.tanh() * x.sin()) } else { x.tanh() * x.sin() },
-            x,
-            &x.cos(),
-        )?;
+        let [_, _, _, third] = taylor(|x| mixture(x, by_entry), x, &x.cos())?;
         let second = laplacian(
             |t| {
                 let x = Jet::lift_tensor(x) * t[0] + t[1];
-                if by_entry { x.map(|x| x.tanh() * x.sin()) } else { x.tanh() * x.sin() }
+                mixture(&x, by_entry)
             },
             &[Var::lift(0.5); 2],
         )?;

@@ -1,11 +1,13 @@
 //! The derivatives of every order along one direction. Term k is the kth derivative, with no factorial.
 
+use dualtape_core::error::OrRaise;
 use dualtape_core::plumbing::{Forward, Meaning};
 use dualtape_core::table::{Binary, BinaryOp, Slope, Unary, UnaryOp};
 use dualtape_core::{Error, ErrorKind, Number, Point, Primitive, Tensor};
 
 use super::formulas::Function;
-use super::recurrence::Recurrence;
+use super::products::Products;
+use super::recurrence::{Recurrence, Task};
 use super::tensor::{Application, JetTensor, Row, pushed};
 use super::term::{BINOMIALS, MOST_TERMS, Single, Term};
 use super::{Carried, Jet};
@@ -23,7 +25,9 @@ impl<const N: usize> Along<N> {
 
     #[inline(never)]
     fn recur<S: Number>(function: Function, operands: [&[S; N]; 2], moves: [bool; 2], len: usize) -> [S; N] {
-        let terms = Recurrence::of(function, moves, len).run(|input, order| Single(operands[input][order]));
+        let recurrence = Recurrence::of(Task { function, moves, len, with_slope: false });
+        let table = recurrence.run(|input, order| Single(operands[input][order]));
+        let terms = recurrence.result(&table);
         std::array::from_fn(|order| terms.get(order).map_or(S::zero(), |term| term.0))
     }
 
@@ -79,7 +83,15 @@ impl<const N: usize> Carried for Along<N> {
 
     fn elementwise<S: Number>(function: Function, operands: &[JetTensor<S>], len: usize) -> Row<Tensor<S>> {
         let moves = [0, 1].map(|input| operands.get(input).is_some_and(JetTensor::moves));
-        Recurrence::of(function, moves, len).run(|input, order| operands[input].term(order).cloned())
+        let task = Task { function, moves, len, with_slope: false };
+        if const { S::FIRST_ORDER && S::TAPES == 1 }
+            && let [x] = operands
+            && let Some(terms) = taped_by_slopes(task, x)
+        {
+            return terms;
+        }
+        let recurrence = Recurrence::of(task);
+        recurrence.result(&recurrence.run(|input, order| operands[input].term(order).cloned())).to_vec()
     }
 
     fn nonlinear<S: Number, P: Primitive<S::Float>>(
@@ -97,6 +109,25 @@ impl<const N: usize> Carried for Along<N> {
         }
         by_rule::<S, N>(op, &application)
     }
+}
+
+/// A function of one argument over the only tape, which then need not record the recurrence.
+///
+/// If s is the slope along the curve, term k of the result moves with term j of `x` by C(k, j) times term k − j of s.
+fn taped_by_slopes<S: Number>(task: Task, x: &JetTensor<S>) -> Option<Row<Tensor<S>>> {
+    let recurrence = Recurrence::of(Task { with_slope: true, ..task });
+    let table = recurrence.run(|_, order| x.term(order).map(Tensor::values));
+    let (results, slopes) = (recurrence.result(&table), recurrence.slope(&table)?);
+    let taped = |(order, result): (usize, &Option<Tensor<S::Float>>)| {
+        let summand = |j: usize| {
+            let slope = Tensor::constant(slopes[order - j].as_ref()?);
+            Some((BINOMIALS[order][j], [x.term(j)?.clone(), slope]))
+        };
+        let (weights, pairs): (_, Vec<_>) = (0..=order).filter_map(summand).unzip();
+        let operands = pairs.into_iter().flatten().chain([Tensor::constant(result.as_ref()?)]);
+        Some(Products { weights }.apply(operands).or_raise())
+    };
+    Some(results.iter().enumerate().map(taped).collect())
 }
 
 /// A product A B, or a solution A⁻¹ B. Its rule calls the operation again, which would double the work at each order.

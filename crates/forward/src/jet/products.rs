@@ -14,6 +14,8 @@ const NAME: &str = "strong_mul";
 const BLOCK: usize = 512;
 
 /// Maps (a₀, b₀, a₁, b₁, ...), all of one shape, to Σ wₖ aₖ bₖ, where an exact zero wins.
+///
+/// With one more operand, a constant, it gives that as its value and has only the derivatives of the sum.
 #[derive(Clone, Debug)]
 pub struct Products {
     pub weights: SmallVec<[f64; 8]>,
@@ -74,7 +76,10 @@ impl<F: Float> Primitive<F> for Products {
     }
 
     fn primal(&self, inputs: &mut [Tensor<F>], shape: &[usize]) -> Result<Tensor<F>, Error> {
-        summed(&self.weights, inputs, None, shape)
+        match inputs.get(2 * self.weights.len()) {
+            Some(value) => Ok(value.clone()),
+            None => summed(&self.weights, inputs, None, shape),
+        }
     }
 
     fn jvp<S: Number<Float = F>>(&self, at: &Point<S>, tangents: &Tangents<S>) -> Result<Tensor<S>, Error> {

@@ -26,41 +26,68 @@ enum Advance {
     Quotient { operands: [usize; 2], reciprocal: usize },
 }
 
+/// What a recurrence must give.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Task {
+    pub function: Function,
+    pub moves: [bool; 2],
+    /// The number of terms.
+    pub len: usize,
+    /// Whether as many terms of the slope in the first argument are due too.
+    pub with_slope: bool,
+}
+
 pub struct Recurrence {
     formulas: Formulas,
     /// For each node, the highest order that is needed of it, and how it gets there.
     steps: Vec<Option<(usize, Advance)>>,
     len: usize,
+    /// The node of the slope, if it is due and is a formula.
+    slope: Option<usize>,
 }
 
 impl Recurrence {
-    /// That for `len` terms of a function.
     #[inline]
-    pub fn of(function: Function, moves: [bool; 2], len: usize) -> Rc<Self> {
-        type Kept = ((Function, [bool; 2], usize), Rc<Recurrence>);
+    pub fn of(task: Task) -> Rc<Self> {
+        type Kept = (Task, Rc<Recurrence>);
         thread_local!(static KNOWN: RefCell<Vec<Kept>> = const { RefCell::new(Vec::new()) });
-        let key = (function, moves, len);
         let find = |known: &RefCell<Vec<Kept>>| {
             let mut known = known.borrow_mut();
-            if let Some((_, found)) = known.iter().find(|(other, _)| *other == key) {
+            if let Some((_, found)) = known.iter().find(|(other, _)| *other == task) {
                 return found.clone();
             }
             if known.len() == KEPT {
                 known.clear();
             }
-            let made = Self::new(function, moves, len);
-            known.push((key, made.clone()));
+            let made = Self::new(task);
+            known.push((task, made.clone()));
             made
         };
-        KNOWN.try_with(find).unwrap_or_else(|_| Self::new(function, moves, len))
+        KNOWN.try_with(find).unwrap_or_else(|_| Self::new(task))
     }
 
     #[inline]
     #[cold]
-    fn new(function: Function, moves: [bool; 2], len: usize) -> Rc<Self> {
-        let mut recurrence = Self { formulas: Formulas::new(function, moves), steps: Vec::new(), len };
-        recurrence.demand(recurrence.formulas.root, len - 1);
+    fn new(Task { function, moves, len, with_slope }: Task) -> Rc<Self> {
+        let mut recurrence =
+            Self { formulas: Formulas::new(function, moves), steps: Vec::new(), len, slope: None };
+        let root = recurrence.formulas.root;
+        recurrence.demand(root, len - 1);
+        if with_slope && let [(_, Slope::Of(slope))] = recurrence.formulas.slopes(root)[..] {
+            recurrence.demand(slope, len - 1);
+            recurrence.slope = Some(slope);
+        }
         Rc::new(recurrence)
+    }
+
+    /// The terms of the function, in what [`run`](Self::run) gave.
+    pub fn result<'a, T>(&self, table: &'a [T]) -> &'a [T] {
+        &table[self.formulas.root * self.len..][..self.len]
+    }
+
+    /// Those of its slope.
+    pub fn slope<'a, T>(&self, table: &'a [T]) -> Option<&'a [T]> {
+        Some(&table[self.slope? * self.len..][..self.len])
     }
 
     /// Sees to it that a node is known up to `order`.
@@ -92,7 +119,7 @@ impl Recurrence {
         }
     }
 
-    /// The terms of the result, where `term(input, order)` gives those of the inputs.
+    /// The terms of every node, where `term(input, order)` gives those of the inputs.
     #[inline(never)]
     pub fn run<T: Term>(&self, term: impl Fn(usize, usize) -> T) -> Vec<T> {
         let (Formulas { nodes, root, .. }, len) = (&self.formulas, self.len);
@@ -108,8 +135,6 @@ impl Recurrence {
                 }
             }
         }
-        table.truncate((root + 1) * len);
-        table.drain(..root * len);
         table
     }
 
