@@ -1,5 +1,6 @@
 //! What exported code does on chosen functions.
 
+use dualtape::Traced;
 use dualtape::prelude::*;
 use dualtape_workspace::assert_close;
 use dualtape_workspace::workloads::spread;
@@ -61,6 +62,18 @@ fn guards_zeros_and_empty_arrays() -> Outcome {
         suite.call(&format!("{name}_hvp"), &[&with_last(-1.0), &vec![1.0; len]], gives(&due));
     }
 
+    // The slope of the root is infinite where its sum is zero, and only that sum's inputs may see it.
+    let roots = |x: &[Traced]| {
+        Vec::from_iter(
+            x.chunks(20).map(|part| part.iter().map(|&x| x * x.abs().exp()).sum::<Traced>().sqrt()),
+        )
+    };
+    suite.add("roots", compile(roots, &[1.0; 800][..])?.export("roots"), &["jacobian"])?;
+    suite.call("roots_jacobian", &[&[0.0; 800]], |answer| {
+        let due = |entry: usize| if entry % 800 / 20 == entry / 800 { f64::INFINITY } else { 0.0 };
+        assert!(answer.numbers[40..].iter().copied().eq((0..40 * 800).map(due)));
+    });
+
     let indexed = compile(|x| x[x[0].floor().value() as usize] * 3.0, &[1.5_f64, 7.0, 8.0])?;
     suite.add("indexed", indexed.export("indexed"), &["gradient"])?;
     suite.call("indexed_gradient", &[&[1.25, 5.0, 6.0]], gives(&[15.0, 0.0, 3.0, 0.0]));
@@ -113,6 +126,27 @@ impl Model for Loops {
                 let rest = x[1..].iter().map(|&it| (it * x[0]).sin() * it.cos() + it * it * rate - it);
                 [x.iter().map(|&it| it * it).sum()].into_iter().chain(rest).collect()
             }
+            // Which operands matter differs between the two points.
+            "choices" => {
+                let term =
+                    |w: &[S]| select(w[0].less(k(0.0)), w[1] * w[1], w[0]) * w[2].min(w[0] * w[3] + k(0.5));
+                x.windows(4).map(term).collect()
+            }
+            // Short sums that each step adds to.
+            "forces" => {
+                let mut forces = vec![k(0.0); n];
+                for (i, j) in (0..n).flat_map(|i| (0..i).map(move |j| (i, j))) {
+                    let force = ((x[i] - x[j]) * rate).sin();
+                    forces[i] += force;
+                    forces[j] -= force;
+                }
+                forces.into_iter().chain([x[1], k(2.0), rate]).collect()
+            }
+            // Short sums that a second loop reads.
+            "integral" => {
+                let sum = |i: usize| (0..n).map(|j| x[j] * x[i] * k(1.0 / (1 + i + j) as f64)).sum::<S>();
+                (0..n).map(|i| x[i] - (sum(i) * rate).tanh()).collect()
+            }
             // Sums whose terms come in no order.
             "mesh" => {
                 let mut sums = vec![k(0.0); 3];
@@ -146,6 +180,9 @@ fn ordinary_loops_agree_with_the_tape() -> Outcome {
     let cases = [
         ("chain", 0, 320),
         ("pairs", 0, 40),
+        ("choices", 0, 260),
+        ("forces", 0, 36),
+        ("integral", 0, 30),
         ("wave", 12, 60),
         ("arrow", 0, 240),
         ("mesh", 900, 20),
@@ -155,8 +192,11 @@ fn ordinary_loops_agree_with_the_tape() -> Outcome {
         // The pattern must not depend on a parameter that is zero in the trace.
         let inputs = [[spread(len, 0.0, 1.0), vec![0.0]], [spread(len, -0.7, 0.9), vec![0.8]]];
         let (model, total) = (Loops(name, size), format!("{name}_total"));
-        assert_eq!(compare(&mut suite, name, &model, (FIRST_ORDER, 1e-11), &inputs)?, 1);
-        assert_eq!(compare(&mut suite, &total, &Total(&model), (OF_A_NUMBER, 1e-11), &inputs)?, 1);
+        // The filter has many bodies, and so takes long to build.
+        let [first, of_total] =
+            if name == "filter" { [&["jvp"][..], &["gradient"]] } else { [FIRST_ORDER, OF_A_NUMBER] };
+        assert_eq!(compare(&mut suite, name, &model, (first, 1e-11), &inputs)?, 1);
+        assert_eq!(compare(&mut suite, &total, &Total(&model), (of_total, 1e-11), &inputs)?, 1);
         if ["chain", "arrow", "mesh"].contains(&name) {
             assert_eq!(compare(&mut suite, &format!("{name}_rows"), &model, (WEIGHTED, 1e-11), &inputs)?, 1);
         }

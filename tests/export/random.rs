@@ -8,11 +8,16 @@ use dualtape_workspace::programs::Program;
 use fastrand::Rng;
 
 use crate::Outcome;
-use crate::model::{FIRST_ORDER, Input, Model, OF_A_NUMBER, Total, compare};
+use crate::model::{FIRST_ORDER, Input, Model, OF_A_NUMBER, Total, WEIGHTED, compare};
 use crate::suite::Suite;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect("a count"))
+}
+
+/// Some of the methods. Building them all for each program would take several times as long.
+fn some(seed: u64, methods: &[&'static str], count: usize) -> Vec<&'static str> {
+    Rng::with_seed(seed).choose_multiple(methods.iter().copied(), count)
 }
 
 impl Model for Program {
@@ -33,8 +38,9 @@ fn add_program<F: Float>(suite: &mut Suite<'_>, seed: u64, share: f64) -> Result
     };
     // Every partial is finite near the program's own point. Half of the traces are far away, on any branch.
     let inputs = [if seed.is_multiple_of(2) { 0.5 } else { 2e-3 }, 0.0, -1e-4].map(moved);
-    let kept = compare(suite, &format!("p{seed}"), &program, (FIRST_ORDER, share), &inputs)?;
-    compare(suite, &format!("t{seed}"), &Total(&program), (OF_A_NUMBER, share), &inputs)?;
+    let methods = some(seed, &[FIRST_ORDER, WEIGHTED].concat(), 1);
+    let kept = compare(suite, &format!("p{seed}"), &program, (&methods, share), &inputs)?;
+    compare(suite, &format!("t{seed}"), &Total(&program), (&some(!seed, OF_A_NUMBER, 1), share), &inputs)?;
     Ok(kept)
 }
 
@@ -42,7 +48,7 @@ fn add_program<F: Float>(suite: &mut Suite<'_>, seed: u64, share: f64) -> Result
 #[ignore = "needs a C compiler"]
 fn programs_agree_with_the_tape() -> Outcome {
     const IN_ONE_BUILD: u64 = 100;
-    let (count, mut seeds) = (setting("DUALTAPE_EXPORTS", 20), setting("DUALTAPE_FIRST_SEED", 0)..);
+    let (count, mut seeds) = (setting("DUALTAPE_EXPORTS", 40), setting("DUALTAPE_FIRST_SEED", 0)..);
     let (mut suite, mut compared, mut elsewhere, mut refused) = (Suite::default(), 0, 0, 0);
     while compared < count {
         let seed = seeds.next().unwrap();
@@ -87,15 +93,21 @@ fn add_nest<F: Float>(suite: &mut Suite<'_>, seed: u64, share: f64) -> Result<us
     };
     let inputs = [0.0, 1e-6, 0.5].map(moved);
     if !is_singular {
-        compare(suite, &format!("t{seed}"), &Total(&Nest(seed)), (OF_A_NUMBER, share), &inputs)?;
+        compare(
+            suite,
+            &format!("t{seed}"),
+            &Total(&Nest(seed)),
+            (&some(!seed, OF_A_NUMBER, 1), share),
+            &inputs,
+        )?;
     }
-    compare(suite, &format!("n{seed}"), &Nest(seed), (FIRST_ORDER, share), &inputs)
+    compare(suite, &format!("n{seed}"), &Nest(seed), (&some(seed, FIRST_ORDER, 2), share), &inputs)
 }
 
 #[test]
 #[ignore = "needs a C compiler"]
 fn nests_agree_with_the_tape() -> Outcome {
-    let (first, count) = (setting("DUALTAPE_FIRST_SEED", 0), setting("DUALTAPE_EXPORTS", 20).div_ceil(20));
+    let (first, count) = (setting("DUALTAPE_FIRST_SEED", 0), setting("DUALTAPE_EXPORTS", 40).div_ceil(20));
     let mut compared = 0;
     for seed in first..first + count {
         let mut suite = Suite::default();

@@ -54,6 +54,45 @@ fn small_matrices_and_structures() -> Outcome {
     Ok(())
 }
 
+/// Each statistic along both axes and over all entries, under unequal weights.
+fn statistics<S: Scalar>(x: &Tensor<S>) -> S {
+    let weighed = |y: Tensor<S>| {
+        y.to_scalars().into_iter().zip(1..).map(|(y, place)| y.sin() / f64::from(place)).sum::<S>()
+    };
+    let along = |axis: isize| {
+        [x.softmax(axis), x.log_softmax(axis), x.logsumexp_axis(axis), x.norm_axis(axis), x.prod_axis(axis)]
+    };
+    [along(0), along(1)].concat().into_iter().map(weighed).sum::<S>() + x.norm() + x.logsumexp() + x.prod()
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn statistics_hold_at_their_edges() -> Outcome {
+    let mut suite = Suite::default();
+    suite.add("all", compile(statistics, &arr2(&[[1.0; 3]; 2]))?.export("all"), &["hvp"])?;
+    let (x, tangent) =
+        (arr2(&[[0.3, -1.0, 0.0], [0.7, 0.7, 0.0]]), arr2(&[[1.0, 2.0, 3.0], [-1.0, 0.5, 0.25]]));
+    let (value, gradient) = value_and_grad(statistics, &x)?;
+    let due = Vec::from_iter([value].into_iter().chain(gradient).chain(hvp(statistics, &x, &tangent)?));
+    suite.call("all_hvp", &[x.as_slice().unwrap(), tangent.as_slice().unwrap()], move |answer| {
+        assert_close(&answer.numbers, &due, 1e-13)
+    });
+
+    suite.add("length", compile(|x| x.norm(), &arr1(&[1.0_f64; 2]))?.export("length"), &["gradient"])?;
+    suite.call("length_gradient", &[&[3e200, 4e200]], gives(&[5e200, 0.6, 0.8]));
+    suite.call("length_gradient", &[&[0.0, 0.0]], gives(&[0.0; 3]));
+    suite.call("length_gradient", &[&[f64::NAN, 0.0]], |answer| assert!(answer.numbers[0].is_nan()));
+
+    let share = compile(|x| x.softmax(0).at(&[0]), &arr1(&[1.0_f64; 3]))?;
+    suite.add("share", share.export("share"), &["gradient"])?;
+    suite.call("share_gradient", &[&[1e9, 1e9, f64::NEG_INFINITY]], gives(&[0.5, 0.25, -0.25, 0.0]));
+    suite.call("share_gradient", &[&[50.0, 0.0, 0.0]], |answer| {
+        assert_close([&(answer.numbers[1] * 50_f64.exp())], &[2.0], 1e-13)
+    });
+    suite.check("statistics");
+    Ok(())
+}
+
 #[test]
 fn a_filter_of_small_tensors_stays_a_loop() -> Outcome {
     let lines = |steps: usize| {

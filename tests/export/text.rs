@@ -80,12 +80,15 @@ fn the_text_depends_on_nothing_but_the_closure_and_the_choice() -> Outcome {
 
 #[test]
 fn regular_loops_do_not_grow_with_the_problem() -> Outcome {
-    for (name, sizes) in
-        [("chain", [(0, 600), (0, 3000)]), ("pairs", [(0, 40), (0, 120)]), ("wave", [(12, 40), (40, 100)])]
-    {
+    for (name, sizes) in [
+        ("forces", [(0, 40), (0, 90)]),
+        ("chain", [(0, 600), (0, 3000)]),
+        ("pairs", [(0, 40), (0, 120)]),
+        ("wave", [(12, 40), (40, 100)]),
+    ] {
         let lines = |(size, len): (usize, usize)| {
             let f = compile_with(|x, p| Loops(name, size).run(x, p), &spread(len, 0.0, 1.0)[..], &[0.5])?;
-            Ok::<_, Error>(f.export(name).value().vjp().jvp().to_c()?.lines().count())
+            Ok::<_, Error>(f.export(name).value().vjp().jvp().jacobian().to_c()?.lines().count())
         };
         assert!(lines(sizes[1])? <= lines(sizes[0])?, "{name}");
     }

@@ -1,7 +1,7 @@
 //! The names that the file of a primitive needs.
 
 pub(crate) use dualtape_core::builtin::{Reshape, Sum, resolve_axis};
-pub(crate) use dualtape_core::plumbing::{Meaning, arity, stacked_shape};
+pub(crate) use dualtape_core::plumbing::{Meaning, Statistic, arity, stacked_shape};
 pub(crate) use dualtape_core::{
     Cotangents, Error, ErrorKind, Float, Keep, Number, Point, Primitive, Shape, Structure, Tangents, Tensor,
 };

@@ -28,4 +28,21 @@ pub enum Meaning {
     Determinant,
     /// The logarithm of its size.
     LnAbsDeterminant,
+    /// A function of each line of entries that its structure names.
+    OfLines(Statistic),
+}
+
+/// The function of [`Meaning::OfLines`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Statistic {
+    /// The Euclidean norm.
+    Norm,
+    /// The product of the entries.
+    Product,
+    /// ln Σ exp x.
+    LogSumExp,
+    /// exp x / Σ exp x, which is NaN on a line that is all −∞.
+    Softmax,
+    /// Its logarithm.
+    LogSoftmax,
 }

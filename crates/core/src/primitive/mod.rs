@@ -9,7 +9,7 @@ mod structure;
 use smallvec::SmallVec;
 
 pub use self::erased::{Forward, Reverse};
-pub use self::meaning::Meaning;
+pub use self::meaning::{Meaning, Statistic};
 pub use self::point::{Keep, Point};
 pub(crate) use self::seeds::accumulate;
 pub use self::seeds::{Cotangents, Tangents, stacked_shape};

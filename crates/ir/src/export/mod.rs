@@ -26,7 +26,7 @@ pub use crate::loops::export::{Colors, Nests};
 use crate::trace::{Trace, algebra};
 
 /// The most entries of an array, so that the arithmetic of its indices stays within 32 bits.
-const LARGEST_ARRAY: usize = 1 << 27;
+pub(crate) const LARGEST_ARRAY: usize = 1 << 27;
 
 /// The rows of a sparse matrix, compressed.
 #[derive(Clone)]

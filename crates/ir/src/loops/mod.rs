@@ -157,7 +157,7 @@ impl<F: Float> Looped<F> {
         // Asking for it all at once finds out whether the many smaller allocations can succeed.
         let bytes = trace.instructions.len().saturating_mul(BYTES_PER_OPERATION);
         drop(std::hint::black_box(limits::with_capacity::<u8>("compile", bytes).ok()?));
-        let found = find::find(&mut trace)?;
+        let found = find::find(&mut trace, find::LONG_SUM)?;
         plan::plan(&trace, found, generator, NEXT.fetch_add(1, Ordering::Relaxed))
     }
 

@@ -7,6 +7,7 @@ mod number;
 mod recorder;
 mod replay;
 mod scalarize;
+mod statistics;
 mod tensor;
 
 use std::panic::Location;

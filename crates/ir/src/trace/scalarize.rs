@@ -8,7 +8,7 @@ use dualtape_core::{Error, Float};
 
 use super::recorder::asking_at;
 use super::replay::scalar;
-use super::{Call, Node, Recording, Source, Trace, Traced, algebra, trace};
+use super::{Call, Node, Recording, Source, Trace, Traced, algebra, statistics, trace};
 use crate::graph::{Id, Op};
 use crate::lower::{Arithmetic, is_built_in, recipe};
 
@@ -39,10 +39,13 @@ impl<F: Float> Recording<F> {
     ///
     /// `None` unless it has many tensors, all of them small, and takes at most `limit` operations.
     pub fn scalarized(&self, inputs: [&[F]; 4], limit: usize) -> Option<Trace<F>> {
-        (self.tensors.len() >= FEWEST_TENSORS).then(|| self.without_tensors(inputs, limit))?
+        // The scalar form of a statistic rounds otherwise than its kernel, so it serves only where no kernel can run.
+        let is_statistic = |source: &Source<F>| matches!(source, Source::Applied { op, .. } if matches!(op.meaning(), Meaning::OfLines(_)));
+        (self.tensors.len() >= FEWEST_TENSORS && !self.tensors.iter().any(|it| is_statistic(&it.source)))
+            .then(|| self.without_tensors(inputs, limit))?
     }
 
-    /// The same, however few its tensors are.
+    /// The same, however few its tensors are, and with statistics too.
     pub fn without_tensors(&self, inputs: [&[F]; 4], limit: usize) -> Option<Trace<F>> {
         let qualifies = self.tensors.iter().all(|tensor| match &tensor.source {
             Source::Applied { op, .. } if op.meaning() == Meaning::Factors => true,
@@ -137,6 +140,10 @@ fn apply<F: Float>(
         Meaning::Reshape => Some(entries[0].to_vec()),
         Meaning::Opaque | Meaning::Linear | Meaning::Product => {
             Some(recipe(op, shapes, shape, MOST_TERMS)?.follow(&mut Tracer, &entries.concat()))
+        }
+        Meaning::OfLines(statistic) => {
+            (entries[0].len() <= MOST_TERMS).then_some(())?;
+            statistics::apply(statistic, op.structure(shapes), shapes[0], entries[0])
         }
         meaning => {
             let is_solve = matches!(meaning, Meaning::Solve | Meaning::SolveLower | Meaning::SolveUpper);

@@ -50,6 +50,10 @@ impl<F: Float> Primitive<F> for LogSoftmax {
         Keep::NOTHING.output()
     }
 
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::OfLines(Statistic::LogSoftmax)
+    }
+
     fn structure(&self, _: &[&[usize]]) -> Structure {
         self.0.along()
     }

@@ -50,6 +50,10 @@ impl<F: Float> Primitive<F> for LogSumExp {
         Keep::NOTHING.input(0)
     }
 
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::OfLines(Statistic::LogSumExp)
+    }
+
     fn structure(&self, _: &[&[usize]]) -> Structure {
         self.0.reduces()
     }

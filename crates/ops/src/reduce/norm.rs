@@ -48,6 +48,10 @@ impl<F: Float> Primitive<F> for Norm {
         inputs.add(0, self.0.pull(self.partials(at)?, cotangent)?)
     }
 
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::OfLines(Statistic::Norm)
+    }
+
     fn structure(&self, _: &[&[usize]]) -> Structure {
         self.0.reduces()
     }

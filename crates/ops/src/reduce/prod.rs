@@ -46,6 +46,10 @@ impl<F: Float> Primitive<F> for Prod {
         Keep::NOTHING.input(0)
     }
 
+    fn built_in_meaning(&self) -> Meaning {
+        Meaning::OfLines(Statistic::Product)
+    }
+
     fn structure(&self, _: &[&[usize]]) -> Structure {
         self.0.reduces()
     }

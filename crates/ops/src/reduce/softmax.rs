@@ -58,6 +58,10 @@ impl<F: Float> Primitive<F> for Softmax {
         Keep::NOTHING.output()
     }
 
+    fn built_in_meaning(&self) -> Meaning {
+        if self.all_masked.is_nan() { Meaning::OfLines(Statistic::Softmax) } else { Meaning::Opaque }
+    }
+
     fn structure(&self, _: &[&[usize]]) -> Structure {
         self.axes.along()
     }

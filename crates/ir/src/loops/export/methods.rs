@@ -1,8 +1,9 @@
-//! Each method as sweeps: one, or one for each row, column or colour of a matrix.
+//! Each method as sweeps: one, or else one for each row, column or colour of a matrix.
 
 use dualtape_core::Error;
 
 use super::Nests;
+use super::rows::Rows;
 use super::sweep::Sweep;
 use crate::export::block::Products;
 use crate::export::code::{Cell, Function, Operand, Role, Statement, Tables};
@@ -68,6 +69,13 @@ impl Writer<'_> {
         let ([seed, first, second], Sizes { inputs, outputs, .. }) = (self.arrays.clone(), self.sizes);
         let sweep = match (method, colors) {
             (_, Some(colors)) if !colors.reads.is_empty() => return self.sparse(method, colors),
+            (Method::Jacobian, _)
+                if inputs.min(outputs) > 1
+                    && let rows @ Some(_) =
+                        first.clone().and_then(|it| Rows::new(self.nests, self.sizes, it)) =>
+            {
+                Sweep { rows, ..Sweep::default() }
+            }
             (Method::Jacobian, _) if inputs.min(outputs) > 0 => {
                 let direction = if outputs < inputs { Direction::Reverse } else { Direction::Forward };
                 return self.dense(direction, &first.expect("a Jacobian"));
@@ -117,9 +125,10 @@ impl Writer<'_> {
                 Direction::Reverse => Sweep { cotangent: seed, pulled: [product, None], ..Sweep::default() },
                 Direction::Curved => Sweep {
                     tangent: seed,
-                    pushed: None,
+
                     cotangent: weights.clone(),
                     pulled: [gradient.clone(), product],
+                    ..Sweep::default()
                 },
             }
         };

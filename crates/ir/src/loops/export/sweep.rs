@@ -5,7 +5,8 @@ use rustc_hash::FxHashMap;
 
 use super::fold::Nest;
 use super::order::task_of;
-use super::{Action, Area, Column, Nests, Place, Task};
+use super::rows::Rows;
+use super::{Action, Area, Column, Nests, Place, Task, index};
 use crate::export::block::{Block, Products, Target};
 use crate::export::code::{Array, Cell, Function, Operand, Role, Statement};
 use crate::export::index::{Counter, Index};
@@ -24,6 +25,8 @@ pub(super) struct Sweep {
     pub(super) cotangent: Option<Cell>,
     /// The product with the cotangent, and the tangent of that.
     pub(super) pulled: [Option<Cell>; 2],
+    /// A sweep with these has no seeds.
+    pub(super) rows: Option<Rows>,
 }
 
 impl Sweep {
@@ -45,7 +48,7 @@ fn reached(written: &Written, access: Access) -> (usize, Plane) {
 
 /// Whether its backward pass reads a variable's value.
 pub(super) fn needs_values(task: &Task) -> bool {
-    let Action::Body { body, .. } = &task.action else { return false };
+    let Some(body) = task.body() else { return false };
     let written = written(body, Pass { backward: true, ..Pass::default() });
     let ops = &written.graph.ops;
     let mut needed: Vec<bool> =
@@ -61,7 +64,7 @@ pub(super) fn needs_values(task: &Task) -> bool {
 impl Nests {
     /// The work space that a sweep takes.
     pub(super) fn work(&self, sweep: &Sweep) -> usize {
-        self.arena * sweep.planes().concat().len()
+        sweep.rows.as_ref().map_or(self.arena * sweep.planes().concat().len(), Rows::work)
     }
 
     pub(super) fn sweep(
@@ -74,7 +77,7 @@ impl Nests {
         function.work = function.work.max(self.work(sweep));
         let mut writer = Writer { nests: self, sweep, products, function, procedures: FxHashMap::default() };
         let clear = |area, plane, len| Statement::fill(&writer.start(area, plane)?, len, 0.0);
-        let mut statements = Vec::new();
+        let mut statements = Vec::from_iter(sweep.rows.as_ref().and_then(Rows::clear));
         for &plane in adjoints {
             let inputs = writer.function.arguments[0].len;
             statements.extend(
@@ -109,14 +112,10 @@ struct Writer<'a> {
     procedures: FxHashMap<(usize, bool, bool), Option<usize>>,
 }
 
-fn index(Place { offset, argument }: Place, arguments: &[Index]) -> Index {
-    argument.map_or_else(Index::default, |at| arguments[at].clone()) + Index::of(offset)
-}
-
 impl Writer<'_> {
     /// The first entry of an area, if it has that plane.
     fn start(&self, area: Area, plane: Plane) -> Option<Cell> {
-        let Sweep { tangent, pushed, cotangent, pulled: [pulled, curved] } = self.sweep;
+        let Sweep { tangent, pushed, cotangent, pulled: [pulled, curved], .. } = self.sweep;
         match (area, plane) {
             (Area::Work, _) => {
                 let rank = self.sweep.planes().concat().iter().position(|&it| it == plane)?;
@@ -145,7 +144,7 @@ impl Writer<'_> {
         let mut parts = Vec::new();
         for nest in nests {
             parts.push(match nest {
-                Nest::Call(function, numbers) => self.call(*function, numbers, forward)?,
+                Nest::Call(function, numbers) => self.call(*function, numbers, forward, depth)?,
                 Nest::Loop(count, body) => {
                     let (counter, body) = (Counter::Loop(depth), self.nests(body, forward, depth + 1)?);
                     let is_needed = !body.is_empty();
@@ -168,7 +167,13 @@ impl Writer<'_> {
         Ok(parts.into_iter().flatten().collect())
     }
 
-    fn call(&mut self, function: usize, numbers: &[Index], forward: bool) -> Result<Vec<Statement>, Error> {
+    fn call(
+        &mut self,
+        function: usize,
+        numbers: &[Index],
+        forward: bool,
+        depth: usize,
+    ) -> Result<Vec<Statement>, Error> {
         let (index, turns_at_once) = task_of(function);
         let (task, mut numbers) = (&self.nests.tasks[index], numbers.iter().cloned());
         let arguments: Vec<Index> =
@@ -176,13 +181,20 @@ impl Writer<'_> {
         let backward = !forward || turns_at_once;
         let (body, first_term, guard_numbers) = match &task.action {
             Action::Body { body, first_term, guard_numbers } => (body, *first_term, guard_numbers),
-            Action::Move { adds } => return Ok(self.transfer(task, *adds, forward, &arguments)),
+            Action::Move { adds } => {
+                let rows = self.sweep.rows.iter().flat_map(|rows| rows.transfer(task, &arguments, depth));
+                return Ok(self.transfer(task, *adds, forward, &arguments).into_iter().chain(rows).collect());
+            }
         };
         let key = (index, forward, backward);
         if !self.procedures.contains_key(&key) {
-            let pass = Pass { forward, backward, tangents: self.sweep.tangent.is_some(), ..Pass::default() };
-            let statements =
+            let (tangents, blocks) = (self.sweep.tangent.is_some(), [self.sweep.rows.is_some(), false]);
+            let pass = Pass { forward, backward, tangents, blocks, ..Pass::default() };
+            let mut statements =
                 self.block(task, body, first_term, guard_numbers, pass).statements(self.products)?;
+            if let Some(rows) = &self.sweep.rows {
+                rows.finish((task, body), self.products, &mut statements);
+            }
             let role = Role::Body { forward, backward };
             self.procedures
                 .insert(key, (!statements.is_empty()).then(|| self.function.procedure(role, statements)));
@@ -215,8 +227,7 @@ impl Writer<'_> {
         pass: Pass,
     ) -> Block {
         let (written, mut block) = (written(body, pass), Block::new(body.width));
-        let arguments: Vec<Index> =
-            (0..task.arguments.len()).map(|at| Counter::Argument(at).into()).collect();
+        let arguments = task.counters();
         let cell = |access: Access| {
             let (column, plane) = reached(&written, access);
             self.cell(task.columns[column], plane, &arguments).expect("a body reaches the planes of its pass")
@@ -227,6 +238,13 @@ impl Writer<'_> {
             match written.graph.op(id).map(|operand| names[operand as usize]) {
                 Op::Load(place) => name = block.load(cell(written.loads[place.index as usize])),
                 Op::Store(NOWHERE, value) => block.store(false, Target::Nowhere, value),
+                Op::Store(place, value)
+                    if let Some(rows) = &self.sweep.rows
+                        && let (access, _) = written.stores[place.index as usize]
+                        && let Pointer::Block(_, plane) = written.pointers[access.pointer as usize] =>
+                {
+                    rows.store(&mut block, (task, body), plane, value);
+                }
                 Op::Store(place, value) => {
                     let (access, _) = written.stores[place.index as usize];
                     let (column, plane) = reached(&written, access);

@@ -23,6 +23,9 @@ const LARGEST_BODY: usize = 6000;
 /// The most operations in all bodies together, whose derivatives take about a second to compile.
 const MOST_CODE: usize = 100_000;
 
+/// Shorter sums stay in their body.
+pub(super) const LONG_SUM: u8 = 200;
+
 /// The last use of a value that must outlive every piece.
 const FOREVER: Id = Id::MAX;
 
@@ -51,8 +54,8 @@ fn variables(instruction: &Instruction) -> impl Iterator<Item = usize> {
     instruction.operands.into_iter().filter(|&operand| operand < CONSTANT).map(|operand| operand as usize)
 }
 
-/// `None` if too little repeats. The additions of long sums become [`Code::Term`]s.
-pub(super) fn find<F: Float>(trace: &mut Trace<F>) -> Option<Found> {
+/// `None` if too little repeats. The additions of sums of at least `fewest_terms` become [`Code::Term`]s.
+pub(super) fn find<F: Float>(trace: &mut Trace<F>, fewest_terms: u8) -> Option<Found> {
     let first = trace.input_lens.iter().sum();
     let (mut last_uses, mut uses) = (vec![0; trace.instructions.len()], vec![0_u8; trace.instructions.len()]);
     for (id, instruction) in (0..).zip(&trace.instructions) {
@@ -63,7 +66,7 @@ pub(super) fn find<F: Float>(trace: &mut Trace<F>) -> Option<Found> {
     for &output in trace.outputs[0].iter().filter(|&&output| output < CONSTANT) {
         (last_uses[output as usize], uses[output as usize]) = (FOREVER, u8::MAX);
     }
-    let (sums, barriers) = sums::extract(&mut trace.instructions, uses, &mut last_uses);
+    let (sums, barriers) = sums::extract(&mut trace.instructions, uses, &mut last_uses, fewest_terms);
     let flow = Flow { instructions: &trace.instructions, first, last_uses, barriers };
     let is_enough = |templates: &[Template]| {
         templates.iter().map(|template| template.len()).sum::<usize>()

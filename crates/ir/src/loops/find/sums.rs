@@ -6,9 +6,6 @@ use super::{FOREVER, variables};
 use crate::graph::Id;
 use crate::trace::{CONSTANT, Code, Instruction};
 
-/// Shorter sums stay in their body.
-const LONG: u8 = 200;
-
 pub(in crate::loops) struct Sum {
     /// The operand that the first term is added to.
     pub(in crate::loops) start: Id,
@@ -48,13 +45,14 @@ pub(super) fn extract(
     instructions: &mut [Instruction],
     uses: Vec<u8>,
     last_uses: &mut [Id],
+    fewest_terms: u8,
 ) -> (Vec<Sum>, Vec<bool>) {
     // Each count of uses gives way to the length of the chain that a user would continue.
     let (mut lens, mut ends) = (uses, Vec::new());
     for (id, &instruction) in instructions.iter().enumerate() {
         let len = partial_sum(instruction, &lens).map_or(0, |(_, len)| len.saturating_add(1));
         lens[id] = if lens[id] == 1 { len } else { 0 };
-        if len >= LONG {
+        if len >= fewest_terms {
             ends.push(id as Id);
         }
     }
