@@ -1,9 +1,10 @@
-"""Times CasADi and JAX on one thread, and builds CasADi's C. The Rust benchmark runs this."""
+"""Times CasADi and JAX on one thread, and builds CasADi's C and dualtape's. The Rust benchmark runs this."""
 
 import hashlib
 import json
 import operator
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -129,16 +130,23 @@ def time_interpreted(job, function):
     return seconds
 
 
-def build_c(function, stem):
+def stem_for(folder, content):
+    return folder / ("f" + hashlib.sha256(json.dumps([content, C_FLAGS]).encode()).hexdigest()[:16])
+
+
+def build_c(stem, text):
+    """A shared library of the source that `text` returns, unless an earlier run has left one."""
     source, library = stem.with_suffix(".c"), stem.with_suffix(".so")
-    if function.n_instructions() > MOST_INSTRUCTIONS:
-        return None
     if not library.exists():
-        generator = casadi.CodeGenerator(stem.name)
-        generator.add(function)
-        source.write_text(generator.dump())
+        source.write_text(text())
         subprocess.run(["gcc", "-O3", *C_FLAGS, source, "-o", library, "-lm"], check=True)
     return str(library)
+
+
+def casadi_c(function, stem):
+    generator = casadi.CodeGenerator(stem.name)
+    generator.add(function)
+    return generator.dump()
 
 
 def main():
@@ -146,10 +154,16 @@ def main():
     jax.config.update("jax_compilation_cache_dir", str(folder / "jax"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     for job in json.loads((folder / "jobs.json").read_text()):
-        stem = folder / ("f" + hashlib.sha256(json.dumps([job["listing"], C_FLAGS]).encode()).hexdigest()[:16])
+        stem, ours = stem_for(folder, job["listing"]), job["exported"]
         function = casadi_function(job, stem)
-        library = build_c(function, stem)
-        found[job["name"]] = {"library": library, "interpreted": time_interpreted(job, function), "jax": time_jax(job)}
+        is_built = function.n_instructions() <= MOST_INSTRUCTIONS
+        found[job["name"]] = {
+            "library": build_c(stem, lambda: casadi_c(function, stem)) if is_built else None,
+            "exported": build_c(stem_for(folder, ours), lambda: ours),
+            "work": int(re.search(r"#define F_\w+_WORK (\d+)", ours)[1]),
+            "interpreted": time_interpreted(job, function),
+            "jax": time_jax(job),
+        }
     json.dump(found, sys.stdout)
 
 

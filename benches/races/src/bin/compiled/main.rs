@@ -1,7 +1,7 @@
 //! Prints the time of each compiled derivative as a multiple of the plain function's, on one thread.
 //!
-//! With `PYTHON` naming an interpreter that has CasADi and JAX, those run too. An argument picks the
-//! workloads whose names contain it.
+//! With `PYTHON` naming an interpreter that has CasADi and JAX, those run too, and so does the exported C. An
+//! argument picks the workloads whose names contain it.
 
 mod camera;
 mod models;
@@ -10,7 +10,7 @@ mod symbol;
 #[path = "../../../../../tests/support/workloads.rs"]
 mod workloads;
 
-use dualtape::{Rows, compile, compile_batch};
+use dualtape::{Export, Rows, compile, compile_batch};
 use ndarray::{Array2, ArrayViewMut3};
 use races::Derivatives;
 
@@ -28,6 +28,8 @@ struct Case<'a> {
     derivatives: Derivatives<'a>,
     /// Compiles it afresh, makes one call, and returns the operations in the code.
     build: Box<Build<'a>>,
+    /// The same derivative as C, under the name `f`.
+    export: Export<'a>,
 }
 
 /// A case for a function `$y` of `$x`, which returns an array or a `Vec`.
@@ -39,6 +41,7 @@ macro_rules! case {
         let mut race = Derivatives::new(at, outputs, move |$x| $y);
         let compiled = move || compile(move |$x| $y, at).expect("it is valid");
         let (mut f, mut value) = (compiled(), vec![0.0; outputs]);
+        let export = if outputs == 1 { f.export("f").gradient() } else { f.export("f").jacobian() };
         if outputs == 1 {
             race.enter("compiled", "", move |x, out| _ = f.grad_into(x, out).expect("it is valid"));
             race.enter("tape", "", move |x, out| {
@@ -62,7 +65,7 @@ macro_rules! case {
             .expect("it is valid");
             f.stats().operations()
         });
-        Case { name: $name, listing, derivatives: race, build }
+        Case { name: $name, listing, derivatives: race, build, export }
     }};
 }
 
@@ -164,25 +167,36 @@ fn main() {
     let mut cases = cases(&samples);
     cases.retain(|case| case.name.contains(&filter));
     let builds: Vec<_> = cases.iter().map(build).collect();
-    let jobs =
-        cases.iter().zip(&builds).map(|(Case { name, listing, derivatives: race, .. }, (.., jacobian))| {
+    let jobs = cases.iter().zip(&builds).map(
+        |(Case { name, listing, derivatives: race, export, .. }, (.., jacobian))| {
             let samples = if name.starts_with("Curve") { &samples[..] } else { &[] };
-            python::Job { name, listing, x: race.x, samples, jacobian }
-        });
+            python::Job {
+                name,
+                listing,
+                x: race.x,
+                samples,
+                jacobian,
+                exported: export.to_c().expect("it is valid"),
+            }
+        },
+    );
     let found = std::env::var("PYTHON")
         .map(|python| python::run(&python, &jobs.collect::<Vec<_>>()))
         .unwrap_or_default();
 
-    let columns = ["Operations", "Plain, µs", "Compiled", "Tape"].iter().chain(&PEERS);
+    let columns = ["Operations", "Plain, µs", "Compiled", "Exported C", "Tape"].iter().chain(&PEERS);
     let columns: Vec<&str> =
         columns.chain(&["Compiling, ms", "µs an operation", "Pays after"]).copied().collect();
     println!("| Work | {} |\n|---|{}", columns.join(" | "), "---:|".repeat(columns.len()));
-    let mut leads = PEERS.map(|_| Vec::new());
+    let (mut leads, mut leads_in_c) = (PEERS.map(|_| Vec::new()), Vec::new());
     for (case, (seconds, operations, _)) in cases.iter_mut().zip(builds) {
         enter_echidna(case);
         let found = found.get(case.name);
         if let Some(generated) = found.and_then(|found| found.generated(case.derivatives.outputs)) {
             case.derivatives.enter(PEERS[2], "", generated);
+        }
+        if let Some(found) = found {
+            case.derivatives.enter("exported", "", found.exported(case.derivatives.outputs));
         }
         case.derivatives.race.run();
         let of = |library: &str| case.derivatives.race.seconds(library);
@@ -191,12 +205,14 @@ fn main() {
         let peers =
             [of(PEERS[0]), found.map(|found| found.interpreted), of(PEERS[2]), found.map(|found| found.jax)];
         leads.iter_mut().zip(peers).for_each(|(leads, peer)| leads.extend(peer.map(|peer| peer / compiled)));
+        leads_in_c.extend(of(PEERS[2]).zip(of("exported")).map(|(theirs, ours)| theirs / ours));
         let ratio = |time: &Option<f64>| {
             time.map_or(String::new(), |time| {
                 format!("{:.*}", usize::from(time < 100.0 * plain), time / plain)
             })
         };
-        let ratios: Vec<String> = [Some(compiled), Some(tape)].iter().chain(&peers).map(ratio).collect();
+        let ratios: Vec<String> =
+            [Some(compiled), of("exported"), Some(tape)].iter().chain(&peers).map(ratio).collect();
         let pays = if tape > compiled {
             format!("{:.0}", (seconds / (tape - compiled)).ceil())
         } else {
@@ -208,6 +224,10 @@ fn main() {
     for (peer, leads) in PEERS.iter().zip(leads).filter(|(_, leads)| !leads.is_empty()) {
         let mean = races::geometric_mean(&leads);
         println!("\n{peer} takes {mean:.2} times as long, in geometric mean over {} workloads.", leads.len());
+    }
+    if !leads_in_c.is_empty() {
+        let mean = races::geometric_mean(&leads_in_c);
+        println!("\n{} takes {mean:.2} times as long as the exported C, over the same workloads.", PEERS[2]);
     }
     if "Observations".contains(&filter) {
         println!();

@@ -1,7 +1,7 @@
 //! The peers that live in Python, through `compiled.py`.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use libloading::Library;
@@ -17,6 +17,8 @@ pub struct Job<'a> {
     pub x: &'a [f64],
     pub samples: &'a [(f64, f64)],
     pub jacobian: &'a [f64],
+    /// dualtape's C, which the script builds just as it builds CasADi's.
+    pub exported: String,
 }
 
 /// What the script found for a workload. It has checked the results that it timed.
@@ -26,6 +28,9 @@ pub struct Found {
     pub jax: f64,
     /// CasADi's C as a shared library, unless it is too long to compile.
     library: Option<PathBuf>,
+    /// dualtape's C as a shared library, and the length of its work space.
+    exported: PathBuf,
+    work: usize,
 }
 
 pub fn run(python: &str, jobs: &[Job<'_>]) -> HashMap<String, Found> {
@@ -44,17 +49,37 @@ pub fn run(python: &str, jobs: &[Job<'_>]) -> HashMap<String, Found> {
     serde_json::from_slice(&output.stdout).expect("compiled.py prints JSON")
 }
 
+/// # Safety
+/// The library must run nothing when it is loaded, and the function must have the type `T`.
+unsafe fn load<T: Copy>(library: &Path, function: &str) -> T {
+    // SAFETY: the caller promises both, and the library is never unloaded.
+    unsafe {
+        let library = Box::leak(Box::new(Library::new(library).expect("it was just built")));
+        *library.get(function.as_bytes()).expect("it is exported")
+    }
+}
+
 impl Found {
+    /// Calls dualtape's C, for a function of `outputs` numbers.
+    pub fn exported(&self, outputs: usize) -> impl FnMut(&[f64], &mut [f64]) + use<> {
+        type Exported = unsafe extern "C" fn(*const f64, *const f64, *mut f64, *mut f64, *mut f64) -> i32;
+        let name = if outputs == 1 { "f_gradient_with_work" } else { "f_jacobian_with_work" };
+        // SAFETY: the script built this library from the exported C, where both functions have this signature.
+        let function: Exported = unsafe { load(&self.exported, name) };
+        let (mut value, mut work) = (vec![0.0; outputs], vec![0.0; self.work]);
+        move |x: &[f64], jacobian: &mut [f64]| {
+            let [value, jacobian, work] = [&mut value[..], jacobian, &mut work].map(<[f64]>::as_mut_ptr);
+            // SAFETY: the buffers have the workload's sizes, and it has no parameters.
+            unsafe { function(x.as_ptr(), std::ptr::null(), value, jacobian, work) };
+        }
+    }
+
     /// Calls the generated C directly, for a function of `outputs` numbers.
     pub fn generated(&self, outputs: usize) -> Option<impl FnMut(&[f64], &mut [f64]) + use<>> {
         type Generated =
             unsafe extern "C" fn(*const *const f64, *const *mut f64, *mut i64, *mut f64, i32) -> i32;
         // SAFETY: the script built this library from CasADi's C, whose function `f` has this signature.
-        let function = unsafe {
-            let library =
-                Box::leak(Box::new(Library::new(self.library.as_ref()?).expect("it was just built")));
-            *library.get::<Generated>(b"f").expect("it is exported")
-        };
+        let function: Generated = unsafe { load(self.library.as_ref()?, "f") };
         let mut value = vec![0.0; outputs];
         Some(move |x: &[f64], jacobian: &mut [f64]| {
             let results = [value.as_mut_ptr(), jacobian.as_mut_ptr()];
