@@ -1,4 +1,4 @@
-//! The code that `../export/examples/arm.rs` wrote into the folder `EXPORTED`, as a whole program.
+//! The code that `../generate.rs` wrote into the folder `EXPORTED`, as a whole program.
 
 #![no_std]
 #![no_main]

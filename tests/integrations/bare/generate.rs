@@ -1,6 +1,6 @@
-//! Writes into a folder the code that `../bare` builds, and what the tape gives for the robot arm.
+//! Writes into a folder the code that the package beside this file builds, and what the tape gives for the robot arm.
 
-#[path = "../../../../benches/races/src/bin/compiled/models.rs"]
+#[path = "../../../benches/races/src/bin/compiled/models.rs"]
 #[expect(dead_code, reason = "the race uses both models")]
 mod models;
 
