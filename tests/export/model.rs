@@ -109,11 +109,16 @@ fn call<F: Float>(
     };
     let (function, is_matrix) = (format!("{name}_{method}"), method.ends_with("ian"));
     let (due, vector): (Vec<_>, _) = (due.iter().map(|it| wide(it)).collect(), wide(&tangent));
+    let pivots = suite.guard_of_pivots();
     suite.call(&function.clone(), &[x, parameters, given], move |Answer { language, status, numbers }| {
         let what = (language, &function);
         let Some(share) = share else {
             return assert!(*status > 0 && numbers[0].is_nan(), "{what:?}: {status}");
         };
+        // Only exported code has the guard of the pivots, since compiled code calls the kernel.
+        if Some(*status) == pivots {
+            return assert!(numbers[0].is_nan(), "{what:?}");
+        }
         assert_eq!(*status, 0, "{what:?}");
         let (last, before) = due.split_last().expect("the value is due");
         let mut rest = &numbers[..];

@@ -117,6 +117,12 @@ impl<'a> Suite<'a> {
         Ok(())
     }
 
+    /// Its number in the file that was added last, if that factorises a matrix.
+    pub fn guard_of_pivots(&self) -> Option<u32> {
+        let (before, _) = self.files.last()?[0].split_once("  a small matrix")?;
+        before.rsplit(' ').next()?.parse().ok()
+    }
+
     /// Notes a call with `x`, the parameters and the seed. `check` will see the answer of each language.
     pub fn call<F: Float>(&mut self, function: &str, arguments: &[&[F]], check: impl Fn(&Answer) + 'a) {
         let index = self.functions.iter().rposition(|(name, _)| name == function).expect("it was added");
