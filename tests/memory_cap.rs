@@ -9,7 +9,6 @@ use dualtape::{Error, ErrorKind, memory_budget, set_memory_budget};
 use ndarray::{Array1, ArrayD};
 
 const CASE: &str = "DUALTAPE_TEST_CASE";
-const BUDGET: u64 = 8 << 20;
 
 struct Product;
 
@@ -57,14 +56,14 @@ fn peak_bytes() -> u64 {
     line.split_whitespace().nth(1).and_then(|size| size.parse::<u64>().ok()).expect("in KiB") << 10
 }
 
-/// Runs `check` on each case in a process of its own, which has 200 MB of address space and a minute.
-fn in_capped_processes(test: &str, check: fn(fn() -> Option<Error>)) {
+/// Runs `check` on each case in a process of its own, which has so much address space and a minute.
+fn in_capped_processes(test: &str, cases: &[Case], kilobytes: u32, check: fn(fn() -> Option<Error>)) {
     if let Ok(name) = env::var(CASE) {
-        return check(CASES.iter().find(|case| case.0 == name).expect("the case exists").1);
+        return check(cases.iter().find(|case| case.0 == name).expect("the case exists").1);
     }
-    for (name, _) in CASES {
+    for (name, _) in cases {
         let output = Command::new("sh")
-            .args(["-c", "ulimit -v 200000 && ulimit -t 60 && exec \"$0\" --exact \"$1\""])
+            .args(["-c", &format!("ulimit -v {kilobytes} && ulimit -t 60 && exec \"$0\" --exact \"$1\"")])
             .arg(env::current_exe().expect("the test has a path"))
             .arg(test)
             .env(CASE, name)
@@ -80,46 +79,67 @@ fn assert_limit(error: Option<Error>, words: &str) {
     assert!(error.kind() == ErrorKind::Limit && error.to_string().contains(words), "{error}");
 }
 
+fn within_three_budgets(budget: u64, work: impl FnOnce()) {
+    let before = peak_bytes();
+    set_memory_budget(budget);
+    work();
+    assert!(peak_bytes() - before <= 3 * budget, "it took {} bytes", peak_bytes() - before);
+}
+
 #[test]
 fn the_budget_bounds_the_process() {
-    in_capped_processes("the_budget_bounds_the_process", |case| {
-        let before = peak_bytes();
-        set_memory_budget(BUDGET);
-        assert_limit(case(), "budget");
-        assert!(peak_bytes() - before <= 3 * BUDGET, "it took {} bytes", peak_bytes() - before);
+    in_capped_processes("the_budget_bounds_the_process", &CASES, 200_000, |case| {
+        within_three_budgets(8 << 20, || assert_limit(case(), "budget"));
     });
 }
 
 #[test]
 fn a_cap_below_the_budget_is_an_error() {
-    in_capped_processes("a_cap_below_the_budget_is_an_error", |case| {
+    in_capped_processes("a_cap_below_the_budget_is_an_error", &CASES, 200_000, |case| {
         assert!(memory_budget() > 1 << 30);
         assert_limit(case(), "could not be allocated");
     });
 }
 
-/// Each ends in the right gradient or in an error, within 1.5 GB of address space.
 #[cfg(feature = "compile")]
-#[test]
-fn compiling_long_chains_of_tensors_never_aborts() {
-    if env::var(CASE).is_err() {
-        let output = Command::new("sh")
-            .args([
-                "-c",
-                "ulimit -v 1500000 && exec \"$0\" --exact compiling_long_chains_of_tensors_never_aborts",
-            ])
-            .arg(env::current_exe().expect("the test has a path"))
-            .env(CASE, "compiled")
-            .output()
-            .expect("the shell starts");
-        return assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
-    }
-    for (entries, steps) in [(512, 20_000), (1, 300_000)] {
-        let chain = |x: &Tensor<dualtape::Traced>| (0..steps).fold(x.clone(), |y, _| -y).sum();
+mod compiling {
+    use dualtape::Traced;
+    use ndarray::s;
+
+    use super::*;
+
+    /// The gradient of a function whose value is the sum of its inputs, unless it meets a limit.
+    fn sum_of(entries: usize, f: fn(&Tensor<Traced>) -> Traced) -> Option<Error> {
         let (x, mut gradient) = (vec![1.0; entries], vec![0.0; entries]);
-        match compile(chain, &Array1::<f64>::ones(entries)).and_then(|mut f| f.grad_into(&x, &mut gradient)) {
-            Ok(value) => assert_eq!((value, gradient), (entries as f64, x)),
-            Err(error) => assert_eq!(error.kind(), ErrorKind::Limit),
-        }
+        let value =
+            compile(f, &Array1::<f64>::ones(entries)).and_then(|mut f| f.grad_into(&x, &mut gradient));
+        value.map(|value| assert_eq!((value, gradient), (entries as f64, x))).err()
+    }
+
+    const CASES: [Case; 4] = [
+        ("wide tensors", || sum_of(512, |x| (0..20_000).fold(x.clone(), |y, _| -y).sum())),
+        ("one entry", || sum_of(1, |x| (0..300_000).fold(x.clone(), |y, _| -y).sum())),
+        ("indices", || {
+            sum_of(1, |x| (0..1_000).fold(x.clone(), |y, _| y.gather(0, &[0; 10_000]).slice(s![..1])).sum())
+        }),
+        ("scalars", || sum_of(1, |x| (0..1_500_000).fold(x.item(), |y, _| -y))),
+    ];
+
+    fn is_right_or_limited(error: Option<Error>) {
+        assert!(error.as_ref().is_none_or(|error| error.kind() == ErrorKind::Limit), "{error:?}");
+    }
+
+    #[test]
+    fn stays_within_the_budget() {
+        in_capped_processes("compiling::stays_within_the_budget", &CASES, 1_500_000, |case| {
+            within_three_budgets(20 << 20, || is_right_or_limited(case()));
+        });
+    }
+
+    #[test]
+    fn never_aborts_under_a_cap() {
+        in_capped_processes("compiling::never_aborts_under_a_cap", &CASES[..2], 1_500_000, |case| {
+            is_right_or_limited(case())
+        });
     }
 }

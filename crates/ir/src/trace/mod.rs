@@ -135,9 +135,40 @@ impl<F: Float> Recording<F> {
     }
 
     pub(crate) fn tensor(&self, id: Id) -> &TensorNode<F> {
+        &self.tensors[self.tensor_index(id)]
+    }
+
+    fn tensor_index(&self, id: Id) -> usize {
         match self.nodes[id as usize] {
-            Node::Tensor(index) => &self.tensors[index as usize],
+            Node::Tensor(index) => index as usize,
             node => unreachable!("{node:?} is not a tensor"),
         }
+    }
+
+    /// The tensors that the node at `position` reads or makes.
+    fn tensors_at(&self, position: usize) -> impl Iterator<Item = usize> {
+        let (own, read) = match &self.nodes[position] {
+            Node::Entry(tensor, _) => (None, std::slice::from_ref(tensor)),
+            &Node::Tensor(own) => match &self.tensors[own as usize].source {
+                Source::Applied { inputs, .. } => (Some(own as usize), &inputs[..]),
+                _ => (Some(own as usize), &[][..]),
+            },
+            Node::Scalar(_) => (None, &[][..]),
+        };
+        read.iter().map(|&id| self.tensor_index(id)).chain(own)
+    }
+
+    /// For each tensor, the position of the last node that needs it.
+    fn last_reads(&self) -> Vec<usize> {
+        let mut last_reads = vec![0; self.tensors.len()];
+        for position in (0..self.nodes.len()).filter(|_| self.has_tensors()) {
+            self.tensors_at(position).for_each(|tensor| last_reads[tensor] = position);
+        }
+        last_reads
+    }
+
+    /// The tensors that a replay must free at `position`, since no budget counts them.
+    fn spent_at(&self, position: usize, last_reads: &[usize]) -> impl Iterator<Item = usize> {
+        self.tensors_at(position).filter(move |&tensor| last_reads[tensor] == position)
     }
 }

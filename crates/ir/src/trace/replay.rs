@@ -34,17 +34,14 @@ impl<F: Float> Recording<F> {
     pub fn replay<T: Replay<Float = F>>(&self, inputs: [&[T]; 4]) -> Result<[Vec<T>; 3], Error> {
         let mut scalars: Vec<T> = Vec::with_capacity(self.nodes.len());
         let mut tensors: Vec<Option<Tensor<T>>> = Vec::with_capacity(self.tensors.len());
+        let last_reads = self.last_reads();
         sweeping(false, || {
-            for &node in &self.nodes {
-                let tensor = |id: Id| match self.nodes[id as usize] {
-                    Node::Tensor(index) => {
-                        tensors[index as usize].as_ref().expect("an operation that succeeded")
-                    }
-                    node => unreachable!("{node:?} is not a tensor"),
-                };
+            for (position, &node) in self.nodes.iter().enumerate() {
+                let tensor =
+                    |id: Id| tensors[self.tensor_index(id)].as_ref().expect("an operation that succeeded");
                 let value = match node {
                     Node::Scalar(op) => scalar(op, &scalars, inputs)?,
-                    Node::Entry(id, position) => tensor(id).entry(position)?,
+                    Node::Entry(id, at) => tensor(id).entry(at)?,
                     Node::Tensor(index) => {
                         let node = &self.tensors[index as usize];
                         let value = match &node.source {
@@ -66,6 +63,7 @@ impl<F: Float> Recording<F> {
                     }
                 };
                 scalars.push(value);
+                self.spent_at(position, &last_reads).for_each(|tensor| tensors[tensor] = None);
             }
             Ok(self.outputs.each_ref().map(|ids| ids.iter().map(|&id| scalars[id as usize]).collect()))
         })

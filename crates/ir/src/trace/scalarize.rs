@@ -67,14 +67,7 @@ impl<F: Float> Recording<F> {
     }
 
     fn replay_as_scalars(&self, inputs: [&[Traced<F>]; 4]) -> Option<[Vec<Traced<F>>; 3]> {
-        let index = |id: Id| match self.nodes[id as usize] {
-            Node::Tensor(index) => index as usize,
-            node => unreachable!("{node:?} is not a tensor"),
-        };
-        let mut last_uses = vec![0; self.tensors.len()];
-        for (position, &node) in self.nodes.iter().enumerate() {
-            self.tensors_read(node).iter().for_each(|&id| last_uses[index(id)] = position);
-        }
+        let (index, last_reads) = (|id: Id| self.tensor_index(id), self.last_reads());
         let mut guard_places = self.guard_places.iter();
         let (mut scalars, mut tensors) = (Vec::with_capacity(self.nodes.len()), Vec::<Vec<Traced<F>>>::new());
         for (position, &node) in self.nodes.iter().enumerate() {
@@ -108,24 +101,9 @@ impl<F: Float> Recording<F> {
                     Traced::default()
                 }
             });
-            let spent = self
-                .tensors_read(node)
-                .into_iter()
-                .map(index)
-                .filter(|&tensor| last_uses[tensor] == position);
-            spent.for_each(|tensor| tensors[tensor] = Vec::new());
+            self.spent_at(position, &last_reads).for_each(|tensor| tensors[tensor] = Vec::new());
         }
         Some(self.outputs.each_ref().map(|ids| ids.iter().map(|&id| scalars[id as usize]).collect()))
-    }
-
-    fn tensors_read(&self, node: Node) -> smallvec::SmallVec<[Id; 4]> {
-        match node {
-            Node::Entry(tensor, _) => smallvec::smallvec![tensor],
-            Node::Tensor(own) if let Source::Applied { inputs, .. } = &self.tensors[own as usize].source => {
-                inputs[..].into()
-            }
-            _ => Default::default(),
-        }
     }
 }
 
