@@ -27,6 +27,6 @@ pub mod plumbing {
     pub use crate::batch::{BatchProgram, Progress, Tables};
     pub use crate::loops::{Assembly, BYTES_PER_OPERATION, Looped, Order, Outline, Planes, Sweep};
     pub use crate::lower::cost;
-    pub use crate::run::{Executable, Frame, Workspace};
+    pub use crate::run::{Executable, Frame, Lens, Workspace};
     pub use crate::trace::{Decision, Recording, Replay, Trace, sweeping, trace};
 }

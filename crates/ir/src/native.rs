@@ -91,7 +91,11 @@ pub struct Native {
 }
 
 /// A code generator for this processor. Its errors say why the system gave no executable memory.
-pub trait Backend: Sync {
+///
+/// # Safety
+/// Its code is run. Each piece makes only the loads and stores of its graph, besides using the scratch memory that
+/// it asks for, and can be called until its owner is dropped.
+pub unsafe trait Backend: Sync {
     /// The instruction set.
     fn name(&self) -> &'static str;
     fn lanes(&self, width: Width) -> usize;

@@ -9,7 +9,8 @@ use dualtape_ir::plumbing::{Executable, Frame, Looped, Planes, Sweep, Trace, Wor
 
 struct Denied;
 
-impl Backend for Denied {
+// SAFETY: it gives no code.
+unsafe impl Backend for Denied {
     fn name(&self) -> &'static str {
         "denied"
     }
@@ -37,7 +38,7 @@ fn sum_of_squares(len: usize) -> Result<Trace<f64>, Error> {
 #[test]
 fn straight_line_code_is_interpreted() -> Result<(), Error> {
     let recording = sum_of_squares(2)?.distinct(usize::MAX).expect("it has no limit");
-    let executable = Executable::new(&recording, Some(&Denied))?.expect("it is small");
+    let executable = Executable::new(&recording, Some(&Denied)).expect("it is small");
     let mut value = [0.0];
     let mut frame = Frame { inputs: [&[3.0, 4.0], &[], &[], &[]], outputs: [&mut value, &mut [], &mut []] };
     assert!(executable.run(&mut frame, &mut Workspace::default()));

@@ -53,7 +53,8 @@ fn install<T: Target>(
     Ok(Native { stages: stages.collect(), scratch, bytes: code.len(), owner: Box::new((memory, referred_to)) })
 }
 
-impl<T: Target> Backend for InstructionSet<T> {
+// SAFETY: `lower` turns each load and store into one access, and spills stay within the scratch that it counts.
+unsafe impl<T: Target> Backend for InstructionSet<T> {
     fn name(&self) -> &'static str {
         self.name
     }

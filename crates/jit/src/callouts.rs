@@ -1,6 +1,7 @@
 //! The functions that machine code calls, where an operation has no instructions of its own.
 
 use dualtape_core::Float;
+use dualtape_core::kernels::{self, mend_large};
 use dualtape_ir::graph::{Op, Width};
 use dualtape_ir::native::Access;
 
@@ -85,18 +86,8 @@ in_place! {
     sigmoid |x, _| x.vector_sigmoid();
     small_sin |x, _| x.vector_sin();
     small_cos |x, _| x.vector_cos();
-    tanh_slope |x, y| ((-x.abs()).vector_exp() * (F::one() + y.abs())).powi(2);
-    sigmoid_slope |x, y| (-x.abs()).vector_exp() * (if x < F::zero() { F::one() - y } else { y }).powi(2);
-}
-
-/// Replaces the results for the `angles` that are too large for vector code.
-#[inline(always)]
-fn mend_large<F: Float>(results: &mut [F], angles: &[F], function: fn(F) -> F) {
-    let is_small = |angle: &F| angle.abs() <= F::TRIG_LIMIT;
-    if !angles.iter().fold(true, |all, angle| all & is_small(angle)) {
-        let large = results.iter_mut().zip(angles).filter(|(_, angle)| !is_small(angle));
-        large.for_each(|(result, &angle)| *result = function(angle));
-    }
+    tanh_slope |x, y| kernels::tanh_slope(x, y);
+    sigmoid_slope |x, y| kernels::sigmoid_slope(x, y);
 }
 
 #[inline(always)]

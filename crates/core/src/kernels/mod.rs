@@ -6,7 +6,7 @@ mod slices;
 pub(crate) mod sum;
 mod walk;
 
-pub use slices::{is_regular, masked_product};
+pub use slices::{is_regular, masked_product, mend_large, sigmoid_slope, tanh_slope};
 pub(crate) use walk::Walk;
 
 use crate::table::{Binary, Unary};

@@ -19,6 +19,30 @@ pub fn is_regular<F: Float>(x: F) -> bool {
     magnitude.wrapping_sub(1) < (f64::INFINITY.to_bits() << 1) - 1
 }
 
+/// The slope of `tanh` at `x`, where its value is `y`. Unlike 1 - y², it does not cancel.
+#[inline(always)]
+pub fn tanh_slope<F: Float>(x: F, y: F) -> F {
+    let root = (-x.abs()).vector_exp() * (F::one() + y.abs());
+    root * root
+}
+
+/// The slope of `sigmoid` at `x`, where its value is `y`.
+#[inline(always)]
+pub fn sigmoid_slope<F: Float>(x: F, y: F) -> F {
+    let larger = if x < F::zero() { F::one() - y } else { y };
+    (-x.abs()).vector_exp() * larger * larger
+}
+
+/// Replaces the sines or cosines of the `angles` that are too large for vector code.
+#[inline(always)]
+pub fn mend_large<F: Float>(results: &mut [F], angles: &[F], function: fn(F) -> F) {
+    let is_small = |angle: &F| angle.abs() <= F::TRIG_LIMIT;
+    if !angles.iter().fold(true, |all, angle| all & is_small(angle)) {
+        let large = results.iter_mut().zip(angles).filter(|(_, angle)| !is_small(angle));
+        large.for_each(|(result, &angle)| *result = function(angle));
+    }
+}
+
 #[inline(always)]
 fn each<F: Float>(x: &[F], out: &mut [F], function: impl Fn(F) -> F) {
     vectorized(
@@ -45,12 +69,9 @@ fn each_pair<F: Float>(a: &[F], b: &[F], out: &mut [F], function: impl Fn(F, F) 
 
 /// Vector code for the ordinary entries, then scalar code for those too large for it.
 #[inline(always)]
-fn periodic<F: Float>(op: Unary, x: &[F], out: &mut [F], function: impl Fn(F) -> F) {
-    each(x, out, function);
-    let in_range = |x: F| x.abs() <= F::TRIG_LIMIT;
-    if !x.iter().fold(true, |all, &x| all & in_range(x)) {
-        out.iter_mut().zip(x).filter(|(_, x)| !in_range(**x)).for_each(|(out, &x)| *out = op.value(x));
-    }
+fn periodic<F: Float>(x: &[F], out: &mut [F], vector: impl Fn(F) -> F, scalar: fn(F) -> F) {
+    each(x, out, vector);
+    mend_large(out, x, scalar);
 }
 
 pub(super) fn unary<F: Float>(op: Unary, x: &[F], out: &mut [F]) {
@@ -70,8 +91,8 @@ pub(super) fn unary<F: Float>(op: Unary, x: &[F], out: &mut [F]) {
         Unary::Ln if is_fused() => each(x, out, #[inline(always)] |x| x.vector_ln()),
         Unary::Tanh if is_fused() => each(x, out, #[inline(always)] |x| x.vector_tanh()),
         Unary::Sigmoid if is_fused() => each(x, out, #[inline(always)] |x| x.vector_sigmoid()),
-        Unary::Sin if is_fused() => periodic(op, x, out, #[inline(always)] |x| x.vector_sin()),
-        Unary::Cos if is_fused() => periodic(op, x, out, #[inline(always)] |x| x.vector_cos()),
+        Unary::Sin if is_fused() => periodic(x, out, #[inline(always)] |x| x.vector_sin(), F::sin),
+        Unary::Cos if is_fused() => periodic(x, out, #[inline(always)] |x| x.vector_cos(), F::cos),
         _ => out.iter_mut().zip(x).for_each(|(out, &x)| *out = op.value(x)),
     }
 }
@@ -90,14 +111,8 @@ pub(super) fn binary<F: Float>(op: Binary, a: &[F], b: &[F], out: &mut [F]) {
     }
     kernels! {
         Max Min Step AtLeast AtMost Above Less LessEqual Equal NotEqual Gate GateNot;
-        Binary::TanhSlope if is_fused() => each_pair(a, b, out, #[inline(always)] |x, y| {
-            let root = (-x.abs()).vector_exp() * (F::one() + y.abs());
-            root * root
-        }),
-        Binary::SigmoidSlope if is_fused() => each_pair(a, b, out, #[inline(always)] |x, y| {
-            let larger = if x < F::zero() { F::one() - y } else { y };
-            (-x.abs()).vector_exp() * larger * larger
-        }),
+        Binary::TanhSlope if is_fused() => each_pair(a, b, out, tanh_slope),
+        Binary::SigmoidSlope if is_fused() => each_pair(a, b, out, sigmoid_slope),
         _ => out.iter_mut().zip(a).zip(b).for_each(|((out, &a), &b)| *out = op.value(a, b)),
     }
 }

@@ -9,7 +9,7 @@ use ndarray::{ArrayRef2, ArrayRef3, ArrayView2, ArrayViewMut3, Axis};
 use super::cache::Cache;
 use super::dispatch;
 use super::mode::{Call, MODES, Mode};
-use super::report::tier;
+use super::report::Tier;
 use super::rows::no_columns;
 use super::source::{Source, entries_of};
 use super::{CompileReport, CompileStats, Rows, Traced};
@@ -174,7 +174,7 @@ impl<F: Float> Batch<'_, F> {
             format!(
                 "{} operations a row, {way}, {}",
                 program.operations(),
-                tier(&self.source, program.refusal(), false)
+                Tier::of(&self.source, program.refusal(), false)
             )
         })
     }
@@ -195,10 +195,14 @@ impl<F: Float> Batch<'_, F> {
         let mut tables =
             Tables { inputs: [points, data, seeds], shared: rows.shared, outputs, sums: buffers.sums };
         let lens = tables.lens();
-        call.check(["a point", "`shared`", "a row of data"], [lens[0], lens[1], lens[2]], self.source.lens)?;
+        call.check(
+            ["a point", "`shared`", "a row of data"],
+            [lens.x, lens.shared, lens.data],
+            self.source.lens,
+        )?;
         if count == 0 {
             // The closure does not run, so the buffers can only be checked against each other.
-            call.check_outputs(lens, lens[4])?;
+            call.check_outputs(lens, lens.value)?;
         }
         dispatch::over_rows(self, call, &mut tables)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::report::Obstacle;
+use super::report::{Obstacle, Tier};
 
 /// How often each thing has happened to a compiled function. In a batch, a call is one row.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,8 +58,8 @@ impl CompileStats {
         self.guard_failures += u64::from(guard_failed);
     }
 
-    pub(super) fn count_compilation(&mut self, operations: usize, is_interpreted: bool) {
-        self.interpreted += u64::from(is_interpreted);
+    pub(super) fn count_compilation(&mut self, operations: usize, tier: Tier<'_>) {
+        self.interpreted += u64::from(!matches!(tier, Tier::Native(_)));
         self.compilations += 1;
         self.operations += operations as u64;
     }

@@ -5,12 +5,12 @@
 use std::sync::Arc;
 
 use dualtape_core::precompiled;
-use dualtape_ir::plumbing::{BatchProgram, Executable, Tables};
+use dualtape_ir::plumbing::{BatchProgram, Executable, Lens, Tables};
 
 use super::cache::{CAPACITY, Cache};
 use super::derive::Derived;
 use super::mode::{Call, Mode};
-use super::report::Obstacle;
+use super::report::{Obstacle, Tier};
 use super::source::Source;
 use super::variant::{Assembled, Memory, Request, Variant};
 use super::{Batch, taped};
@@ -69,7 +69,7 @@ fn straight<F: Float>(
     // The interpreter is slower than one sweep of the tape, and quicker than finding more anew.
     let is_worth_it =
         |it: &Executable<F>| !it.is_oversized() || layout.is_some() || call.mode.is_second_order();
-    let executable = Executable::new(&recording, source.generator)?.filter(is_worth_it);
+    let executable = Executable::new(&recording, source.generator).filter(is_worth_it);
     Ok(executable.map(|executable| Variant::Straight(executable, layout)))
 }
 
@@ -81,7 +81,7 @@ fn loops<F: Float>(
 ) -> Result<Option<Variant<F>>, Error> {
     /// Loops take a pass for each seed. Beyond this many, a dense matrix is assembled like a sparse one.
     const FEW_SEEDS: usize = 16;
-    let [inputs, .., outputs, _, _] = request.frame.lens();
+    let Lens { x: inputs, value: outputs, .. } = request.frame.lens();
     // Failing that, the tape's sweeps of many seeds at once are quicker for a Jacobian, but not for a Hessian.
     let must_assemble =
         request.matrix.is_some() || call.mode == Mode::Jacobian && inputs.min(outputs) > FEW_SEEDS;
@@ -119,33 +119,25 @@ fn compile<F: Float>(
 ) -> Result<bool, Error> {
     /// Up to this many operations, and as many entries, straight-line code for a matrix gains more from its zeros.
     const SMALL_MATRIX: usize = 1 << 17;
-    let [.., second] = request.frame.lens();
     let is_small_matrix = match call.mode {
         Mode::Jacobian => source.operations <= SMALL_MATRIX / 16,
-        _ => call.mode == Mode::Hessian && source.operations.max(second) <= SMALL_MATRIX,
+        _ => call.mode == Mode::Hessian && source.operations.max(request.frame.lens().second) <= SMALL_MATRIX,
     };
     let loops_first = source.is_long() && !is_small_matrix;
     let mut variant = if loops_first { loops((source, cache, memory), call, request)? } else { None };
     if variant.is_none() {
         variant = straight(source, call, request)?;
     }
-    let is_poor =
-        variant.as_ref().is_none_or(|it| matches!(it, Variant::Straight(it, _) if it.is_oversized()));
-    if is_poor && source.is_long() && !loops_first {
+    if variant.as_ref().is_none_or(Variant::is_oversized) && source.is_long() && !loops_first {
         variant = loops((source, cache, memory), call, request)?.or(variant);
     }
     let Some(variant) = variant else {
         cache.give_up(source.obstacle);
         return Ok(false);
     };
-    let (has_answered, is_oversized) = match &variant {
-        Variant::Straight(executable, _) => {
-            (variant.answers(call, request, memory), executable.is_oversized())
-        }
-        Variant::Loops(..) => (true, false),
-    };
-    let is_interpreted = source.generator.is_none() || is_oversized || variant.refusal().is_some();
-    source.stats.count_compilation(variant.operations(), is_interpreted);
+    let has_answered = matches!(variant, Variant::Loops(..)) || variant.answers(call, request, memory);
+    let tier = Tier::of(source, variant.refusal(), variant.is_oversized());
+    source.stats.count_compilation(variant.operations(), tier);
     // Loops hold so many guards that if the first ones never held again, further ones will not either.
     let is_hopeless = matches!(variant, Variant::Loops(..)) && cache.hits == 0 && !cache.variants.is_empty();
     let index = cache.insert(variant, CAPACITY - 1);
@@ -211,17 +203,16 @@ fn answer_rows<F: Float>(batch: &mut Batch<'_, F>, call: &Call, tables: &mut Tab
     while let Some(row) = progress.first_pending().filter(|_| cache.may_compile()) {
         let [x, data, seed] = tables.inputs.each_ref().map(|table| table.row(row).to_vec());
         let derived = source.derive(call, [&x, tables.shared, &data, &seed], lens, true)?;
-        let program = derived
-            .map(|derived| BatchProgram::new(&derived.recording, call.mode.sums_values(), source.generator));
-        let Some(program) = program.transpose()?.flatten() else {
+        let program = derived.and_then(|derived| {
+            BatchProgram::new(&derived.recording, call.mode.sums_values(), source.generator)
+        });
+        let Some(program) = program else {
             cache.give_up(source.obstacle);
             break;
         };
         program.run(tables, progress)?;
-        source.stats.count_compilation(
-            program.operations(),
-            source.generator.is_none() || program.refusal().is_some(),
-        );
+        let tier = Tier::of(source, program.refusal(), false);
+        source.stats.count_compilation(program.operations(), tier);
         let least_used = (0..CAPACITY).min_by_key(|&index| answered[index]).expect("the cache has room");
         let index = cache.insert(program, least_used);
         answered[index] = pending - progress.pending();

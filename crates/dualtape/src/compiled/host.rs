@@ -26,6 +26,6 @@ pub(super) fn generator() -> Result<Generator, Error> {
     CHOICE.clone().map_err(|cause| Error::new(ErrorKind::InvalidArgument, "compile", cause))
 }
 
-pub(super) fn name(generator: Generator) -> &'static str {
+fn name(generator: Generator) -> &'static str {
     generator.map_or("portable", |backend| backend.name())
 }

@@ -1,5 +1,7 @@
 //! The kinds of call, and the buffers that each takes.
 
+use dualtape_ir::plumbing::Lens;
+
 use crate::{Error, ErrorKind};
 
 /// What a call writes after the value, as its first and second outputs. A batch sums the second over its rows.
@@ -83,9 +85,9 @@ impl Call {
     }
 
     /// Checks the seed and the outputs, once the closure has returned `outputs` numbers.
-    pub(super) fn check_outputs(&self, lens: [usize; 7], outputs: usize) -> Result<(), Error> {
+    pub(super) fn check_outputs(&self, lens: Lens, outputs: usize) -> Result<(), Error> {
         use Mode::*;
-        let [x, shared, _, seed, value, first, second] = lens;
+        let Lens { x, shared, seed, value, first, second, .. } = lens;
         let is_scalar = self.buffers[1].is_empty();
         if is_scalar && outputs != 1 {
             return Err(

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use dualtape_ir::plumbing::{Looped, Outline};
 
+use super::CompileStats;
 use super::cache::Cache;
 use super::source::Source;
 use super::variant::{Memory, Variant};
-use super::{CompileStats, host};
 use crate::Float;
 
 /// Why a call has no compiled code.
@@ -49,16 +49,39 @@ pub struct CompileReport {
     stats: CompileStats,
 }
 
-/// What runs a variant, and why.
-pub(super) fn tier<F: Float>(source: &Source<'_, F>, refusal: Option<&str>, is_oversized: bool) -> String {
-    match (source.generator, refusal) {
-        (_, Some(refusal)) => format!("interpreted, as the system gave no executable memory ({refusal})"),
-        (Some(_), _) if is_oversized => "interpreted, as it is too large for machine code".into(),
-        (Some(_), _) => format!("machine code for {}", host::name(source.generator)),
-        (None, _) if cfg!(feature = "jit") => {
-            "interpreted, as there is no code generator for this processor".into()
+/// What runs a variant: machine code for an instruction set, or the interpreter for some reason.
+#[derive(Clone, Copy)]
+pub(super) enum Tier<'a> {
+    Native(&'static str),
+    Refused(&'a str),
+    Oversized,
+    NoGenerator,
+}
+
+impl<'a> Tier<'a> {
+    pub(super) fn of<F: Float>(source: &Source<'_, F>, refusal: Option<&'a str>, is_oversized: bool) -> Self {
+        match (source.generator, refusal) {
+            (_, Some(refusal)) => Self::Refused(refusal),
+            (Some(_), _) if is_oversized => Self::Oversized,
+            (Some(backend), _) => Self::Native(backend.name()),
+            (None, _) => Self::NoGenerator,
         }
-        (None, _) => "interpreted, as the feature `jit` is off".into(),
+    }
+}
+
+impl fmt::Display for Tier<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Native(name) => write!(out, "machine code for {name}"),
+            Self::Refused(cause) => {
+                write!(out, "interpreted, as the system gave no executable memory ({cause})")
+            }
+            Self::Oversized => write!(out, "interpreted, as it is too large for machine code"),
+            Self::NoGenerator if cfg!(feature = "jit") => {
+                write!(out, "interpreted, as there is no code generator for this processor")
+            }
+            Self::NoGenerator => write!(out, "interpreted, as the feature `jit` is off"),
+        }
     }
 }
 
@@ -95,16 +118,14 @@ impl CompileReport {
         caches: &[Cache<Variant<F>>],
         memory: &Memory<F>,
     ) -> Self {
-        let describe = |variant: &Variant<F>| match variant {
-            Variant::Straight(executable, _) => {
-                let tier = tier(source, variant.refusal(), executable.is_oversized());
-                format!("{} straight-line operations, {tier}", executable.operations())
-            }
-            Variant::Loops(_, assembled) => {
-                let products = assembled
-                    .as_ref()
-                    .map(|it| format!("; assembled with {} products", it.assembly.products()));
-                format!("loops, {}{}", tier(source, variant.refusal(), false), products.unwrap_or_default())
+        let describe = |variant: &Variant<F>| {
+            let tier = Tier::of(source, variant.refusal(), variant.is_oversized());
+            match variant {
+                Variant::Straight(..) => format!("{} straight-line operations, {tier}", variant.operations()),
+                Variant::Loops(_, None) => format!("loops, {tier}"),
+                Variant::Loops(_, Some(assembled)) => {
+                    format!("loops, {tier}; assembled with {} products", assembled.assembly.products())
+                }
             }
         };
         let (mut code, mut loops) = (0, Vec::from_iter(&source.looped));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use dualtape_ir::Traced;
 use dualtape_ir::native::Generator;
-use dualtape_ir::plumbing::{BYTES_PER_OPERATION, Decision, Looped, Recording, Trace, trace};
+use dualtape_ir::plumbing::{BYTES_PER_OPERATION, Decision, Lens, Looped, Recording, Trace, trace};
 
 use super::cache::CompileStats;
 use super::derive::{Derived, derive};
@@ -40,7 +40,7 @@ pub(super) struct Source<'f, F: Float> {
     /// Kept so that another kind of call on the same branch need not run the closure.
     straight: Option<Arc<Recording<F>>>,
     pub(super) looped: Option<Arc<Looped<F>>>,
-    /// False once the closure is known to be long and without loops.
+    /// False once a long trace has shown no loops.
     pub(super) may_have_loops: bool,
     /// The operations, the outputs and the decisions of the latest trace.
     pub(super) operations: usize,
@@ -144,10 +144,10 @@ impl<'f, F: Float> Source<'f, F> {
         &mut self,
         call: &Call,
         inputs: [&[F]; 4],
-        lens: [usize; 7],
+        lens: Lens,
         batch: bool,
     ) -> Result<Option<Derived<F>>, Error> {
-        let [.., value, first, second] = lens;
+        let Lens { value, first, second, .. } = lens;
         let attempt =
             |recording: &Recording<F>| derive(call, recording, inputs, [value, first, second], batch);
         self.obstacle = Obstacle::TooLarge;

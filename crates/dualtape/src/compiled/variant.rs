@@ -117,6 +117,11 @@ impl<F: Float> Variant<F> {
         }
     }
 
+    /// Whether it is too large for machine code.
+    pub(super) fn is_oversized(&self) -> bool {
+        matches!(self, Self::Straight(executable, _) if executable.is_oversized())
+    }
+
     pub(super) fn operations(&self) -> usize {
         match self {
             Self::Straight(executable, _) => executable.operations(),

@@ -8,7 +8,7 @@ use dualtape_core::{Error, Float, limits};
 use ndarray::Axis;
 
 use super::rows::Part;
-use crate::graph::{Buffer, Builder, Graph, Op, Test, fuse, schedule, watch, watch_all};
+use crate::graph::{Buffer, Builder, Graph, Op, Test, fuse, schedule};
 use crate::native::{Access, Effect, Generator, NOT_FINITE, Routine, Spread, Walk};
 use crate::run::{PORTABLE_LANES, Runnable};
 
@@ -71,8 +71,7 @@ impl RowBody {
     pub(super) fn new(graph: Graph, totals: usize, sums_values: bool, generator: Generator) -> Self {
         let is_sieve = graph.ops.iter().any(|op| matches!(op, Op::Guard(..)));
         let mut graph = if is_sieve { counting_failures(&graph) } else { graph };
-        let watched = watch(&graph, |buffer| buffer == Buffer::First);
-        watch_all(&mut graph, &watched);
+        graph.watch(|buffer| buffer == Buffer::First);
         let (mut graph, mut loads, mut stores) = (fuse(&schedule(&graph)), Vec::new(), Vec::new());
         for op in &mut graph.ops {
             let (Op::Load(place) | Op::Store(place, _)) = op else { continue };

@@ -14,10 +14,10 @@ use self::rows::add_to;
 pub use self::rows::{Progress, Tables};
 pub(crate) use self::split::uniform;
 use self::split::{Split, split};
-use crate::graph::{Buffer, Graph, Op, Test, relax};
+use crate::graph::{Buffer, Graph, Op, relax, vectorize};
 use crate::lower::{Lowered, lower};
 use crate::native::Generator;
-use crate::run::{Executable, Frame, TensorStep};
+use crate::run::{Executable, Frame, Lens, TensorStep};
 use crate::trace::Recording;
 
 /// Lanes need a body without kernels, so a batch unrolls much more than a function of one point.
@@ -25,7 +25,7 @@ pub(crate) const UNROLL_LIMIT: usize = 1 << 15;
 
 /// A recording of one row, compiled for many.
 pub struct BatchProgram<F: Float> {
-    lens: [usize; 7],
+    lens: Lens,
     form: Form<F>,
 }
 
@@ -84,21 +84,16 @@ impl<F: Float> BatchProgram<F> {
             Form::RowByRow(executable) => executable.refusal(),
         }
     }
+
     /// `None` if the recording is too large. Its second derivative is summed over the rows, and its value may be.
-    pub fn new(
-        recording: &Recording<F>,
-        sums_values: bool,
-        generator: Generator,
-    ) -> Result<Option<Self>, Error> {
-        let Some(lowered) = lower(recording, UNROLL_LIMIT) else { return Ok(None) };
+    pub fn new(recording: &Recording<F>, sums_values: bool, generator: Generator) -> Option<Self> {
+        let lowered = lower(recording, UNROLL_LIMIT)?;
         let lens = lowered.lens;
-        let form = match Lanes::new(lowered, sums_values, generator)? {
-            Some(lanes) => Some(Form::Lanes(Box::new(lanes))),
-            None => {
-                Executable::new(recording, generator)?.map(|executable| Form::RowByRow(Box::new(executable)))
-            }
+        let form = match Lanes::new(lowered, sums_values, generator) {
+            Some(lanes) => Form::Lanes(Box::new(lanes)),
+            None => Form::RowByRow(Box::new(Executable::new(recording, generator)?)),
         };
-        Ok(form.map(|form| Self { lens, form }))
+        Some(Self { lens, form })
     }
 
     /// Answers the pending rows whose guards hold, if the tables have the widths that it was made for.
@@ -119,7 +114,7 @@ impl<F: Float> BatchProgram<F> {
 }
 
 impl<F: Float> Lanes<F> {
-    fn new(mut source: Lowered<F>, sums_values: bool, generator: Generator) -> Result<Option<Self>, Error> {
+    fn new(mut source: Lowered<F>, sums_values: bool, generator: Generator) -> Option<Self> {
         let is_guard = |op: Op| matches!(op, Op::Guard(..));
         let mut guards =
             without(&source.graph, |op| matches!(op, Op::Store(place, _) if place.buffer != Buffer::Scratch));
@@ -128,22 +123,14 @@ impl<F: Float> Lanes<F> {
         let (uses, uniform) = (guards.uses(), uniform(&guards));
         let mut protected = guards.ids().skip_while(|&id| !is_guard(guards.op(id)) || uniform[id as usize]);
         if protected.any(|id| matches!(guards.op(id), Op::Kernel(_)) && uses[id as usize] > 0) {
-            return Ok(None);
+            return None;
         }
         let has_guards = guards.ops.iter().any(|&op| is_guard(op));
         source.graph = without(&source.graph, is_guard);
         let pass = |graph: &Graph| Pass::new(graph, &source.steps, source.lens, sums_values, generator);
-        let Some(fast) = pass(&relax(&source.graph))? else { return Ok(None) };
-        let sieve = if has_guards { pass(&guards)? } else { None };
-        let is_complete = sieve.is_some() == has_guards;
-        Ok(is_complete.then(|| Self {
-            sieve,
-            fast,
-            careful: OnceLock::new(),
-            source,
-            sums_values,
-            generator,
-        }))
+        let fast = pass(&relax(&source.graph))?;
+        let sieve = if has_guards { Some(pass(&guards)?) } else { None };
+        Some(Self { sieve, fast, careful: OnceLock::new(), source, sums_values, generator })
     }
 
     fn run(&self, tables: &mut Tables<F>, progress: &mut Progress<F>) {
@@ -165,9 +152,8 @@ impl<F: Float> Lanes<F> {
         let Some(is_finite) = self.fast.run(tables, progress) else { return };
         if !is_finite {
             let Lowered { graph, steps, lens } = &self.source;
-            let careful = self.careful.get_or_init(|| {
-                Pass::new(graph, steps, *lens, self.sums_values, self.generator).ok().flatten()
-            });
+            let careful =
+                self.careful.get_or_init(|| Pass::new(graph, steps, *lens, self.sums_values, self.generator));
             if careful.as_ref().and_then(|careful| careful.run(tables, progress)).is_none() {
                 return;
             }
@@ -181,36 +167,27 @@ impl<F: Float> Pass<F> {
     fn new(
         graph: &Graph,
         steps: &Arc<[TensorStep<F>]>,
-        lens: [usize; 7],
+        lens: Lens,
         sums_values: bool,
         generator: Generator,
-    ) -> Result<Option<Self>, Error> {
-        let Some(Split { mut before, body, after, hoisted, totals }) = split(graph, sums_values) else {
-            return Ok(None);
-        };
-        let [_, shared, _, _, value, _, second] = lens;
-        let summed_values = if sums_values { value } else { 0 };
-        if body.ops.iter().any(|op| matches!(op, Op::Guard(..))) {
-            // A guard that always holds keeps what the rows test out of the vector functions.
-            for id in before.ids() {
-                if let Op::Store(_, value) = before.op(id) {
-                    before.push(Op::Guard(Test::SameBits, true, value, value));
-                }
-            }
-        }
+    ) -> Option<Self> {
+        let Split { before, body, after, hoisted, totals } = split(graph, sums_values)?;
+        // What the rows test must have the standard library's very bits.
+        let is_sieve = body.ops.iter().any(|op| matches!(op, Op::Guard(..)));
+        let before = if is_sieve { before } else { vectorize(before) };
+        let (value, second) = (if sums_values { lens.value } else { 0 }, lens.second);
+        let once = |graph, lens| Executable::of_graph(graph, steps.clone(), lens, generator);
         let body = RowBody::new(body, totals, sums_values, generator);
-        Ok(Some(Self {
+        Some(Self {
             operations: body.operations(),
-            before: Executable::of_graph(before, steps.clone(), [0, shared, 0, 0, hoisted, 0, 0], generator)?,
+            before: once(before, Lens { shared: lens.shared, value: hoisted, ..Lens::default() }),
             body,
-            after: Executable::of_graph(
-                after,
-                steps.clone(),
-                [0, 0, hoisted, 1 + totals, summed_values, 0, second],
-                generator,
-            )?,
+            after: once(
+                vectorize(after),
+                Lens { data: hoisted, seed: 1 + totals, value, second, ..Lens::default() },
+            ),
             hoisted,
-        }))
+        })
     }
 
     /// Runs the hoisted work and then the body on the chosen rows. False if they are left unanswered.

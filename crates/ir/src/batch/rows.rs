@@ -5,7 +5,7 @@ use dualtape_core::{Error, Float};
 use ndarray::{ArrayView2, ArrayViewMut3, Axis};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
-use crate::run::{Frame, Workspace};
+use crate::run::{Frame, Lens, Workspace};
 
 /// The buffers of one call of a batch. Every table has the same number of rows, and may have no columns.
 pub struct Tables<'a, F> {
@@ -21,11 +21,11 @@ pub struct Tables<'a, F> {
 
 impl<F> Tables<'_, F> {
     /// The length of each buffer of one row, as [`Frame::lens`] gives them.
-    pub fn lens(&self) -> [usize; 7] {
+    pub fn lens(&self) -> Lens {
         let [x, data, seed] = self.inputs.each_ref().map(ArrayView2::ncols);
         let [value, first] =
             self.outputs.each_ref().map(|table| table.len_of(Axis(1)) * table.len_of(Axis(2)));
-        [x, self.shared.len(), data, seed, value + self.sums[0].len(), first, self.sums[1].len()]
+        Lens::new([x, self.shared.len(), data, seed], [value + self.sums[0].len(), first, self.sums[1].len()])
     }
 }
 
@@ -170,7 +170,7 @@ pub(super) fn add_to<'a, F: Float>(sums: impl IntoIterator<Item = &'a mut F>, te
 fn answer_rows<F: Float>(
     part: &mut Part<F>,
     shared: &[F],
-    [x, _, data, seed, value, first, second]: [usize; 7],
+    Lens { x, data, seed, value, first, second, .. }: Lens,
     summed_values: usize,
     answer: &Answer<F>,
 ) -> Result<(), Error> {

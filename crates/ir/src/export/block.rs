@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::code::{Binding, Cell, Expression, Operand, Statement};
 use super::functions;
 use super::index::Index;
-use crate::graph::{Buffer, Builder, Graph, Id, Op, Test, Width, fuse, relax, schedule, watch, watch_all};
+use crate::graph::{Buffer, Builder, Graph, Id, Op, Test, Width, fuse, relax, schedule};
 
 /// Beyond this many variables, dead ones are used again. Unoptimised code gives each its own stack slot.
 const MOST_FRESH_VARIABLES: usize = 1024;
@@ -70,8 +70,7 @@ impl Block {
         let source = &self.built.graph;
         let mut graph = if products == Products::Careful { source.clone() } else { relax(source) };
         if products == Products::Watched {
-            let watched = watch(&graph, Buffer::is_derivative);
-            watch_all(&mut graph, &watched);
+            graph.watch(Buffer::is_derivative);
         }
         let mut graph = fuse(&schedule(&graph));
         for op in &mut graph.ops {

@@ -18,7 +18,6 @@ pub use fuse::fuse;
 pub use relax::relax;
 pub use schedule::schedule;
 pub use vectorize::{has_vector_kernel, pair_sines, vectorize};
-pub use watch::{watch, watch_all};
 
 /// The position of an operation in its graph.
 pub type Id = u32;

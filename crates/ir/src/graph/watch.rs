@@ -6,7 +6,7 @@ use super::{Buffer, Graph, Id, Op};
 
 impl Graph {
     /// Marks enough stored values to show whether any result in some buffers suffered from being relaxed.
-    pub fn watched(&self, is_watched: impl Fn(Buffer) -> bool) -> Vec<bool> {
+    fn watched(&self, is_watched: impl Fn(Buffer) -> bool) -> Vec<bool> {
         let exact = self.exact(&self.uses());
         // Sums of multiples of exact values came through unharmed. Hoisted values may themselves be relaxed.
         let is_given = |id: Id| match self.op(id) {
@@ -52,22 +52,19 @@ impl Graph {
         }
         watched
     }
-}
 
-/// The values of a relaxed graph that show whether what it stores in some buffers is finite.
-pub fn watch(graph: &Graph, is_watched: impl Fn(Buffer) -> bool) -> Vec<Id> {
-    graph.ids().zip(graph.watched(is_watched)).filter(|&(_, watched)| watched).map(|(id, _)| id).collect()
-}
-
-/// Makes a graph report if any of the values is not finite.
-pub fn watch_all(graph: &mut Graph, watched: &[Id]) {
-    /// Independent sums keep the latency of addition out of the way.
-    const CHAINS: usize = 2;
-    let chains = if watched.len() > 16 { CHAINS } else { 1 };
-    for chain in 0..chains {
-        let terms = watched.iter().copied().skip(chain).step_by(chains);
-        if let Some(sum) = terms.reduce(|sum, term| graph.push(Op::Binary(Binary::Add, sum, term))) {
-            graph.push(Op::Watch(sum));
+    /// Makes a relaxed graph report if what it stores in some buffers is not finite.
+    pub fn watch(&mut self, is_watched: impl Fn(Buffer) -> bool) {
+        /// Independent sums keep the latency of addition out of the way.
+        const CHAINS: usize = 2;
+        let marks = self.watched(is_watched);
+        let watched: Vec<Id> = self.ids().filter(|&id| marks[id as usize]).collect();
+        let chains = if watched.len() > 16 { CHAINS } else { 1 };
+        for chain in 0..chains {
+            let terms = watched.iter().copied().skip(chain).step_by(chains);
+            if let Some(sum) = terms.reduce(|sum, term| self.push(Op::Binary(Binary::Add, sum, term))) {
+                self.push(Op::Watch(sum));
+            }
         }
     }
 }

@@ -10,14 +10,14 @@ use dualtape_core::{Float, Shape, Structure, memory_budget};
 use self::unroll::Recipe;
 pub(crate) use self::unroll::{Arithmetic, is_built_in, recipe};
 use crate::graph::{Buffer, Builder, Graph, Id, Kernel, Op, Place, Width, Work, relax};
-use crate::run::TensorStep;
+use crate::run::{Lens, TensorStep};
 use crate::trace::{Node, OUTPUTS, Recording, Source};
 
 /// A graph, the tensor steps that its kernels name, and the length of each buffer.
 pub(crate) struct Lowered<F: Float> {
     pub(crate) graph: Graph,
     pub(crate) steps: Arc<[TensorStep<F>]>,
-    pub(crate) lens: [usize; 7],
+    pub(crate) lens: Lens,
 }
 
 /// A kernel whose result is a tensor: its operation in the graph, and its step, which names the result.
@@ -66,8 +66,7 @@ pub(crate) fn lower<F: Float>(recording: &Recording<F>, limit: usize) -> Option<
     for (buffer, runs) in OUTPUTS.into_iter().zip(runs) {
         runs.into_iter().for_each(|(index, run)| lowerer.output(buffer.at(index), run));
     }
-    let lens =
-        [&recording.input_lens[..], &recording.output_lens()].concat().try_into().expect("seven buffers");
+    let lens = Lens::new(recording.input_lens, recording.output_lens());
     let Lowerer { built, steps, .. } = lowerer;
     (built.graph.staged <= MOST_STAGED).then_some(Lowered { graph: built.graph, steps: steps.into(), lens })
 }

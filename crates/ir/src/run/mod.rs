@@ -8,12 +8,12 @@ mod tensors;
 use std::sync::{Arc, OnceLock};
 
 use dualtape_core::spare::{Reusable, bytes_of};
-use dualtape_core::{Error, Float, Tensor};
+use dualtape_core::{Float, Tensor};
 
 use self::program::Program;
 pub(crate) use self::runnable::{PORTABLE_LANES, Runnable};
 pub(crate) use self::tensors::TensorStep;
-use crate::graph::{Buffer, Graph, Op, relax, watch, watch_all};
+use crate::graph::{Buffer, Graph, Op, relax, vectorize};
 use crate::lower::{Lowered, lower};
 use crate::native::{Generator, NOT_FINITE, STALE};
 use crate::trace::Recording;
@@ -29,12 +29,36 @@ pub struct Frame<'a, F> {
     pub outputs: [&'a mut [F]; 3],
 }
 
-impl<F> Frame<'_, F> {
-    /// The length of each buffer.
+/// The length of each [`Buffer`] of a call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Lens {
+    pub x: usize,
+    pub shared: usize,
+    pub data: usize,
+    pub seed: usize,
+    pub value: usize,
+    pub first: usize,
+    pub second: usize,
+}
+
+impl Lens {
     #[inline(always)]
-    pub fn lens(&self) -> [usize; 7] {
-        let ([a, b, c, d], [e, f, g]) = (&self.inputs, &self.outputs);
-        [a.len(), b.len(), c.len(), d.len(), e.len(), f.len(), g.len()]
+    pub(crate) fn new([x, shared, data, seed]: [usize; 4], [value, first, second]: [usize; 3]) -> Self {
+        Self { x, shared, data, seed, value, first, second }
+    }
+
+    /// In the order of [`Buffer`].
+    #[inline(always)]
+    fn in_order(self) -> impl Iterator<Item = usize> {
+        [self.x, self.shared, self.data, self.seed, self.value, self.first, self.second].into_iter()
+    }
+}
+
+impl<F> Frame<'_, F> {
+    #[inline(always)]
+    pub fn lens(&self) -> Lens {
+        let ([x, shared, data, seed], [value, first, second]) = (&self.inputs, &self.outputs);
+        Lens::new([x.len(), shared.len(), data.len(), seed.len()], [value.len(), first.len(), second.len()])
     }
 
     /// A copy to pass out of line, so that the original can stay in registers.
@@ -68,46 +92,33 @@ impl<F: Float> Reusable for Workspace<F> {
 
 /// A recording, compiled. It can be run from many threads at once.
 pub struct Executable<F: Float> {
-    lens: [usize; 7],
+    lens: Lens,
     steps: Arc<[TensorStep<F>]>,
     generator: Generator,
     fast: Program<F>,
     /// The graph as it was written, which is compiled when the fast program first meets infinity or NaN.
-    careful: Option<(Graph, OnceLock<Option<Program<F>>>)>,
+    careful: Option<(Graph, OnceLock<Program<F>>)>,
 }
 
 impl<F: Float> Executable<F> {
     /// `None` if the recording is too large.
-    pub fn new(recording: &Recording<F>, generator: Generator) -> Result<Option<Self>, Error> {
-        let Some(Lowered { graph, steps, lens }) = lower(recording, UNROLL_LIMIT) else { return Ok(None) };
+    pub fn new(recording: &Recording<F>, generator: Generator) -> Option<Self> {
+        let Lowered { graph, steps, lens } = lower(recording, UNROLL_LIMIT)?;
         let mut relaxed = relax(&graph);
-        let watched = watch(&relaxed, Buffer::is_derivative);
-        watch_all(&mut relaxed, &watched);
+        relaxed.watch(Buffer::is_derivative);
         let careful =
             relaxed.ops.iter().any(|op| matches!(op, Op::Watch(_))).then(|| (graph, OnceLock::new()));
-        Ok(Some(Self {
-            lens,
-            fast: Program::new(relaxed, &steps, lens, generator)?,
-            generator,
-            steps,
-            careful,
-        }))
+        Some(Self { careful, ..Self::of_graph(vectorize(relaxed), steps, lens, generator) })
     }
 
     /// Compiles a graph that has no careful form to fall back on.
     pub(crate) fn of_graph(
         graph: Graph,
         steps: Arc<[TensorStep<F>]>,
-        lens: [usize; 7],
+        lens: Lens,
         generator: Generator,
-    ) -> Result<Self, Error> {
-        Ok(Self {
-            lens,
-            fast: Program::new(graph, &steps, lens, generator)?,
-            generator,
-            steps,
-            careful: None,
-        })
+    ) -> Self {
+        Self { lens, fast: Program::new(graph, &steps, lens, generator), generator, steps, careful: None }
     }
 
     /// The number of scalar operations that a call runs.
@@ -134,7 +145,7 @@ impl<F: Float> Executable<F> {
     #[inline(always)]
     pub fn run(&self, frame: &mut Frame<F>, workspace: &mut Workspace<F>) -> bool {
         let differences =
-            frame.lens().into_iter().zip(self.lens).fold(0, |any, (got, want)| any | got ^ want);
+            frame.lens().in_order().zip(self.lens.in_order()).fold(0, |any, (got, want)| any | got ^ want);
         if differences != 0 {
             return false;
         }
@@ -152,12 +163,10 @@ impl<F: Float> Executable<F> {
     #[cold]
     unsafe fn run_carefully(&self, frame: &mut Frame<F>, workspace: &mut Workspace<F>) -> bool {
         let (graph, program) = self.careful.as_ref().expect("a watched program has a careful form");
-        let program =
-            program.get_or_init(|| Program::new(graph.clone(), &self.steps, self.lens, self.generator).ok());
+        let program = program
+            .get_or_init(|| Program::new(vectorize(graph.clone()), &self.steps, self.lens, self.generator));
         // SAFETY: as the caller promises.
-        program
-            .as_ref()
-            .is_some_and(|program| unsafe { program.run(&self.steps, frame, workspace) } & STALE == 0)
+        unsafe { program.run(&self.steps, frame, workspace) & STALE == 0 }
     }
 }
 

@@ -1,9 +1,9 @@
 //! One form of a compiled function: machine code or an interpreted list, with kernels in between.
 
-use dualtape_core::{Error, Float, kernels};
+use dualtape_core::{Float, kernels};
 
-use super::{Frame, Memory, TensorStep, Workspace, interpret, tensors};
-use crate::graph::{Buffer, Graph, Op, Work, pair_sines, schedule, vectorize};
+use super::{Frame, Lens, Memory, TensorStep, Workspace, interpret, tensors};
+use crate::graph::{Buffer, Graph, Op, Work, pair_sines, schedule};
 use crate::native::{Generator, Native, Piece, STALE, Stage};
 
 /// Compiling more operations than this would take about a second, so they are interpreted.
@@ -50,18 +50,13 @@ fn drop_zeros(graph: &mut Graph) -> Vec<usize> {
 }
 
 impl<F: Float> Program<F> {
-    pub(super) fn new(
-        mut graph: Graph,
-        steps: &[TensorStep<F>],
-        lens: [usize; 7],
-        generator: Generator,
-    ) -> Result<Self, Error> {
+    pub(super) fn new(mut graph: Graph, steps: &[TensorStep<F>], lens: Lens, generator: Generator) -> Self {
         let cleared = drop_zeros(&mut graph);
-        let program = schedule(&pair_sines(vectorize(graph)));
+        let program = schedule(&pair_sines(graph));
         // Machine code checks no bounds, so this is what makes running it safe.
         assert!(program.ops.iter().all(|&op| match op {
             Op::Load(place) | Op::Store(place, _) => {
-                (place.index as usize) < lens.get(place.buffer as usize).copied().unwrap_or(program.staged)
+                (place.index as usize) < lens.in_order().nth(place.buffer as usize).unwrap_or(program.staged)
             }
             Op::Result(_, index) | Op::SinCos(_, index) => (index as usize) < program.staged,
             _ => true,
@@ -86,7 +81,7 @@ impl<F: Float> Program<F> {
             }
             _ => None,
         };
-        Ok(Self {
+        Self {
             engine,
             only_piece,
             kernels,
@@ -96,7 +91,7 @@ impl<F: Float> Program<F> {
             operations,
             is_oversized,
             refusal,
-        })
+        }
     }
 
     pub(super) fn bytes(&self) -> usize {

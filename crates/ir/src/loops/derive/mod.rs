@@ -16,7 +16,7 @@ pub(super) use self::local::{Local, Value, cost as local_cost};
 use self::replay::Replay;
 use self::symbol::Symbol;
 use super::body::{Adding, Body, Column, Kernel, Pass, Plane, Pointer, WINDOW};
-use crate::graph::{Buffer, Builder, Graph, Id, Op, Place, fuse, relax, schedule, watch, watch_all};
+use crate::graph::{Buffer, Builder, Graph, Id, Op, Place, fuse, relax, schedule};
 use crate::native::{Access, Effect, Generator, Routine, Spread, Walk};
 use crate::run::Runnable;
 
@@ -110,8 +110,7 @@ fn optimised(graph: &Graph, pass: Pass) -> Graph {
         }
     } else {
         // Totals are looked at once, when their task ends.
-        let watched = watch(&graph, |buffer| buffer == Buffer::First);
-        watch_all(&mut graph, &watched);
+        graph.watch(|buffer| buffer == Buffer::First);
     }
     let mut graph = fuse(&schedule(&graph));
     graph
