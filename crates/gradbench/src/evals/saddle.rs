@@ -8,8 +8,8 @@ use dualtape::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Track;
-use super::descent::{Forward, Mode, Objective, Reverse, argmin};
+use super::descent::{Forward, Mode, Objective, Reverse, argmin, descend};
+use super::{Track, loops};
 use crate::input::parse;
 use crate::timer::Timer;
 
@@ -36,6 +36,11 @@ impl<S: Scalar> Objective<S, 2> for Loss<S> {
 }
 
 /// The payoff after the best response, which is found in mode `M`.
+#[inline(always)]
+fn answered<M: Mode, T: Scalar>(x: &[T], start: [T; 2]) -> Result<T, Error> {
+    Ok(payoff(x, &argmin::<M, _, 2>(&Loss { x: [x[0], x[1]] }, start)?))
+}
+
 struct Answered<M> {
     start: [f64; 2],
     mode: PhantomData<M>,
@@ -43,17 +48,30 @@ struct Answered<M> {
 
 impl<M: Mode> Objective<f64, 2> for Answered<M> {
     fn at<T: Scalar>(&self, x: &[T], lift: impl Fn(f64) -> T) -> Result<T, Error> {
-        Ok(payoff(x, &argmin::<M, _, 2>(&Loss { x: [x[0], x[1]] }, self.start.map(lift))?))
+        answered::<M, T>(x, self.start.map(lift))
     }
 }
 
-fn saddle<Outer: Mode, Inner: Mode>(start: [f64; 2]) -> Result<[f64; 4]> {
-    let x = argmin::<Outer, _, 2>(&Answered::<Inner> { start, mode: PhantomData }, start)?;
-    let y = argmin::<Outer, _, 2>(&Loss { x }, start)?;
-    Ok([x[0], x[1], y[0], y[1]])
+fn saddle<Outer: Mode, Inner: Mode>(start: [f64; 2], track: Track, timer: &mut Timer) -> Result<Value> {
+    let with_response = |x: [f64; 2]| Ok([x, argmin::<Outer, _, 2>(&Loss { x }, start)?].concat());
+    let outer = Answered::<Inner> { start, mode: PhantomData };
+    Ok(match track {
+        Track::Plain => timer.repeat(|| with_response(argmin::<Outer, _, 2>(&outer, start)?))?,
+        // The inner descent starts from parameters, so that the code takes all its steps on every call.
+        Track::Tuned => loops::time(
+            timer,
+            &start,
+            |x| compile_with(|x, start| answered::<Inner, _>(x, [start[0], start[1]]), x, x),
+            |f, start| {
+                f.set_parameters(start)?;
+                with_response(descend(|x| Outer::compiled(f, x), [start[0], start[1]])?)
+            },
+        )?,
+    }
+    .into())
 }
 
-pub fn evaluate(function: &str, input: &Value, _: Track, timer: &mut Timer) -> Result<Value> {
+pub fn evaluate(function: &str, input: &Value, track: Track, timer: &mut Timer) -> Result<Value> {
     let Input { start } = parse(input)?;
     let saddle = match function {
         "ff" => saddle::<Forward, Forward>,
@@ -62,5 +80,5 @@ pub fn evaluate(function: &str, input: &Value, _: Track, timer: &mut Timer) -> R
         "rr" => saddle::<Reverse, Reverse>,
         _ => return Err(super::unknown(function)),
     };
-    timer.output(|| saddle(start))
+    saddle(start, track, timer)
 }
