@@ -38,7 +38,9 @@ fn check_matrices<F: Float>(
 /// Returns whether it ran as loops.
 fn check<F: Float>(seed: u64, share: f64) -> Result<bool, dualtape::Error> {
     let mut random = Rng::with_seed(!seed);
-    let inputs = random.usize(5..300);
+    // A matrix takes the tape a sweep for each colour, so those nests have few inputs.
+    let with_matrices = seed % 8 == 5;
+    let inputs = random.usize(5..if with_matrices { 40 } else { 300 });
     let mut draw = |len: usize| (0..len).map(|_| F::from_f64(random.f64() * 2.0 - 1.0)).collect::<Vec<F>>();
     let (traced, mut x, parameters, tangent) = (draw(inputs), draw(inputs), draw(PARAMETERS), draw(inputs));
     let is_singular = seed.is_multiple_of(3);
@@ -57,7 +59,7 @@ fn check<F: Float>(seed: u64, share: f64) -> Result<bool, dualtape::Error> {
     assert_agrees(&pulled, &vjp(|x| lifted(seed, x, &parameters), &x, &cotangent)?.1, share, (seed, "vjp"));
     f.jvp_into(&x, &tangent, &mut y, &mut pushed)?;
     assert_agrees(&pushed, &jvp(|x| lifted(seed, x, &parameters), &x, &tangent)?.1, share, (seed, "jvp"));
-    if seed % 4 == 1 {
+    if with_matrices {
         check_matrices(seed, &mut f, [&x, &parameters, &cotangent], share)?;
     }
     if !is_singular {

@@ -31,6 +31,9 @@ fn mixed(salt: u64, i: usize, j: usize) -> u64 {
     (salt ^ (i as u64) << 20 ^ j as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 24
 }
 
+/// Three operands, the carried value, and seven operations.
+const MOST_VALUES: usize = 11;
+
 /// A few operands, and operations that each read two earlier values.
 struct Body {
     operands: Vec<Operand>,
@@ -104,12 +107,14 @@ impl<F: Float, S: Number<Float = F>> Nest<'_, S> {
 
     /// The body's last two values at one iteration.
     fn run(&self, body: &Body, carried: S, i: usize, j: usize) -> [S; 2] {
-        let mut values: Vec<S> = body.operands.iter().map(|&operand| self.read(operand, i, j)).collect();
-        values.push(carried);
+        let mut values = [carried; MOST_VALUES];
+        values.iter_mut().zip(&body.operands).for_each(|(value, &operand)| *value = self.read(operand, i, j));
+        let mut last = body.operands.len();
         for &(code, a, b) in &body.operations {
-            values.push(self.operate(code, values[a], values[b], i + j));
+            last += 1;
+            values[last] = self.operate(code, values[a], values[b], i + j);
         }
-        [values[values.len() - 1], values[values.len() - 2]]
+        [values[last], values[last - 1]]
     }
 
     fn statement(&mut self) -> Vec<S> {
