@@ -3,12 +3,17 @@
 //! Each file or folder under `src/bin` is one set of races. Heavy peers are behind features.
 
 mod derivatives;
+#[macro_use]
+mod number;
 mod peer;
 mod race;
+#[cfg(feature = "scalar-peers")]
+pub mod rust_peers;
 
 pub use derivatives::Derivatives;
+pub use number::{LoopScalar, Scalar, Workload};
 pub use peer::Peer;
-pub use race::{Entrant, Race, alone};
+pub use race::{Entrant, Race, alone, apart};
 
 /// Keeps all of rayon's work on the calling thread. Call it before anything else.
 pub fn use_one_thread() {

@@ -129,6 +129,18 @@ pub fn alone<R>(calls: usize, mut work: impl FnMut() -> R) -> (f64, R) {
     (least, last.expect("there is at least one call"))
 }
 
+/// Runs this program again with other arguments, and keeps the least of each number that it prints. In a process of
+/// its own, a first call finds no memory that another has freed.
+pub fn apart(runs: usize, arguments: &[&str]) -> Vec<f64> {
+    let once = |_| {
+        let this = std::env::current_exe().expect("it has a path");
+        let output = std::process::Command::new(this).args(arguments).output().expect("it runs").stdout;
+        String::from_utf8_lossy(&output).split_whitespace().map(|it| it.parse().expect("a number")).collect()
+    };
+    let least = |a: Vec<f64>, b: Vec<f64>| a.into_iter().zip(b).map(|(a, b)| a.min(b)).collect();
+    (0..runs).map(once).reduce(least).expect("there is at least one run")
+}
+
 /// The one timing loop. Short calls are timed in batches, so that the clock's own cost does not count.
 fn least_seconds(length: Duration, mut call: impl FnMut()) -> f64 {
     let (turn, mut calls, mut least) = (Instant::now(), 1, f64::INFINITY);

@@ -12,9 +12,9 @@ mod workloads;
 
 use dualtape::{Export, Rows, compile, compile_batch};
 use ndarray::{Array2, ArrayViewMut3};
-use races::Derivatives;
+use races::{Derivatives, Scalar};
 
-use crate::symbol::{Listing, Scalar};
+use crate::symbol::Listing;
 use crate::workloads::{CAMERA, PEAKS, lattice, spread};
 
 const PEERS: [&str; 4] = ["echidna replay", "CasADi", "CasADi's C", "JAX"];

@@ -6,40 +6,11 @@ use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub, SubAssign};
 
 use echidna::BReverse;
 use num_traits::{Float, NumOps};
+use races::Scalar;
 use serde::Serialize;
-
-/// What the workloads need of a number.
-pub trait Scalar:
-    Copy
-    + From<f64>
-    + Sum
-    + Neg<Output = Self>
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + Div<Output = Self>
-    + Add<f64, Output = Self>
-    + Sub<f64, Output = Self>
-    + Mul<f64, Output = Self>
-    + AddAssign
-    + SubAssign
-{
-    fn recip(self) -> Self;
-    fn sqrt(self) -> Self;
-    fn exp(self) -> Self;
-    fn sin(self) -> Self;
-    fn cos(self) -> Self;
-}
 
 macro_rules! functions {
     ($($function:ident)*) => {
-        impl<S: dualtape::Scalar> Scalar for S {
-            $(#[inline(always)]
-            fn $function(self) -> Self {
-                dualtape::Number::$function(self)
-            })*
-        }
-
         impl Scalar for Symbol {
             $(fn $function(self) -> Self {
                 push(stringify!($function), self, self)

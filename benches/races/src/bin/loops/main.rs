@@ -7,17 +7,26 @@
 //! branches              a branch that flips on every call, and a start at rest
 //! simulation            a 200 x 200 wave over 300 steps, with checkpoints
 //! ```
+//!
+//! With the feature `scalar-peers`, `gradients` runs the Rust libraries too. It draws a chart if `CHART` names a file.
 
 #![allow(clippy::needless_range_loop, clippy::assign_op_pattern, reason = "it times code as people write it")]
 
+#[path = "../../../../../crates/gradbench/src/report/chart.rs"]
+mod chart;
+mod gradients;
 mod simulation;
 
-use std::process::Command;
+mod workloads {
+    use races::LoopScalar as Scalar;
+
+    include!("../../../../../tests/support/ordinary_loops.rs");
+}
 
 use dualtape::{Compiled, Scalar, compile, grad_into};
-use races::{Race, alone, geometric_mean};
+use races::alone;
 
-include!("../../../../../tests/support/ordinary_loops.rs");
+use crate::workloads::{NAMES, draws, eval, setup};
 
 type Outcome<T = ()> = Result<T, dualtape::Error>;
 
@@ -28,7 +37,7 @@ fn main() -> Outcome {
         races::use_one_thread();
     }
     match arguments[..] {
-        ["gradients", ref peers @ ..] => gradients(peers),
+        ["gradients", ref peers @ ..] => gradients::run(peers),
         ["threads"] => threads(),
         ["growth"] => growth(),
         ["first", name, scale] => first_at_scale(name, scale.parse().expect("a number")),
@@ -44,71 +53,6 @@ fn first_gradient<'a>(name: &'a str, x: &[f64], data: &'a [f64]) -> Compiled<'a>
     let mut f = compile(move |x| eval(name, x, data), &traced).expect("it is valid");
     f.grad_into(x, &mut vec![0.0; x.len()]).expect("it is valid");
     f
-}
-
-/// The seconds of each gradient that a peer got right, and its value.
-fn peer_times(peers: &[&str]) -> Vec<(String, f64, f64)> {
-    let mut rows = Vec::new();
-    for peer in peers {
-        let output = Command::new(peer).output().expect("the peer runs").stdout;
-        for line in String::from_utf8_lossy(&output).lines() {
-            if let [name, _, gradient, value] = line.split_whitespace().collect::<Vec<_>>()[..] {
-                let [milliseconds, value] = [gradient, value].map(|it| it.parse::<f64>().expect("a number"));
-                rows.push((name.to_owned(), milliseconds / 1e3, value));
-            }
-        }
-    }
-    rows
-}
-
-fn gradients(peers: &[&str]) -> Outcome {
-    let (mut theirs, mut ours) = (peer_times(peers), Vec::new());
-    for name in NAMES {
-        let (x, data) = setup(name);
-        let (first, mut f) = alone(2, || first_gradient(name, &x, &data));
-        let operations: f64 =
-            f.report().to_string().split(' ').next().and_then(|it| it.parse().ok()).expect("a count");
-        let (mut second, tangent, mut product) = (f.clone(), draws(x.len(), 9), x.clone());
-        let mut gradient = x.clone();
-        let mut race = Race { rounds: 8, turn: std::time::Duration::from_millis(30), ..Race::default() };
-        race.enter_into("tape", "", x.len(), |out| {
-            _ = grad_into(|x| eval(name, x, &data), &x, out).expect("it is valid")
-        });
-        race.enter_into("compiled", "", x.len(), |out| _ = f.grad_into(&x, out).expect("it is valid"));
-        race.enter_baseline("hvp", || {
-            second.hvp_into(&x, &tangent, &mut gradient, &mut product).expect("it is valid")
-        });
-        race.run();
-        let [tape, compiled, hvp] = ["tape", "compiled", "hvp"].map(|it| race.seconds(it).expect("it ran"));
-        ours.push((name, eval(name, &x, &data), [tape, compiled, hvp, first, first / operations]));
-    }
-    theirs.extend(peer_times(peers));
-    println!(
-        "| Workload | Gradient, ms | Time / peer's | Tape / compiled | HVP / gradient | First, ns an operation | Pays after |"
-    );
-    let (mut ratios, mut costs) = (Vec::new(), Vec::new());
-    for (name, value, [tape, compiled, hvp, first, cost]) in ours {
-        let rows = theirs.iter().filter(|row| row.0 == name);
-        assert!(
-            rows.clone().all(|row| (row.2 / value - 1.0).abs() < 1e-9),
-            "the peer's {name} has another value"
-        );
-        let ratio = compiled / rows.map(|row| row.1).fold(f64::NAN, f64::min);
-        let (gain, curve, calls) = (tape / compiled, hvp / compiled, first / (tape - compiled));
-        println!(
-            "| {name} | {:.2} | {ratio:.2} | {gain:.0} | {curve:.1} | {:.0} | {calls:.0} |",
-            compiled * 1e3,
-            cost * 1e9
-        );
-        ratios.push(ratio);
-        costs.push(cost * 1e9);
-    }
-    println!(
-        "geometric means: {:.2} of the peer's time, {:.0} ns an operation",
-        geometric_mean(&ratios),
-        geometric_mean(&costs)
-    );
-    Ok(())
 }
 
 fn threads() -> Outcome {
@@ -138,21 +82,9 @@ fn first_at_scale(name: &str, scale: usize) -> Outcome {
     Ok(())
 }
 
-/// Each size has a process of its own, so that none finds memory that another has freed.
 fn growth() -> Outcome {
-    let once = |name: &str, scale: &str| {
-        let mut this = Command::new(std::env::current_exe().expect("it has a path"));
-        let output = this.args(["first", name, scale]).output().expect("it runs").stdout;
-        String::from_utf8_lossy(&output)
-            .split_whitespace()
-            .map(|it| it.parse().expect("a number"))
-            .collect::<Vec<f64>>()
-    };
     for name in ["chain", "pairs", "regression"] {
-        let least = |scale| {
-            (0..3).map(|_| once(name, scale)).min_by(|a, b| a[0].total_cmp(&b[0])).expect("three runs")
-        };
-        let (small, large) = (least("1"), least("10"));
+        let [small, large] = ["1", "10"].map(|scale| races::apart(3, &["first", name, scale]));
         println!(
             "{name}: {:.1} times the time, {:.1} times the memory",
             large[0] / small[0],

@@ -2,36 +2,23 @@
 //!
 //! An argument picks the workloads whose names contain it, and lists every method of every library.
 
-mod entrants;
-mod number;
 #[path = "../../../../../tests/support/workloads.rs"]
 mod workloads;
 
 use dualtape::{Dual, Output, Var};
-use races::{Derivatives, Race};
-
-use crate::number::Scalar;
+use races::{Derivatives, LoopScalar, Race, Scalar, Workload, rust_peers};
 
 const PEERS: [&str; 5] = ["echidna", "echidna replay", "aad", "ad_trait", "num-dual"];
-
-/// A function that runs on any library's numbers.
-pub trait Workload {
-    /// Its outputs.
-    type Out<S: Scalar>: AsRef<[S]> + Into<Vec<S>>;
-
-    /// Runs it.
-    fn eval<S: Scalar>(&self, x: &[S]) -> Self::Out<S>;
-}
 
 macro_rules! workloads {
     ($($Name:ident $(($data:ident: $Data:ty))? -> $Out:ty = |$x:ident| $body:expr;)*) => {$(
         struct $Name $(($Data))?;
 
         impl Workload for $Name {
-            type Out<S: Scalar> = $Out;
+            type Out<S: LoopScalar> = $Out;
 
             #[inline(always)]
-            fn eval<S: Scalar>(&self, $x: &[S]) -> $Out {
+            fn eval<S: LoopScalar>(&self, $x: &[S]) -> $Out {
                 $(let $data = &self.0;)?
                 $body
             }
@@ -70,12 +57,7 @@ where
             out.copy_from_slice(jacobian.as_slice().expect("it is row-major"));
         });
     }
-    entrants::echidna(&mut race, workload);
-    entrants::aad(&mut race, workload);
-    entrants::ad_trait(&mut race, workload);
-    entrants::num_dual(&mut race, workload);
-    entrants::lanes::<8>(&mut race, workload, "8 lanes");
-    entrants::lanes::<16>(&mut race, workload, "16 lanes");
+    rust_peers::enter(&mut race, workload);
     race
 }
 
@@ -109,8 +91,8 @@ fn main() {
         ("All-pairs force, 160 x 160", race(&Forces, &bodies)),
         ("Curve fit, 10,000 x 8", race(&fit, &workloads::PEAKS)),
     ];
-    entrants::fixed_size::<10, 1>(&mut races[0].1, &Rosenbrock);
-    entrants::fixed_size::<15, 2>(&mut races[4].1, &Projection);
+    rust_peers::fixed_size::<10, 1>(&mut races[0].1, &Rosenbrock);
+    rust_peers::fixed_size::<15, 2>(&mut races[4].1, &Projection);
 
     println!("| Work | Plain, µs | Tape | `jacfwd` | {} | Lead | Lanes by hand |", PEERS.join(" | "));
     println!("|---|{}", "---:|".repeat(5 + PEERS.len()));

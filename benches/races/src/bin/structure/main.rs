@@ -24,6 +24,9 @@ type Outcome = Result<(), dualtape::Error>;
 fn main() -> Outcome {
     races::use_one_thread();
     let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if let [_, order, unknowns] = &arguments[..] {
+        return sparse::at_size(order, unknowns.parse().expect("a number"));
+    }
     let peer = arguments.get(1).map(|python| races::Peer::start(python, "structure.py"));
     match arguments.first().map(String::as_str) {
         Some("dense") => dense::run(peer.as_ref()),

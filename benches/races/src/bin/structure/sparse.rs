@@ -87,22 +87,21 @@ pub fn run(peer: Option<&Peer>) -> Outcome {
     Ok(())
 }
 
+/// Prints the seconds of the first call, of a later one, and of the plain function.
+pub fn at_size(order: &str, unknowns: usize) -> Outcome {
+    let (problem, matrix) = (problem!(collocation, ripple(unknowns, 1.0)), &RefCell::default());
+    let value = collocation(&problem.x);
+    let (first, mut call) = alone(1, || problem.prepare(order, matrix, value.clone()));
+    println!("{first} {} {}", alone(20, &mut call).0, alone(20, || collocation(black_box(&problem.x))).0);
+    Ok(())
+}
+
 pub fn growth() -> Outcome {
     for order in ["Jacobian", "Hessian"] {
-        let times = [(100_000, 6), (1_000_000, 2)].map(|(unknowns, runs)| {
-            let (problem, matrix) = (problem!(collocation, ripple(unknowns, 1.0)), &RefCell::default());
-            let value = collocation(&problem.x);
-            let (first, mut call) = alone(runs, || problem.prepare(order, matrix, value.clone()));
-            [first, alone(20, &mut call).0, alone(20, || collocation(black_box(&problem.x))).0]
-        });
+        let times = ["100000", "1000000"].map(|unknowns| races::apart(3, &["size", order, unknowns]));
         for (index, call) in ["first", "later", "plain"].into_iter().enumerate() {
-            let [small, large] = times.map(|times| times[index]);
-            println!(
-                "{order:8} {call} {:8.2} ms, {:8.2} ms: {:.1} times",
-                small * 1e3,
-                large * 1e3,
-                large / small
-            );
+            let [small, large] = times.each_ref().map(|times| times[index] * 1e3);
+            println!("{order:8} {call} {small:8.2} ms, {large:8.2} ms: {:.1} times", large / small);
         }
     }
     Ok(())

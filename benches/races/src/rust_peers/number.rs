@@ -1,4 +1,4 @@
-//! One interface over every library's numbers, so that all run the same workloads.
+//! The peers' numbers, as the workloads need them.
 
 use std::iter::Sum;
 use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub, SubAssign};
@@ -12,45 +12,7 @@ use num_dual::{Dual64, DualNum, DualSVec64};
 use num_traits::Float;
 use simba::scalar::ComplexField;
 
-/// What the workloads need of a number.
-pub trait Scalar:
-    Copy
-    + From<f64>
-    + Sum
-    + Neg<Output = Self>
-    + Add<Output = Self>
-    + Sub<Output = Self>
-    + Mul<Output = Self>
-    + Div<Output = Self>
-    + Add<f64, Output = Self>
-    + Sub<f64, Output = Self>
-    + Mul<f64, Output = Self>
-    + AddAssign
-    + SubAssign
-{
-    fn recip(self) -> Self;
-    fn sqrt(self) -> Self;
-    fn exp(self) -> Self;
-    fn sin(self) -> Self;
-    fn cos(self) -> Self;
-}
-
-macro_rules! functions {
-    ($Trait:path, |$x:ident| $argument:expr, $wrap:expr) => {
-        functions!($Trait, |$x| $argument, $wrap; recip sqrt exp sin cos);
-    };
-    ($Trait:path, |$x:ident| $argument:expr, $wrap:expr; $($function:ident)*) => {$(
-        #[inline(always)]
-        fn $function(self) -> Self {
-            let $x = self;
-            $wrap(<_ as $Trait>::$function($argument))
-        }
-    )*};
-}
-
-impl<S: dualtape::Scalar> Scalar for S {
-    functions!(dualtape::Number, |x| x, std::convert::identity);
-}
+use crate::{LoopScalar, Scalar};
 
 /// Another library's number, with the operators that it lacks.
 #[derive(Clone, Copy, TransparentWrapper)]
@@ -60,7 +22,16 @@ pub struct Peer<T>(pub T);
 macro_rules! peer {
     ([$($G:tt)*] $T:ty: $constant:expr, $float:expr, $Trait:path, |$x:ident| $argument:expr) => {
         impl<$($G)*> Scalar for Peer<$T> {
-            functions!($Trait, |$x| $argument, Peer);
+            functions!($Trait, |$x| $argument, Peer; recip sqrt exp sin cos);
+        }
+
+        impl<$($G)*> LoopScalar for Peer<$T> {
+            functions!($Trait, |$x| $argument, Peer; ln tanh);
+
+            #[inline(always)]
+            fn max(self, other: Self) -> Self {
+                if self.0 >= other.0 { self } else { other }
+            }
         }
 
         impl<$($G)*> From<f64> for Peer<$T> {
@@ -73,6 +44,7 @@ macro_rules! peer {
         peer!(@float [$($G)*] $T, $float, Add add);
         peer!(@float [$($G)*] $T, $float, Sub sub);
         peer!(@float [$($G)*] $T, $float, Mul mul);
+        peer!(@float [$($G)*] $T, $float, Div div);
     };
     (@float [$($G:tt)*] $T:ty, $float:expr, $Op:ident $op:ident) => {
         impl<$($G)*> $Op<f64> for Peer<$T> {

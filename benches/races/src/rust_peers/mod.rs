@@ -1,4 +1,6 @@
-//! Every way in which each library gets a gradient or a Jacobian.
+//! Every way in which the other Rust libraries get a gradient or a Jacobian.
+
+mod number;
 
 use ad_trait::forward_ad::adfn::adfn;
 use ad_trait::reverse_ad::adr::{GlobalComputationGraph, adr};
@@ -6,25 +8,34 @@ use bytemuck::TransparentWrapper;
 use bytemuck::allocation::TransparentWrapperAlloc;
 use nalgebra::SVector;
 use num_dual::{Derivative, Dual64, DualSVec64};
-use races::Derivatives;
 
-use crate::Workload;
-use crate::number::{Peer, Scalar};
+use self::number::Peer;
+use crate::{Derivatives, LoopScalar, Workload};
 
 /// A way that needs more passes than this is far behind, and is left out.
 const MOST_PASSES: usize = 200;
 
+/// Enters them all.
+pub fn enter<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
+    echidna(race, workload);
+    aad(race, workload);
+    ad_trait(race, workload);
+    num_dual(race, workload);
+    lanes::<8>(race, workload, "8 lanes");
+    lanes::<16>(race, workload, "16 lanes");
+}
+
 /// The workload on a peer's own numbers.
 fn outputs<T>(workload: &impl Workload, x: &[T]) -> Vec<T>
 where
-    Peer<T>: Scalar,
+    Peer<T>: LoopScalar,
 {
     Peer::peel_vec(workload.eval(Peer::wrap_slice(x)).into())
 }
 
 fn only<T: Copy>(workload: &impl Workload, x: &[T]) -> T
 where
-    Peer<T>: Scalar,
+    Peer<T>: LoopScalar,
 {
     workload.eval(Peer::wrap_slice(x)).as_ref()[0].0
 }
@@ -33,7 +44,7 @@ fn copy_rows(rows: &[Vec<f64>], jacobian: &mut [f64]) {
     jacobian.chunks_mut(rows[0].len()).zip(rows).for_each(|(to, row)| to.copy_from_slice(row));
 }
 
-pub fn echidna<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
+fn echidna<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
     const REPLAY: &str = "echidna replay";
     let record = |x: &[f64]| {
         let (mut tape, _) = echidna::record_multi(|x| outputs(workload, x), x);
@@ -59,7 +70,7 @@ pub fn echidna<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
     }
 }
 
-pub fn aad<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
+fn aad<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
     if race.outputs > MOST_PASSES {
         return;
     }
@@ -79,7 +90,7 @@ pub fn aad<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
     });
 }
 
-pub fn ad_trait<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
+fn ad_trait<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
     if race.outputs > MOST_PASSES {
         return;
     }
@@ -96,7 +107,7 @@ pub fn ad_trait<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
 }
 
 /// Its vector duals of run-time size are not `Copy`, which the workloads need, so this takes a pass an input.
-pub fn num_dual<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
+fn num_dual<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
     if race.x.len() <= MOST_PASSES {
         let dual = |x, [lane]: [f64; 1]| Dual64::new(x, lane);
         race.enter("num-dual", "1 lane", move |x, out| in_groups(workload, x, out, dual, |y| [y.eps]));
@@ -106,11 +117,7 @@ pub fn num_dual<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
 /// Dual numbers of `N` lanes, run once for each `N` inputs, which serves any size.
 ///
 /// ad_trait offers this itself. A user of echidna or num-dual would write the loop by hand.
-pub fn lanes<'a, const N: usize>(
-    race: &mut Derivatives<'a>,
-    workload: &'a impl Workload,
-    method: &'static str,
-) {
+fn lanes<'a, const N: usize>(race: &mut Derivatives<'a>, workload: &'a impl Workload, method: &'static str) {
     if race.x.len().div_ceil(N) > MOST_PASSES {
         return;
     }
@@ -134,7 +141,7 @@ fn in_groups<T, const N: usize>(
     dual: impl Fn(f64, [f64; N]) -> T,
     lanes: impl Fn(&T) -> [f64; N],
 ) where
-    Peer<T>: Scalar,
+    Peer<T>: LoopScalar,
 {
     for first in (0..x.len()).step_by(N) {
         let onehot = |input: usize| std::array::from_fn(|lane| f64::from(first + lane == input));
