@@ -1,4 +1,60 @@
 //! Automatic differentiation for stable Rust.
+//!
+//! Write a function once, generic over [`Scalar`]. It then runs on `f64`, and under every *transform*: a function
+//! such as [`grad`] that takes your function and a point, and returns a derivative.
+//!
+//! ```
+//! use dualtape::prelude::*;
+//!
+//! fn spring<S: Scalar>(x: &[S]) -> S {
+//!     1.5 * (x[1] - x[0]).powi(2)
+//! }
+//!
+//! assert_eq!(spring(&[1.0, 3.0]), 6.0);
+//! assert_eq!(grad(spring, &[1.0, 3.0])?, [-6.0, 6.0]);
+//! assert_eq!(hessian(spring, &[1.0, 3.0])?[[0, 1]], -3.0);
+//! assert_gradcheck!(spring, &[1.0, 3.0]);
+//! # Ok::<(), dualtape::Error>(())
+//! ```
+//!
+//! The point may be a number, a slice, an [`ndarray`] or a tuple of these: see [`Input`]. An ndarray reaches your
+//! function as a [`Tensor`]. A mistake, such as a variable that was kept from another call, is an [`Error`] and never
+//! a wrong number.
+//!
+//! # Where to look
+//!
+//! | You want | See |
+//! |---|---|
+//! | A gradient | [`grad`], [`value_and_grad`], and [`derivative`] for one input |
+//! | A Jacobian, or its product with a vector | [`jacobian`], [`jvp`], [`vjp`], [`linearize`] |
+//! | Second and higher derivatives | [`hessian`], [`hvp`], [`taylor()`], [`laplacian`] |
+//! | Matrices that are mostly zeros | [`sparse_jacobian`], [`sparse_hessian`] |
+#![cfg_attr(
+    feature = "compile",
+    doc = "| Speed, for a function that is called often | [`compile`], [`Compiled`] |"
+)]
+#![cfg_attr(feature = "compile", doc = "| Source code in Rust or C | [`Compiled::export`] |")]
+//! | Array operations | [`Tensor`], [`ShapeOps`], [`ReduceOps`], [`LinalgOps`], [`MatrixFunctionOps`], [`WindowOps`] |
+//! | Your own struct as the input | [`trait@Differentiable`] |
+//! | To test a derivative, or to find where one went wrong | [`gradcheck`], [`check_gradient`], [`audit()`], [`find_nan`] |
+//! | Very long loops, large sums, and roots of equations | [`Checkpointed`], [`ParallelSum`], [`ImplicitRoot`] |
+//! | A derivative that you supply | [`CustomRule`], [`Primitive`] |
+//! | Rotations | [`geometry`] |
+//!
+//! The manual, with a tutorial and recipes, is the folder `docs` of the repository and of this package.
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `jit` | `compile`, with machine code on x86-64 and AArch64 |
+//! | `compile` | the same calls on a portable interpreter, and export as source code |
+//! | `derive` | `#[derive(Differentiable)]` |
+//! | `fft` | Fourier transforms |
+//! | `nalgebra-0_35` | nalgebra's matrices as inputs and outputs, and its `RealField` for the number types |
+//! | `faer-0_24`, `sprs-0_11` | conversions of sparse results |
 
 mod check;
 #[cfg(feature = "compile")]

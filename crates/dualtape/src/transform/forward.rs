@@ -42,6 +42,13 @@ pub fn value_and_derivative<S: Number, Y: Output<Dual<S>>>(
 /// The value of `f` at `x`, and its Jacobian times `tangent`, by forward mode.
 ///
 /// `tangent` has the shape of `x`.
+///
+/// ```
+/// use dualtape::prelude::*;
+/// let (value, slope) = jvp(|x| x[0] * x[1], &[2.0_f64, 3.0], &[1.0, 0.0])?;
+/// assert_eq!((value, slope), (6.0, 3.0));
+/// # Ok::<(), dualtape::Error>(())
+/// ```
 #[expect(clippy::type_complexity, reason = "an alias would hide the pair from readers")]
 pub fn jvp<X: Input + ?Sized, Y: Output<Dual<X::Number>>, V: Input<Number = X::Number> + ?Sized>(
     f: impl FnOnce(&X::Argument<Dual<X::Number>>) -> Y,
@@ -56,6 +63,13 @@ pub fn jvp<X: Input + ?Sized, Y: Output<Dual<X::Number>>, V: Input<Number = X::N
 ///
 /// `f` is called once for each group of inputs that the lanes hold. An array `[S; N]` takes one call.
 /// The number of lanes is not part of the API: let the closure's type be inferred, or pass a generic function.
+///
+/// ```
+/// use dualtape::prelude::*;
+/// let j = jacfwd(|x| [x[0] * x[1], x[1]], &[2.0_f64, 3.0])?;
+/// assert_eq!(j, ndarray::array![[3.0, 2.0], [0.0, 1.0]]);
+/// # Ok::<(), dualtape::Error>(())
+/// ```
 #[inline]
 pub fn jacfwd<X, Y, const N: usize>(
     mut f: impl FnMut(&X::Argument<Dual<X::Number, N>>) -> Y,

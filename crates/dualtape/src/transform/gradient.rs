@@ -23,6 +23,12 @@ pub fn grad<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
 }
 
 /// The value of `f` at `x`, and its [`grad`].
+///
+/// ```
+/// use dualtape::prelude::*;
+/// assert_eq!(value_and_grad(|x| x[0] * x[1], &[2.0_f64, 3.0])?, (6.0, [3.0, 2.0]));
+/// # Ok::<(), dualtape::Error>(())
+/// ```
 #[inline]
 pub fn value_and_grad<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
     f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
@@ -91,6 +97,14 @@ impl<Y, A> WithAux for Result<(Y, A), Error> {
 /// Writes the [`grad`] of `f` into `gradient` in row-major order, and returns the value.
 ///
 /// For a closure over scalars, a repeated call allocates nothing. On an error the buffer is unchanged.
+///
+/// ```
+/// use dualtape::prelude::*;
+/// let mut gradient = [0.0; 2];
+/// let value = grad_into(|x| x[0] * x[1], &[2.0_f64, 3.0], &mut gradient)?;
+/// assert_eq!((value, gradient), (6.0, [3.0, 2.0]));
+/// # Ok::<(), dualtape::Error>(())
+/// ```
 #[inline]
 pub fn grad_into<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
     f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
@@ -135,6 +149,13 @@ pub(super) fn write_flat<S: Number>(
 /// The value of `f` at `x`, and `cotangent` times its Jacobian, shaped like `x`.
 ///
 /// `cotangent` has the shape of the output.
+///
+/// ```
+/// use dualtape::prelude::*;
+/// let (_, product) = vjp(|x| [x[0] * x[1], x[1]], &[2.0_f64, 3.0], &[1.0, 10.0])?;
+/// assert_eq!(product, [3.0, 12.0]);
+/// # Ok::<(), dualtape::Error>(())
+/// ```
 #[expect(clippy::type_complexity, reason = "an alias would hide the pair from readers")]
 pub fn vjp<X: Input + ?Sized, Y: Output<Var<X::Number>>, W: Input<Number = X::Number> + ?Sized>(
     f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,

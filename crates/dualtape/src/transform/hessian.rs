@@ -30,6 +30,13 @@ pub fn hessian<X: Input<Dim: DimAdd<X::Dim>> + ?Sized, Y: Output<Var<Var<X::Numb
 }
 
 /// The value of `f` at `x`, its gradient and its [`hessian`], from one call.
+///
+/// ```
+/// use dualtape::prelude::*;
+/// let (value, gradient, h) = value_grad_hessian(|x| x[0].powi(3), &[2.0_f64])?;
+/// assert_eq!((value, gradient, h[[0, 0]]), (8.0, [12.0], 12.0));
+/// # Ok::<(), dualtape::Error>(())
+/// ```
 #[allow(clippy::type_complexity)]
 pub fn value_grad_hessian<X: Input<Dim: DimAdd<X::Dim>> + ?Sized, Y: Output<Var<Var<X::Number>>>>(
     f: impl FnOnce(&X::Argument<Var<Var<X::Number>>>) -> Y,
@@ -41,6 +48,12 @@ pub fn value_grad_hessian<X: Input<Dim: DimAdd<X::Dim>> + ?Sized, Y: Output<Var<
 }
 
 /// The Hessian of `f` at `x` times `tangent`, at the cost of a few gradients. Both are shaped like `x`.
+///
+/// ```
+/// use dualtape::prelude::*;
+/// assert_eq!(hvp(|x| x[0] * x[0] * x[1], &[2.0_f64, 3.0], &[1.0, 0.0])?, [6.0, 4.0]);
+/// # Ok::<(), dualtape::Error>(())
+/// ```
 pub fn hvp<X: Input + ?Sized, Y: Output<Var<Dual<X::Number>>>, V: Input<Number = X::Number> + ?Sized>(
     f: impl FnOnce(&X::Argument<Var<Dual<X::Number>>>) -> Y,
     x: &X,

@@ -33,6 +33,13 @@ pub fn jacobian<X: Input + ?Sized, Y: Output<Var<X::Number>, Dim: DimAdd<X::Dim>
 }
 
 /// The value of `f` at `x`, and its [`jacobian`].
+///
+/// ```
+/// use dualtape::prelude::*;
+/// let (value, j) = value_and_jacobian(|x| [x[0] * x[1], x[1]], &[2.0_f64, 3.0])?;
+/// assert_eq!((value[0], j[[0, 1]]), (6.0, 2.0));
+/// # Ok::<(), dualtape::Error>(())
+/// ```
 #[inline]
 #[allow(clippy::type_complexity)]
 pub fn value_and_jacobian<X: Input + ?Sized, Y: Output<Var<X::Number>, Dim: DimAdd<X::Dim>>>(
@@ -53,6 +60,14 @@ pub fn jacrev<X: Input + ?Sized, Y: Output<Var<X::Number>, Dim: DimAdd<X::Dim>>>
 }
 
 /// Writes the value of `f` into `value` and its [`jacobian`] into `jacobian`, both in row-major order.
+///
+/// ```
+/// use dualtape::prelude::*;
+/// let (mut value, mut j) = ([0.0; 2], [0.0; 4]);
+/// jacobian_into(|x| [x[0] * x[1], x[1]], &[2.0_f64, 3.0], &mut value, &mut j)?;
+/// assert_eq!(j, [3.0, 2.0, 0.0, 1.0]);
+/// # Ok::<(), dualtape::Error>(())
+/// ```
 #[inline]
 pub fn jacobian_into<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
     f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
