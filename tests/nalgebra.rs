@@ -128,7 +128,7 @@ fn a_shortcut_around_a_zero_vector_is_an_error() {
     }
 }
 
-/// The cases that `docs/ecosystem.md` warns of.
+/// The cases that `docs/reference/ecosystem.md` warns of.
 #[test]
 fn a_shortcut_behind_a_comparison_is_differentiated_as_written() -> Outcome {
     let turned = |w: &Vector3<Var>| (UnitQuaternion::from_scaled_axis(*w) * Vector3::x()).y;

@@ -40,11 +40,11 @@ fn the_page_lists_the_table() {
         writeln!(table, "\n### {heading}\n\n| Call | Meaning |\n|---|---|").unwrap();
         rows.iter().for_each(|row| writeln!(table, "| {} | {} |", row.call, row.meaning).unwrap());
     }
-    let page = fs::read_to_string(path("docs/primitives.md")).unwrap().replace("\r\n", "\n");
+    let page = fs::read_to_string(path("docs/reference/primitives.md")).unwrap().replace("\r\n", "\n");
     let (before, after) = (page.split_once(START).unwrap().0, page.split_once(END).unwrap().1);
     let want = format!("{before}{START}{table}\n{END}{after}");
     if std::env::var_os("DUALTAPE_WRITE_PAGE").is_some() {
-        return fs::write(path("docs/primitives.md"), want).unwrap();
+        return fs::write(path("docs/reference/primitives.md"), want).unwrap();
     }
     let differing = page.lines().zip(want.lines()).find(|(page, table)| page != table);
     assert_eq!(differing, None, "the page and the table differ; DUALTAPE_WRITE_PAGE=1 rewrites the page");

@@ -12,28 +12,28 @@ pages! {
     #[cfg(feature = "compile")]
     readme "README.md";
     crate_page "crates/dualtape/README.md";
-    arrays "docs/arrays.md";
-    audit "docs/audit.md";
+    arrays "docs/reference/arrays.md";
+    audit "docs/reference/audit.md";
     #[cfg(feature = "compile")]
-    batches "docs/batches.md";
+    batches "docs/reference/batches.md";
     #[cfg(feature = "compile")]
-    compiling "docs/compiling.md";
-    conventions "docs/conventions.md";
-    custom_rules "docs/custom-rules.md";
-    ecosystem "docs/ecosystem.md";
+    compiling "docs/reference/compiling.md";
+    conventions "docs/reference/conventions.md";
+    custom_rules "docs/reference/custom-rules.md";
+    ecosystem "docs/reference/ecosystem.md";
     #[cfg(feature = "compile")]
-    export "docs/export.md";
-    from_jax "docs/from-jax.md";
-    geometry "docs/geometry.md";
-    gradient_checking "docs/gradient-checking.md";
-    jacobians "docs/jacobians.md";
-    large_problems "docs/large-problems.md";
-    limits "docs/limits.md";
-    matrix_functions "docs/matrix-functions.md";
-    nesting "docs/nesting.md";
+    export "docs/reference/export.md";
+    from_jax "docs/reference/from-jax.md";
+    geometry "docs/reference/geometry.md";
+    gradient_checking "docs/reference/gradient-checking.md";
+    jacobians "docs/reference/jacobians.md";
+    large_problems "docs/reference/large-problems.md";
+    limits "docs/reference/limits.md";
+    matrix_functions "docs/reference/matrix-functions.md";
+    nesting "docs/reference/nesting.md";
     #[cfg(feature = "derive")]
-    own_types "docs/own-types.md";
-    primitives "docs/primitives.md";
+    own_types "docs/reference/own-types.md";
+    primitives "docs/reference/primitives.md";
     recipe_adaptive_ode "docs/recipes/adaptive-ode.md";
     #[cfg(feature = "compile")]
     recipe_monte_carlo "docs/recipes/monte-carlo.md";
@@ -44,10 +44,10 @@ pages! {
     recipe_slow_gradient "docs/recipes/slow-gradient.md";
     recipe_wrong_gradient "docs/recipes/wrong-gradient.md";
     #[cfg(feature = "fft")]
-    signals "docs/signals.md";
+    signals "docs/reference/signals.md";
     #[cfg(feature = "compile")]
-    sparse "docs/sparse.md";
-    special_functions "docs/special-functions.md";
-    taylor_mode "docs/taylor-mode.md";
-    transforms "docs/transforms.md";
+    sparse "docs/reference/sparse.md";
+    special_functions "docs/reference/special-functions.md";
+    taylor_mode "docs/reference/taylor-mode.md";
+    transforms "docs/reference/transforms.md";
 }

@@ -2,7 +2,7 @@
 
 Derivatives of smooth functions are differences at 900 digits or more, so they share no formula with the
 library. At infinity and at the edge of a domain they are limits. Piecewise linear functions follow
-docs/conventions.md.
+docs/reference/conventions.md.
 """
 
 import itertools
