@@ -1,8 +1,8 @@
 //! Derivatives as source code.
 //!
-//! A [`Module`] describes a file in no particular language: a function for each [`method`], made of the
-//! statements of [`code`]. Those come from a [`straight`] recording or from recovered loops, in both cases by way
-//! of a [`block`]. [`print`](mod@print) writes them as Rust or as C, with the [`functions`] that they call.
+//! A [`Module`] describes a file in no particular language: a function for each `method`, made of the
+//! statements of `code`. Those come from a `straight` recording or from recovered loops, in both cases by way
+//! of a `block`. `print` writes them as Rust or as C, with the `functions` that they call.
 
 pub(crate) mod block;
 pub(crate) mod code;
