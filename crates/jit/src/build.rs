@@ -4,7 +4,7 @@ use std::io;
 use std::marker::PhantomData;
 
 use dualtape_ir::graph::{Buffer, Graph, Width, fuse};
-use dualtape_ir::native::{Backend, Native, Piece, Routine, Stage};
+use dualtape_ir::native::{Backend, Effect, Native, Piece, Routine, Stage};
 use memmap2::MmapMut;
 
 use crate::allocate::{Spills, encode};
@@ -98,6 +98,13 @@ unsafe impl<T: Target> Backend for InstructionSet<T> {
         let mut target = T::new(format, constants.as_ptr().expose_provenance());
         let mut spills = Spills { pointer: 0, first: 2, end: 2 };
         let start = target.enter(true);
+        let running_sum = versions[0].iter().find_map(|low| match *low {
+            Low::AddLanes(sum, Effect::AddInOrder, _) if sum.word.is_none() => Some(sum),
+            _ => None,
+        });
+        if let Some(sum) = running_sum.filter(|_| !versions[0].iter().any(|low| matches!(low, Low::Call(..)))) {
+            target.hold_sum(sum);
+        }
         target.each_row(routine.walk, &mut |target, has_idle_lanes| {
             let program = &versions[usize::from(has_idle_lanes)];
             encode(target, program, format, has_idle_lanes, &mut spills, |_, _| unreachable!("a loop has no kernels"));

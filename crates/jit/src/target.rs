@@ -89,6 +89,8 @@ pub(crate) trait Target: Sized {
     /// Begins a function, and returns its offset.
     fn enter(&mut self, is_loop: bool) -> usize;
     fn leave(&mut self, is_loop: bool);
+    /// Lets a loop without calls keep, in a register too, the one entry that it adds to in order.
+    fn hold_sum(&mut self, _sum: Access) {}
     /// Runs `body` for each row. It is told whether the row has idle lanes.
     fn each_row(&mut self, walk: Walk, body: &mut dyn FnMut(&mut Self, bool));
     fn finish(self) -> Vec<u8>;

@@ -15,11 +15,15 @@ use crate::{Derivatives, LoopScalar, Workload};
 /// A way that needs more passes than this is far behind, and is left out.
 const MOST_PASSES: usize = 200;
 
-/// Enters them all.
-pub fn enter<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
+/// Enters the libraries that have a tape.
+pub fn enter_tapes<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
     echidna(race, workload);
     aad(race, workload);
     ad_trait(race, workload);
+}
+
+/// Enters those that have dual numbers.
+pub fn enter_duals<'a>(race: &mut Derivatives<'a>, workload: &'a impl Workload) {
     num_dual(race, workload);
     lanes::<8>(race, workload, "8 lanes");
     lanes::<16>(race, workload, "16 lanes");

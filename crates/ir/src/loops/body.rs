@@ -19,6 +19,9 @@ pub(super) enum Adding {
     /// It has none.
     Never,
     Directly,
+    /// Directly, after an overlapping vector that lies further ahead. It waits for that one, but the next row waits
+    /// for neither.
+    Last,
     /// In lanes of the task's own, which are summed when it ends.
     Totalled,
     /// In a pass of its own over a window of rows. Additions to overlapping vectors would stall each other.

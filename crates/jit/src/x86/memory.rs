@@ -9,7 +9,7 @@ use iced_x86::Register::{K1, RAX};
 use iced_x86::{Code, Instruction, MemoryOperand};
 
 use super::codes::Size;
-use super::{POINTERS, ROW, SPARE, X86};
+use super::{POINTERS, ROW, SPARE, SUM, X86};
 use crate::target::{Arithmetic, CONSTANTS, Held, Register, Target};
 
 /// Makes an instruction act on the lanes of a mask register alone.
@@ -146,8 +146,8 @@ impl X86 {
             self.write(self.format.passage(0), from, false);
             // Backwards, so that an idle lane never overwrites the lane whose word it repeats.
             for lane in (0..self.format.lanes).rev() {
-                self.one_entry(Move::Load, self.format.passage(0), lane);
-                self.one_entry(Move::Store, access, lane);
+                self.one_entry(Move::Load, SPARE[0], self.format.passage(0), lane);
+                self.one_entry(Move::Store, SPARE[0], access, lane);
             }
             return;
         }
@@ -160,14 +160,14 @@ impl X86 {
         });
     }
 
-    /// Works on the low lane of the first spare register.
-    fn one_entry(&mut self, what: Move, access: Access, lane: usize) {
+    /// Works on the low lane of a register.
+    pub(super) fn one_entry(&mut self, what: Move, register: Register, access: Access, lane: usize) {
         let (codes, address) = (self.codes.at(Size::Scalar), self.lane_address(access, lane));
-        let spare = codes.register(SPARE[0]);
+        let register = codes.register(register);
         self.put(match what {
-            Move::Load => Instruction::with2(codes.load(), spare, address),
-            Move::Add => Instruction::with3(codes.arithmetic(Arithmetic::Add), spare, spare, address),
-            Move::Store => Instruction::with2(codes.store(), address, spare),
+            Move::Load => Instruction::with2(codes.load(), register, address),
+            Move::Add => Instruction::with3(codes.arithmetic(Arithmetic::Add), register, register, address),
+            Move::Store => Instruction::with2(codes.store(), address, register),
         });
     }
 
@@ -175,19 +175,22 @@ impl X86 {
         let passage = self.format.passage(0);
         if access.spread == Spread::Same && effect == Effect::Add {
             self.sum_lanes(from);
-            self.one_entry(Move::Add, access, 0);
-            return self.one_entry(Move::Store, access, 0);
+            self.one_entry(Move::Add, SPARE[0], access, 0);
+            return self.one_entry(Move::Store, SPARE[0], access, 0);
         }
         self.write(passage, from, false);
         if effect == Effect::AddInOrder {
-            self.one_entry(Move::Load, access, 0);
-            (0..self.format.lanes).for_each(|lane| self.one_entry(Move::Add, passage, lane));
-            return self.one_entry(Move::Store, access, 0);
+            let sum = if self.held_sum == Some(access) { SUM } else { SPARE[0] };
+            if sum != SUM {
+                self.one_entry(Move::Load, sum, access, 0);
+            }
+            (0..self.format.lanes).for_each(|lane| self.one_entry(Move::Add, sum, passage, lane));
+            return self.one_entry(Move::Store, sum, access, 0);
         }
         let scalar = self.codes.at(Size::Scalar);
         let spare = scalar.register(SPARE[0]);
         for lane in 0..self.format.lanes {
-            self.one_entry(Move::Load, passage, lane);
+            self.one_entry(Move::Load, SPARE[0], passage, lane);
             let address = self.lane_address(access, lane);
             self.put(Instruction::with3(scalar.arithmetic(Arithmetic::Add), spare, spare, address));
             self.put(Instruction::with2(scalar.store(), address, spare));
@@ -215,7 +218,7 @@ impl X86 {
 }
 
 #[derive(Clone, Copy)]
-enum Move {
+pub(super) enum Move {
     Load,
     Add,
     Store,

@@ -11,6 +11,7 @@ use iced_x86::Register::{AL, EAX, K2, R8, R9, R10, R12, R13, R13D, RAX, RBP, RBX
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand};
 
 use self::codes::{Codes, Size};
+use self::memory::Move;
 use crate::build::InstructionSet;
 use crate::callouts::vector_functions;
 use crate::target::{Arithmetic, Callout, Format, Operand, Recent, Register, Simple, Target};
@@ -35,6 +36,8 @@ const ROWS_LEFT: iced_x86::Register = R12;
 const ALARMS: iced_x86::Register = R13;
 /// Two vector registers for the steps within one instruction. Every encoding reaches them.
 const SPARE: [Register; 2] = [14, 15];
+/// The register of a held sum. Reading the sum back from memory would take as long as three more additions a row.
+const SUM: Register = 13;
 
 struct X86 {
     encoder: Encoder,
@@ -47,6 +50,7 @@ struct X86 {
     recent: Recent<iced_x86::Register, 7>,
     /// Whether K1 has the lanes that are not idle.
     has_lane_mask: bool,
+    held_sum: Option<Access>,
 }
 
 impl X86 {
@@ -111,14 +115,25 @@ impl Target for X86 {
     fn new(format: Format, constants: usize) -> Self {
         let (encoder, recent) = (Encoder::new(64), Recent::new([R10, R9, R8, RDI, RSI, RDX, RCX]));
         let codes = Codes::new(format);
-        Self { encoder, len: 0, jumps: Vec::new(), format, codes, constants, recent, has_lane_mask: false }
+        Self {
+            encoder,
+            len: 0,
+            jumps: Vec::new(),
+            format,
+            codes,
+            constants,
+            recent,
+            has_lane_mask: false,
+            held_sum: None,
+        }
     }
 
     fn registers(&self) -> Vec<Register> {
         let count = if self.codes.size == Size::Zmm { 32 } else { 16 };
         // One lane needs only the first spare.
         let spare = &SPARE[..if self.codes.size == Size::Scalar { 1 } else { 2 }];
-        (0..count).filter(|register| !spare.contains(register)).collect()
+        let held = self.held_sum.map(|_| SUM);
+        (0..count).filter(|&register| !spare.contains(&register) && held != Some(register)).collect()
     }
 
     fn enter(&mut self, is_loop: bool) -> usize {
@@ -144,6 +159,11 @@ impl Target for X86 {
             .rev()
             .for_each(|&saved| self.put(Instruction::with1(Code::Pop_r64, saved)));
         self.put(Ok(Instruction::with(Code::Retnq)));
+    }
+
+    fn hold_sum(&mut self, sum: Access) {
+        self.one_entry(Move::Load, SUM, sum, 0);
+        self.held_sum = Some(sum);
     }
 
     fn each_row(&mut self, walk: Walk, body: &mut dyn FnMut(&mut Self, bool)) {

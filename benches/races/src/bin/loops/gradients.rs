@@ -61,9 +61,15 @@ fn measure(name: &str) -> Row {
     });
     let own = all.race.entrants.len();
     #[cfg(feature = "scalar-peers")]
-    races::rust_peers::enter(&mut all, workload);
+    {
+        races::rust_peers::enter_tapes(&mut all, workload);
+        // With the 900 inputs and more of the other workloads, dual numbers take seconds.
+        if x.len() <= 32 {
+            races::rust_peers::enter_duals(&mut all, workload);
+        }
+    }
     let mut race = all.race;
-    (race.rounds, race.turn) = (6, Duration::from_millis(30));
+    (race.rounds, race.turn) = (4, Duration::from_millis(60));
     race.run();
     let [plain, tape, compiled, hvp] =
         ["plain", "tape", "compiled", "hvp"].map(|it| race.seconds(it).expect("it ran"));

@@ -57,7 +57,8 @@ where
             out.copy_from_slice(jacobian.as_slice().expect("it is row-major"));
         });
     }
-    rust_peers::enter(&mut race, workload);
+    rust_peers::enter_tapes(&mut race, workload);
+    rust_peers::enter_duals(&mut race, workload);
     race
 }
 

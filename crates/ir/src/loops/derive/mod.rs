@@ -75,7 +75,15 @@ pub(super) fn kernel(body: &Body, pass: Pass, generator: Generator) -> Kernel {
     let runnable = |graph, loads, stores| {
         Runnable::new(Routine { graph, loads, stores, walk, strict: body.template.strict }, generator)
     };
-    let graph = optimised(&graph, pass);
+    let mut graph = optimised(&graph, pass);
+    let is_last =
+        |op: &Op| matches!(op, Op::Store(place, _) if adding.last.contains(&(place.index as usize)));
+    for position in 0..graph.ops.len() {
+        if is_last(&graph.ops[position]) {
+            let store = std::mem::replace(&mut graph.ops[position], Op::Constant(0));
+            graph.push(store);
+        }
+    }
     let add_later = |(from, to)| {
         let mut copy = graph.emptied();
         let term = copy.push(Op::Load(Buffer::Input.at(0)));
@@ -126,6 +134,8 @@ struct Additions {
     totals: Vec<(Access, Plane)>,
     /// Where each is kept, and what it is added to.
     deferred: Vec<(Access, Access)>,
+    /// The stores that end a row.
+    last: Vec<usize>,
     own: usize,
 }
 
@@ -227,6 +237,7 @@ impl<'a> Deriver<'a> {
                 continue;
             }
             let target = self.through(Pointer::AddedTo(access.pointer, plane), access);
+            additions.last.extend((adding == Adding::Last).then_some(self.stores.len()));
             if adding == Adding::Deferred {
                 let kept = Access { word: wiring.window_word, ..own };
                 additions.own += WINDOW * wiring.walk.lanes;

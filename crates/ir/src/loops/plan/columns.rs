@@ -319,6 +319,11 @@ impl<F: Float> Planner<'_, F> {
         let mut columns: Vec<Column> = kinds.iter().enumerate().map(column).collect();
         // The additions of a running sum wait on each other for longer than one overlap stalls.
         let hides_stalls = lanes.running_sum.is_some() && neighbours.len() <= 2;
+        if let (true, &[a, b]) = (hides_stalls, &neighbours[..])
+            && let Column::Variables(_, adding @ Adding::Directly) = &mut columns[a.min(b).2]
+        {
+            *adding = Adding::Last;
+        }
         let window_word =
             (!hides_stalls && defer_overlaps(&mut columns, neighbours, blocks.lanes)).then(|| {
                 table.word((0..blocks.rows.len()).map(|row| (row % WINDOW * blocks.lanes) as i32).collect())
