@@ -1,5 +1,6 @@
 //! Dense Jacobians whose seeds are summed, beside stacked onehot seeds.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use dualtape::prelude::*;
@@ -17,11 +18,11 @@ fn table(shape: &[usize], phase: f64) -> ArrayD<f64> {
 
 /// The identity, which counts the seeds that pass through it.
 #[derive(Clone)]
-struct Turnstile(&'static AtomicUsize);
+struct Turnstile(Arc<AtomicUsize>);
 
 impl Turnstile {
     fn new() -> Self {
-        Self(Box::leak(Box::default()))
+        Self(Arc::default())
     }
 
     fn pass<S: Scalar>(&self, x: Tensor<S>) -> Tensor<S> {

@@ -14,7 +14,7 @@ use super::{Coloring, OPERATION, SparsityPattern};
 ///
 /// Rows are outputs and columns are inputs, each in row-major order. An entry of the
 /// [pattern](Self::pattern) is stored even where its value is zero. It prints as a picture of the pattern.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct SparseMatrix<S = f64> {
     pattern: Arc<SparsityPattern>,
     values: Vec<S>,
@@ -23,11 +23,18 @@ pub struct SparseMatrix<S = f64> {
 
 /// How many seeds recover a matrix. One that was assembled from loops took none, and counts them if it is asked.
 #[doc(hidden)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Colors {
     Counted(usize),
     OfJacobian,
     OfHessian,
+}
+
+/// Colours that nobody has counted set no matrix apart from another.
+impl PartialEq for Colors {
+    fn eq(&self, other: &Self) -> bool {
+        !matches!((self, other), (Self::Counted(a), Self::Counted(b)) if a != b)
+    }
 }
 
 impl From<usize> for Colors {
@@ -132,13 +139,6 @@ impl<S: Copy> SparseMatrix<S> {
         let mut dense = Array2::from_shape_vec(shape, zeros).expect("one zero for each entry");
         self.triplets().for_each(|(row, col, value)| dense[[row, col]] = value);
         Ok(dense)
-    }
-}
-
-impl<S: PartialEq> PartialEq for SparseMatrix<S> {
-    fn eq(&self, other: &Self) -> bool {
-        let has_same_colors = || self.colors == other.colors || self.colors() == other.colors();
-        self.pattern == other.pattern && self.values == other.values && has_same_colors()
     }
 }
 
