@@ -138,6 +138,34 @@ fn care_is_taken_only_where_and_while_it_is_needed() -> Outcome {
     Ok(())
 }
 
+/// The diagonal terms are constant, though the root's slope at zero is infinite.
+fn distances<S: Scalar>(x: &[S]) -> S {
+    x.iter().flat_map(|&a| x.iter().map(move |&b| (a - b).max(S::from(-1.0)).cbrt() * 0.5 + a)).sum()
+}
+
+#[test]
+fn paths_that_cancel_stop_an_infinite_derivative() -> Outcome {
+    let x: Vec<f64> = (0..40).map(|index| f64::from(index) / 64.0).collect();
+    let (mut f, mut gradient) = (compile(distances, &x)?, vec![0.0; 40]);
+    // The terms of (a, b) and (b, a) cancel, which leaves 40 times the sum of the inputs.
+    f.grad_into(&x, &mut gradient)?;
+    assert_close(&gradient, &[40.0; 40], 1e-12);
+    assert_reports(&f, "loops");
+    assert_reports(&f, "1 calls were repeated on the tape");
+    Ok(())
+}
+
+#[test]
+fn a_point_outside_the_domain_stays_off_the_tape() -> Outcome {
+    let mut x = vec![4.0_f64; 3000];
+    let mut f = compile(|x| x.iter().map(|x| x.sqrt()).sum::<dualtape::Traced>(), &x)?;
+    let mut gradient = x.clone();
+    x[0] = -1.0;
+    assert!(f.grad_into(&x, &mut gradient)?.is_nan() && gradient[0].is_nan());
+    assert_eq!((&gradient[1..], f.stats().taped_calls()), (&[0.25; 2999][..], 0));
+    Ok(())
+}
+
 #[test]
 fn a_branch_in_a_loop_is_never_stale_and_is_named() -> Outcome {
     const LINE: u32 = line!() + 2;

@@ -56,6 +56,22 @@ fn a_collocation_and_a_pose_graph_match_the_tape() -> Outcome {
 }
 
 #[test]
+fn a_weighted_hessian_minds_a_guard_on_a_linear_result() -> Outcome {
+    fn cubes<S: Scalar>(x: &[S]) -> Vec<S> {
+        let cubes: Vec<S> = x.iter().map(|&x| x * x * x).collect();
+        let sign = if cubes.iter().copied().sum::<S>() > 0.0 { 1.0 } else { -2.0 };
+        cubes.iter().map(|&cube| cube * sign).collect()
+    }
+    let (mut f, mut h) = (compile(cubes, &[1.0; 900])?, SparseMatrix::default());
+    for (x, curvature) in [(2.0, 12.0), (-1.0, 12.0), (0.5, 3.0)] {
+        f.sparse_weighted_hessian_into(&[x; 900], &[1.0; 900], &mut h)?;
+        assert_eq!(h.values(), [curvature; 900]);
+    }
+    assert_assembled(&f, 1);
+    Ok(())
+}
+
+#[test]
 fn long_sums_may_feed_other_loops() -> Outcome {
     fn centred<S: Scalar>(x: &[S]) -> Vec<S> {
         let mean =

@@ -59,6 +59,7 @@ fn loops_are_interpreted() -> Result<(), Error> {
         pushed,
         pulled,
         assembly: None,
+        wants_outputs: true,
     };
     assert!(looped.sweep(&mut sweep, &mut Planes::default())?);
     assert_eq!((value, gradient, looped.refusal()), ([8991.0], [6.0; 999], Some("permission denied")));

@@ -47,7 +47,7 @@ impl CompileStats {
         self.operations
     }
 
-    /// The calls that ran the closure on a tape, without compiled code.
+    /// The calls that ran the closure on a tape.
     pub fn taped_calls(&self) -> u64 {
         self.taped_calls
     }
@@ -84,6 +84,8 @@ pub(super) struct Cache<P> {
     last_rest: u32,
     hits_at_last_rest: u64,
     pub(super) taped: u64,
+    /// The calls that the tape repeated, since loops gave a NaN derivative.
+    pub(super) repeated: u64,
     attempts: u64,
     /// The method that was called last, and why the tape answers when it does.
     pub(super) method: &'static str,
@@ -99,6 +101,7 @@ impl<P> Default for Cache<P> {
             last_rest: 0,
             hits_at_last_rest: 0,
             taped: 0,
+            repeated: 0,
             attempts: 0,
             method: "",
             obstacle: Obstacle::Branches,

@@ -168,18 +168,42 @@ fn answer_point<F: Float>(
             cache.hits += 1;
         }
         if found.is_some() || cache.may_compile() && compile((source, cache, memory), call, &mut request)? {
+            if memory.planes.take_alarm() && request.has_lone_nan() {
+                confirm_nan((source, cache, memory), call, &mut request);
+            }
             source.stats.count_call(failed);
             return Ok(());
         }
         cache.missed();
     }
-    if let (Some(result), Some(matrix)) = (taped::answer(source, call, request.frame)?, request.matrix) {
-        *matrix = result;
-    }
+    on_tape(source, call, &mut request)?;
     cache.count_taped(1);
-    source.stats.taped_calls += 1;
     source.stats.count_call(failed);
     Ok(())
+}
+
+fn on_tape<F: Float>(source: &mut Source<'_, F>, call: &Call, request: &mut Request<'_, '_, F>) -> Outcome {
+    if let (Some(result), Some(matrix)) = (taped::answer(source, call, request.frame)?, &mut request.matrix) {
+        **matrix = result;
+    }
+    source.stats.taped_calls += 1;
+    Ok(())
+}
+
+/// Loops follow each path by itself, so only the tape sees `v - v` cancel before an infinite derivative arrives.
+#[cold]
+fn confirm_nan<F: Float>(
+    (source, cache, memory): State<'_, '_, F>,
+    call: &Call,
+    request: &mut Request<'_, '_, F>,
+) {
+    if on_tape(source, call, request).is_ok() {
+        cache.repeated += 1;
+    } else {
+        // There is no memory for a tape, so the NaN stands.
+        cache.variants[0].answers(call, request, memory);
+        memory.planes.take_alarm();
+    }
 }
 
 /// The variants keep their order, so that a repeated call adds its rows up in the same one.

@@ -26,7 +26,7 @@ pub(super) enum Mode {
     /// The entries of the pattern are the second output.
     SparseJacobian,
     SparseHessian,
-    /// The seed weighs the outputs. The first output is the gradient of their sum.
+    /// The seed weighs the outputs. The first output is the gradient of their sum. The value may be left out.
     SparseWeightedHessian,
 }
 

@@ -100,6 +100,9 @@ impl CompileReport {
             parts.extend(
                 (cache.taped > 0).then(|| format!("{} calls ran on the tape, as {cause}", cache.taped)),
             );
+            parts.extend((cache.repeated > 0).then(|| {
+                format!("{} calls were repeated on the tape, as a derivative was NaN", cache.repeated)
+            }));
             (!parts.is_empty()).then(|| format!("{}: {}", cache.method, parts.join("; ")))
         };
         Self {

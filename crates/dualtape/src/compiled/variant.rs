@@ -16,6 +16,16 @@ pub(super) struct Request<'a, 'b, F> {
     pub(super) matrix: Option<&'a mut SparseMatrix<F>>,
 }
 
+impl<F: Float> Request<'_, '_, F> {
+    /// Whether a derivative in it is NaN although no value is.
+    pub(super) fn has_lone_nan(&self) -> bool {
+        let has_nan = |entries: &[F]| entries.iter().any(|entry| entry.is_nan());
+        let [value, first, second] = &self.frame.outputs;
+        let matrix = self.matrix.as_ref().map_or(&[][..], |matrix| matrix.values());
+        !has_nan(value) && [first, second, matrix].into_iter().any(has_nan)
+    }
+}
+
 /// The memory that calls work in.
 #[derive(Clone, Default)]
 pub(super) struct Memory<F: Float> {
@@ -59,9 +69,9 @@ impl<F: Float> Assembled<F> {
             _ => (Some(&[F::one()]), first, second),
         };
         let (pushed, pulled, assembly) = ([&mut **value, &mut []], [gradient, &mut []], Some(&self.assembly));
-        if !looped
-            .sweep(&mut Sweep { x, parameters, tangent: None, cotangent, pushed, pulled, assembly }, planes)?
-        {
+        let (tangent, wants_outputs) = (None, mode != Mode::SparseWeightedHessian);
+        let mut sweep = Sweep { x, parameters, tangent, cotangent, pushed, pulled, assembly, wants_outputs };
+        if !looped.sweep(&mut sweep, planes)? {
             return Ok(false);
         }
         let entries = self.assembly.entries(planes);
@@ -143,7 +153,16 @@ fn sweep<F: Float>(
         |tangent: Option<&[F]>, cotangent: Option<&[F]>, [pushed, pulled, curved]: [&mut [F]; 3]| {
             let (pushed, pulled) = ([&mut **value, pushed], [pulled, curved]);
             looped.sweep(
-                &mut Sweep { x, parameters, tangent, cotangent, pushed, pulled, assembly: None },
+                &mut Sweep {
+                    x,
+                    parameters,
+                    tangent,
+                    cotangent,
+                    pushed,
+                    pulled,
+                    assembly: None,
+                    wants_outputs: true,
+                },
                 &mut memory.planes,
             )
         };

@@ -137,6 +137,8 @@ pub struct Looped<F: Float> {
     bodies: Vec<Body>,
     loops: Vec<Loop<F>>,
     steps: Vec<Step>,
+    /// Whether a step that runs backwards first holds a guard.
+    has_linear_guards: bool,
 }
 
 /// One body of a [`Looped`].

@@ -50,10 +50,13 @@ impl Template {
         self.instructions.len()
     }
 
+    pub(in crate::loops) fn has_guards(&self) -> bool {
+        self.instructions.iter().any(|it| matches!(it.code, Code::Guard(..)))
+    }
+
     /// Whether nothing comes of it.
     pub(in crate::loops) fn is_dead(&self) -> bool {
-        let has_guards = self.instructions.iter().any(|it| matches!(it.code, Code::Guard(..)));
-        self.results.is_empty() && self.terms.is_empty() && !has_guards
+        self.results.is_empty() && self.terms.is_empty() && !self.has_guards()
     }
 
     /// Makes it strict if a guard depends on a function whose vector form `differs` from the scalar one.

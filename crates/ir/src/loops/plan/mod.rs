@@ -112,6 +112,7 @@ pub(super) fn plan<F: Float>(
             bodies,
             loops,
             steps,
+            has_linear_guards: false,
         },
         places,
         last_terms: vec![0; sums.len()],
@@ -245,6 +246,7 @@ impl<F: Float> Planner<'_, F> {
             (group, work.unwrap_or_else(next_turn))
         });
         self.out.steps = coalesced(timing::timed(&self.out, groups, works.collect()));
+        self.out.has_linear_guards = timing::has_linear_guards(&self.out);
         Some(())
     }
 

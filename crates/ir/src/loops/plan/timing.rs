@@ -49,3 +49,11 @@ pub(super) fn timed<F: Float>(looped: &Looped<F>, groups: &Groups, works: Vec<(u
     steps.reverse();
     steps
 }
+
+pub(super) fn has_linear_guards<F: Float>(looped: &Looped<F>) -> bool {
+    let guarded: Vec<bool> = looped.bodies.iter().map(|body| body.template.has_guards()).collect();
+    looped.steps.iter().any(|step| match step.work {
+        Work::Rows(index, _) => step.timing == Timing::First && guarded[looped.loops[index].body],
+        Work::Sums(_) => false,
+    })
+}

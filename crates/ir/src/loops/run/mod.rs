@@ -28,6 +28,8 @@ pub struct Sweep<'a, F> {
     pub pulled: [&'a mut [F]; 2],
     /// A matrix to leave in the planes. A Hessian takes the `cotangent` as its weights.
     pub assembly: Option<&'a Assembly<F>>,
+    /// Without this, the outputs are written only if some derivative on the way is not finite.
+    pub wants_outputs: bool,
 }
 
 /// The memory that loops work in. It grows on first use and is then reused.
@@ -41,6 +43,7 @@ pub struct Planes<F> {
     desks: Vec<Desk<F>>,
     /// For each body, whether it runs with care, and whether it needed that.
     care: Vec<[bool; 2]>,
+    has_taken_care: bool,
 }
 
 impl<F: Default> Clone for Planes<F> {
@@ -57,6 +60,11 @@ impl<F> Planes<F> {
     /// The bodies that met an infinity or a NaN in the last call.
     pub fn careful_bodies(&self) -> usize {
         self.care.iter().filter(|[is_careful, _]| *is_careful).count()
+    }
+
+    /// Whether any sweep has met an infinity or a NaN since this was last asked.
+    pub fn take_alarm(&mut self) -> bool {
+        std::mem::take(&mut self.has_taken_care)
     }
 }
 
@@ -96,9 +104,13 @@ impl<F: Float> Looped<F> {
         }
         planes.arenas[0][..self.parameters].copy_from_slice(sweep.parameters);
         // A body runs with care exactly if it needs to, whatever the last call left. That only saves a round.
+        let writes_outputs = |sweep: &Sweep<F>, planes: &Planes<F>| {
+            sweep.wants_outputs || self.has_linear_guards || planes.careful_bodies() > 0
+        };
         for round in 0.. {
             planes.care.iter_mut().for_each(|[_, is_needed]| *is_needed = false);
-            if !Round::new(self, sweep, planes).run(sweep.cotangent)? {
+            let to_the_end = writes_outputs(sweep, planes);
+            if !Round::new(self, sweep, planes).run(sweep.cotangent, to_the_end)? {
                 planes.arenas[2..].iter_mut().for_each(|adjoints| adjoints.fill(F::zero()));
                 planes.owner = self.id;
                 return Ok(false);
@@ -114,9 +126,12 @@ impl<F: Float> Looped<F> {
             }
         }
         sweep.assembly.inspect(|it| it.program.run(&mut planes.partials));
-        for (entries, arena) in sweep.pushed.iter_mut().zip(&planes.arenas) {
-            entries.iter_mut().zip(&self.outputs).for_each(|(entry, &place)| *entry = arena[place as usize]);
+        if writes_outputs(sweep, planes) {
+            for (entries, arena) in sweep.pushed.iter_mut().zip(&planes.arenas) {
+                entries.iter_mut().zip(&self.outputs).for_each(|(entry, &at)| *entry = arena[at as usize]);
+            }
         }
+        planes.has_taken_care |= planes.careful_bodies() > 0;
         planes.owner = self.id;
         Ok(true)
     }
@@ -155,8 +170,8 @@ impl<'a, F: Float> Round<'a, F> {
         }
     }
 
-    /// False if a guard fails.
-    fn run(&mut self, cotangent: Option<&[F]>) -> Result<bool, Error> {
+    /// False if a guard fails. No derivative reads the values of the linear steps at the end.
+    fn run(&mut self, cotangent: Option<&[F]>, to_the_end: bool) -> Result<bool, Error> {
         let Looped { steps, input_gatherings, outputs, spent, .. } = self.looped;
         let backward =
             |timing| steps.iter().rev().filter(move |step| cotangent.is_some() && step.timing == timing);
@@ -167,7 +182,7 @@ impl<'a, F: Float> Round<'a, F> {
             self.areas.arena(Plane::Adjoints)[place as usize] += seed;
         }
         backward(Timing::First).try_for_each(|step| self.step(step, false, true).map(drop))?;
-        for step in steps {
+        for step in steps.iter().filter(|step| to_the_end || step.timing != Timing::First) {
             if self.step(step, true, cotangent.is_some() && step.timing == Timing::AtOnce)? & STALE != 0 {
                 return Ok(false);
             }
