@@ -153,6 +153,22 @@ fn the_rotation_between_two_directions_is_smooth_where_they_agree() -> Outcome {
 }
 
 #[test]
+fn directions_may_have_any_length_and_be_nearly_opposite() {
+    let from = [0.1_f64, 0.7, 0.3];
+    assert!(Rotation::between(from, from.map(|entry| -3.0 * entry)).quaternion().iter().all(|q| q.is_nan()));
+    let to = [-0.3 + 1e-14, -2.1, -0.9];
+    assert_close(&Rotation::between(from, to).apply(from), &to.map(|entry| entry / 3.0), 1e-14);
+    for size in [1e-310, 1e-100, 1e100, 1e308] {
+        assert_close(
+            &Rotation::between([size, 0.0, 0.0], [0.0, size, 0.0]).log(),
+            &[0.0, 0.0, FRAC_PI_2],
+            1e-15,
+        );
+        assert_close(&Rotation::from_quaternion([size, 0.0, 0.0, size]).log(), &[0.0, 0.0, FRAC_PI_2], 1e-15);
+    }
+}
+
+#[test]
 fn a_matrix_converts_both_ways_with_its_derivatives() -> Outcome {
     let quarter = Rotation::exp([0.0, 0.0, FRAC_PI_2]).matrix();
     assert_close(quarter.as_flattened(), &[0.0, -1.0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0, 1.0], 1e-15);

@@ -1,7 +1,7 @@
 //! Rotations in space.
 
 use super::half_angle::{HalfAngle, over_sine};
-use super::vector::{cross, dot, scaled, sum, turned};
+use super::vector::{cross, dot, rescaled, scaled, sum, turned};
 use crate::{Float, Number, select};
 
 /// A rotation in space, held as a unit quaternion. See the [module](super).
@@ -40,7 +40,11 @@ impl<S: Number> Rotation<S> {
     }
 
     /// The rotation of the quaternion `[w, x, y, z]`, which is normalised. It is NaN if that is zero.
-    pub fn from_quaternion([real, x, y, z]: [S; 4]) -> Self {
+    pub fn from_quaternion(quaternion: [S; 4]) -> Self {
+        Self::normalised(rescaled(quaternion))
+    }
+
+    fn normalised([real, x, y, z]: [S; 4]) -> Self {
         let factor = (real * real + dot([x, y, z], [x, y, z])).sqrt().recip();
         Self { real: real * factor, imaginary: scaled([x, y, z], factor) }
     }
@@ -60,7 +64,7 @@ impl<S: Number> Rotation<S> {
         let by_y = [by_w[2], by_x[2], one - xx + yy - zz, yz + zy];
         let by_z = [by_w[3], by_x[3], by_y[3], one - xx - yy + zz];
         let (is_x_or_y, is_y, is_z) = (zz.less(S::zero()), xx.less(yy), xx.less(-yy));
-        Self::from_quaternion([0, 1, 2, 3].map(|entry| {
+        Self::normalised([0, 1, 2, 3].map(|entry| {
             select(is_x_or_y, select(is_y, by_y[entry], by_x[entry]), select(is_z, by_z[entry], by_w[entry]))
         }))
     }
@@ -73,14 +77,21 @@ impl<S: Number> Rotation<S> {
 
     /// The least rotation that turns the direction of `from` into that of `to`.
     ///
-    /// It is NaN if they are opposite or one is zero, since then there is no one answer.
+    /// It is NaN if they are opposite to within rounding, or one is zero, since then there is no one answer.
     pub fn between(from: [S; 3], to: [S; 3]) -> Self {
+        let (from, to) = (rescaled(from), rescaled(to));
         let (along, across) = (dot(from, to), cross(from, to));
+        // Rounding tilts a short cross product, and a half turn about that would miss `to`.
+        let across = sum(across, scaled(from, -dot(across, from) / dot(from, from)));
         let lengths = dot(from, from).sqrt() * dot(to, to).sqrt();
         // The sum of the lengths' product and `along` cancels near a half turn, where a quotient stands in.
         let is_wide = (along / lengths).less(S::from_f64(-0.6875));
         let quotient = dot(across, across) / select(is_wide, lengths - along, S::one());
-        Self::from_quaternion([select(is_wide, quotient, lengths + along), across[0], across[1], across[2]])
+        let noise = lengths * S::from(S::Float::EPSILON) * S::from_f64(4.0);
+        let is_opposite = is_wide * dot(across, across).less(noise * noise);
+        let real = select(is_wide, quotient, lengths + along);
+        let real = real * select(is_opposite, S::from_f64(f64::NAN), S::one());
+        Self::normalised([real, across[0], across[1], across[2]])
     }
 
     /// The rotation that applies `first`, and then this one.

@@ -18,6 +18,12 @@ pub(super) fn scaled<S: Number, const N: usize>(a: [S; N], factor: S) -> [S; N] 
     a.map(|entry| entry * factor)
 }
 
+/// The same direction with a largest entry of size 1, so that its squares are in range. The divisor is a constant.
+pub(super) fn rescaled<S: Number, const N: usize>(a: [S; N]) -> [S; N] {
+    let largest = a.iter().fold(S::zero(), |largest, entry| largest.max(entry.stop_gradient().abs()));
+    a.map(|entry| entry / largest)
+}
+
 /// `x + first (w × x) + second (w × (w × x))`, the form of every power series in the cross product with `w`.
 pub(super) fn turned<S: Number>(x: [S; 3], w: [S; 3], first: S, second: S) -> [S; 3] {
     let once = cross(w, x);
