@@ -239,3 +239,11 @@ fn steps_and_tolerances_can_be_set() {
 fn the_assertion_sees_a_fault_of_second_order_only() {
     assert_gradcheck!(|x| x[0] * x[0].stop_gradient() * 2.0 - x[0].stop_gradient().powi(2), &[1.5_f64]);
 }
+
+#[test]
+fn exact_zeros_beside_small_derivatives_pass() {
+    for unit in [6.674e-11, 1.6e-19, 1e-40] {
+        expect(Verdict::Passed, gradcheck(|x| [x[0] * unit, x[1] * unit], &[1.0_f64, 2.0]));
+        expect(Verdict::Failed, gradcheck(|x| [x[0] * unit, skewed(x[1] * unit, 0.01)], &[1.0_f64, 2.0]));
+    }
+}

@@ -93,12 +93,15 @@ impl Judge<'_> {
 
     /// The gap allowed between a derivative and the estimate.
     pub(super) fn tolerance(&self) -> f64 {
-        self.slack() + self.relative * self.estimate.value.abs() + self.options.absolute_tolerance
+        self.slack(f64::INFINITY)
+            + self.relative * self.estimate.value.abs()
+            + self.options.absolute_tolerance
     }
 
-    /// The part of the tolerance that no setting asked for.
-    pub(super) fn slack(&self) -> f64 {
-        SAFETY * self.estimate.error + self.precision.smallest + self.cancellation()
+    /// The part of the tolerance that no setting asked for. Where the differences vanish, a derivative of the given
+    /// `size` is off by no more than that.
+    pub(super) fn slack(&self, size: f64) -> f64 {
+        SAFETY * self.estimate.error + self.precision.smallest + self.cancellation().min(size)
     }
 
     /// The gap allowed between a derivative and the same one from another mode.

@@ -71,7 +71,9 @@ impl Search<'_> {
         let mode = self.outcome.modes[0];
         for output in 0..self.center.len() {
             let judge = self.judge(probe, output);
-            let (expected, slack) = (judge.estimate.value, judge.slack() * probe.input);
+            let claimed = probe.claims.iter().map(|claims| claims[output].abs()).reduce(f64::max);
+            let expected = judge.estimate.value;
+            let slack = judge.slack(claimed.unwrap_or(f64::INFINITY)) * probe.input;
             if judge.doubt().is_some() {
                 continue;
             }
