@@ -214,3 +214,29 @@ fn fields_may_be_nalgebra_matrices() -> Outcome {
     assert_eq!(gradient.point.as_slice(), [5.0, 12.0]);
     Ok(())
 }
+
+#[cfg(feature = "nalgebra-0_35")]
+#[test]
+fn a_matrix_field_may_have_a_generic_size() -> Outcome {
+    #[derive(Differentiable)]
+    struct Square<S: Number, const N: usize> {
+        matrix: nalgebra_0_35::SMatrix<S, N, N>,
+    }
+    let x = Square { matrix: nalgebra_0_35::Matrix2::new(1.0, 2.0, 3.0, 4.0) };
+    assert_eq!(grad(|x| x.matrix[(0, 1)] * x.matrix[(1, 1)], &x)?.to_flat(), [0.0, 4.0, 0.0, 2.0]);
+    Ok(())
+}
+
+#[test]
+fn a_linearization_refuses_a_transposed_field() -> Outcome {
+    #[derive(Differentiable)]
+    struct Weights<S: Number> {
+        matrix: Tensor<S>,
+    }
+    let ones = |shape: [usize; 2]| Weights { matrix: Tensor::<f64>::constant(Array2::<f64>::ones(shape)) };
+    let linear = linearize(|x| Weights { matrix: &x.matrix * 2.0 }, &ones([2, 3]))?;
+    assert_eq!((linear.jvp(&ones([2, 3]))?.sum(), linear.vjp(&[1.0; 6])?.sum()), (12.0, 12.0));
+    assert_eq!(linear.jvp(&ones([3, 2])).unwrap_err().kind(), ErrorKind::Shape);
+    assert_eq!(linear.vjp(&ones([3, 2])).unwrap_err().kind(), ErrorKind::Shape);
+    Ok(())
+}

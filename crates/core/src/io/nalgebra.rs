@@ -38,8 +38,8 @@ macro_rules! axes {
 
 axes!(U0 => Ix2, U1 => Ix1, U2 => Ix2, Dyn => Ix2);
 
-fn shape_of<T, R: Dim, C: Columns, M: RawStorage<T, R, C>>(matrix: &Matrix<T, R, C, M>) -> Shape {
-    Shape::from_slice(&[matrix.nrows(), matrix.ncols()][..C::Axes::NDIM.unwrap_or(2)])
+fn shape_of<T, R: Dim, C: Dim, M: RawStorage<T, R, C>>(matrix: &Matrix<T, R, C, M>) -> Shape {
+    Shape::from_slice(&[matrix.nrows(), matrix.ncols()][..if C::try_to_usize() == Some(1) { 1 } else { 2 }])
 }
 
 fn row_major<T: Number, R: Dim, C: Dim, M: RawStorage<T, R, C>>(
@@ -62,7 +62,7 @@ where
     OMatrix::from_row_iterator_generic(R::from_usize(shape[0]), C::from_usize(columns), entries)
 }
 
-fn lifted<S: Number, R: Dim, C: Columns, M: RawStorage<S, R, C>, L: Lift<S>>(
+fn lifted<S: Number, R: Dim, C: Dim, M: RawStorage<S, R, C>, L: Lift<S>>(
     matrix: &Matrix<S, R, C, M>,
     lift: &mut L,
 ) -> Result<OMatrix<L::Lifted, R, C>, Error>
@@ -76,7 +76,7 @@ where
     Ok(lifted)
 }
 
-impl<S: Number, R: Dim, C: Columns> Fields<S> for OMatrix<S, R, C>
+impl<S: Number, R: Dim, C: Dim> Fields<S> for OMatrix<S, R, C>
 where
     DefaultAllocator: Allocator<R, C>,
 {

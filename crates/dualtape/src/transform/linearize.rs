@@ -61,7 +61,9 @@ impl<S: Number> Linearization<S> {
     /// The Jacobian times a tangent of the input's shape.
     pub fn jvp<V: Input<Number = S> + ?Sized>(&self, tangent: &V) -> Result<ArrayD<S>, Error> {
         let members = tangent.member_shapes();
-        if members.len() > 1 {
+        let are_composite = is_composite(&members, &tangent.input_shape())
+            && is_composite(&self.members[0], self.input_shape());
+        if members.len() > 1 || are_composite {
             check_members("jvp", "input", &members, &self.members[0])?;
         }
         let seed = single_seed("jvp", "input", tangent, self.input_shape())?;
@@ -71,7 +73,9 @@ impl<S: Number> Linearization<S> {
     /// A cotangent of the output's shape times the Jacobian.
     pub fn vjp<W: Input<Number = S> + ?Sized>(&self, cotangent: &W) -> Result<ArrayD<S>, Error> {
         let members = cotangent.member_shapes();
-        if members.len() > 1 && self.members[1].len() > 1 {
+        if is_composite(&members, &cotangent.input_shape())
+            && is_composite(&self.members[1], self.output_shape())
+        {
             check_members("vjp", "output", &members, &self.members[1])?;
         }
         let seed = single_seed("vjp", "output", cotangent, self.output_shape())?;
@@ -94,6 +98,11 @@ impl<S: Number> Linearization<S> {
     pub fn jacobian(&self) -> Result<ArrayD<S>, Error> {
         dense("jacobian", &self.recording, &self.input_shape, Mode::Cheaper)
     }
+}
+
+/// Whether the flat `shape` of a value hides the shapes of its `members`.
+fn is_composite(members: &[Shape], shape: &[usize]) -> bool {
+    !matches!(members, [only] if only[..] == *shape)
 }
 
 fn single_seed<V: Input + ?Sized>(
