@@ -53,6 +53,8 @@ fn deficient_matrices_have_factors_and_no_derivative() -> Outcome {
     {
         assert_refused(outcome, ErrorKind::Numerical, "not finite");
     }
+    let wide = Tensor::<f64>::constant(array![[1.0, f64::NAN]]);
+    assert_refused(wide.qr().map(|(q, _)| q), ErrorKind::Numerical, "not finite");
     assert_refused((-identity(2)).symmetric_sqrt(), ErrorKind::Numerical, "not positive semidefinite");
     assert_refused(identity(2).lstsq(array![1.0]), ErrorKind::Shape, "[2, 2]");
     Ok(())
@@ -69,6 +71,51 @@ fn least_squares_solves_the_normal_equations_and_is_right_at_ties() -> Outcome {
     let g =
         grad(|a| Ok(a.lstsq(array![1.0, 2.0, 3.0])?.sum()), &array![[1.0_f64, 0.0], [0.0, 1.0], [0.0, 0.0]])?;
     assert_close(&g, &[-1.0, -2.0, -1.0, -2.0, 3.0, 3.0], 1e-14);
+    Ok(())
+}
+
+#[test]
+fn a_column_that_is_the_difference_of_longer_ones_is_dependent() {
+    let draws = random(&[30, 2], 9);
+    let times = Array2::from_shape_fn((30, 3), |(i, j)| {
+        let (start, duration) = (1.7e9 + 1e6 * draws[[i, 0]], 100.0 + 50.0 * draws[[i, 1]]);
+        [start, start + duration, duration][j]
+    });
+    let fit = Tensor::<f64>::constant(times).lstsq(Tensor::<f64>::constant(random(&[30], 10)));
+    assert_refused(fit, ErrorKind::Numerical, "deficient rank");
+}
+
+#[test]
+fn heavy_rows_and_huge_entries_cost_no_digits() -> Outcome {
+    // Each system has the exact solution (1, 2, 3), wherever its heavy row stands.
+    for (heavy, place) in [[1.0, 1.0, 1.0], [0.0, 3.0, 1.0]].into_iter().flat_map(|row| [(row, 0), (row, 4)])
+    {
+        let mut a =
+            array![[1.0, 0.0, 2.0], [3.0, 1.0, 0.0], [0.0, 2.0, 1.0], [1.0, -1.0, 4.0], [2.0, 5.0, 1.0]];
+        a.row_mut(place).assign(&(ndarray::arr1(&heavy) * 1e12));
+        let sides = a.dot(&array![1.0, 2.0, 3.0]);
+        assert_close(&Tensor::<f64>::constant(a).lstsq(sides)?.value(), &[1.0, 2.0, 3.0], 1e-14);
+    }
+    let (q, r) = Tensor::<f64>::constant(array![[9e307], [1.2e308]]).qr()?;
+    assert_close(&[q.at(&[0, 0]), q.at(&[1, 0]), r.item()], &[0.6, 0.8, 1.5e308], 1e-15);
+    Ok(())
+}
+
+#[test]
+fn a_slow_rate_survives_beside_a_fast_one() -> Outcome {
+    // A chain of two decays, at the rates k and `fast`, in a stack with a matrix that needs no squaring.
+    for fast in [1e4, 1e10, 1e20] {
+        let chain = |k: Dual| {
+            let slow = Tensor::<Dual>::constant(array![[[-1.0, 0.0], [1.0, 0.0]], [[0.0, 1.0], [0.0, 0.0]]]);
+            (slow * k + array![[[0.0, 0.0], [0.0, -fast]], [[0.0, 0.0], [0.0, 0.0]]]).expm()
+        };
+        for k in [1.0_f64, 30.0] {
+            let ((value, slope), left) = (value_and_derivative(chain, k)?, (-k).exp());
+            let shares = [value[[0, 0, 0]], value[[0, 1, 0]] * (fast - k) / k, -slope[[0, 0, 0]]];
+            assert_close(&shares.map(|share| share / left), &[1.0; 3], 1e-13);
+            assert_close(value.iter().skip(3), &[0.0, 1.0, k, 0.0, 1.0], 1e-15);
+        }
+    }
     Ok(())
 }
 

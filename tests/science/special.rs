@@ -128,3 +128,16 @@ fn large_shapes_converge() {
     assert_close([&(a + 0.999_999).gamma_q(a)], &[(a + 1.000_001).gamma_q(a)], 1e-9);
     assert_close([&0.5.beta_inc(a, a)], &[0.5], 1e-7);
 }
+
+#[test]
+fn no_factor_leaves_the_range_before_the_result() -> Outcome {
+    // B(1, b) = 1 / b.
+    assert_close([&(grad(|b| b.ln_beta(1.0), &1e200_f64)? * 1e200)], &[-1.0], 1e-14);
+    assert_close([&f64::from(grad(|b| b.ln_beta(1.0), &1e30_f32)? * 1e30)], &[-1.0], 1e-6);
+    // At so large a b, this is the chance of 9 or more Poisson events of mean x (b + 4), to 1e-8.
+    let mean = 1.00004_f64;
+    let terms = (9..30).map(|k| (1..=k).map(|j| mean / f64::from(j)).product::<f64>());
+    let want = terms.sum::<f64>() * (-mean).exp();
+    assert_close([&(f64::from(1e-5_f32.beta_inc(9.0, 1e5)) / want)], &[1.0], 1e-4);
+    Ok(())
+}

@@ -49,7 +49,11 @@ fn backwards<S: Number>(terms: f64) -> impl Iterator<Item = S> {
 /// `x` to the power `a`, times e^`exponent`, where `ln_x` is the logarithm of `x`.
 fn scaled_power<S: Number>(x: S, ln_x: S, a: S, exponent: S) -> S {
     // `powf` has the right slopes at and near 0, and the logarithm cannot leave the range too early.
-    let small = || x.powf(a) * exponent.exp();
+    let small = || {
+        // A constant moves from one factor to the other, which keeps both in range.
+        let shift = (exponent.max(S::zero()) / a.max(S::one())).stop_gradient();
+        (x * shift.exp()).powf(a) * (exponent - a * shift).exp()
+    };
     let is_small = x.less(k::<S>(0.5)) * a.less(k::<S>(STIRLING_START));
     split(is_small, k(0.5), || (a * ln_x + exponent).exp(), small)
 }

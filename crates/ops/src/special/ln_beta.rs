@@ -2,7 +2,7 @@
 
 use dualtape_core::{Number, select};
 
-use super::within_domain;
+use super::{split, within_domain};
 
 /// From here on, [`stirling_remainder`] is exact to rounding.
 pub const STIRLING_START: f64 = 10.0;
@@ -41,6 +41,10 @@ fn ln_rising<S: Number>(a: S, b: S) -> S {
         excess + ratio * (excess + S::one())
     });
     let z = a + S::from_f64(STIRLING_START);
-    let leading = (z - S::from_f64(0.5)) * (b / z).ln_1p() - b + b * (z + b).ln();
+    let (ratio, half) = (b / z, S::from_f64(0.5));
+    // The slope of a tiny ratio underflows before z can scale it back, so there the first term of a series stands in.
+    let by_series = || -ratio * (b + S::one()) * half;
+    let leading =
+        split(ratio, S::from_f64(1e-16), by_series, || (z - half) * ratio.ln_1p() - b) + b * (z + b).ln();
     leading + (stirling_remainder(z + b) - stirling_remainder(z)) - excess.ln_1p()
 }

@@ -1,15 +1,17 @@
 //! The conditions under which factors have derivatives.
 
+use dualtape_core::dot;
 use faer::MatRef;
 
 use super::singular_kernel::resolution;
-use super::size;
+use super::{NOT_FINITE, size};
 use crate::linalg::stack::{Stack, stacked, unfit};
 use crate::rules::*;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Demand {
-    /// Of the triangle R: no column lies within rounding of those before it.
+    Finite,
+    /// Of the triangle R: no rounding of its columns makes them dependent.
     FullRank,
     /// Of a row of singular values: rounding tells them from each other and from zero.
     Distinct,
@@ -29,12 +31,8 @@ impl Checked {
         let (entry, n) = (|i: usize, j: usize| -> f64 { factor[(i, j)].into() }, factor.ncols());
         let length = self.size[0].max(self.size[1]);
         match self.demand {
-            Demand::FullRank => {
-                let noise = (16.0 * length as f64 * f64::EPSILON).max(4.0 * F::EPSILON.into());
-                let share =
-                    |j: usize| (0..j).map(|i| (entry(i, j) / entry(j, j) * noise).powi(2)).sum::<f64>();
-                (0..n).all(|j| entry(j, j) > 0.0 && share(j) < 1.0)
-            }
+            Demand::Finite => (0..factor.nrows()).all(|i| (0..n).all(|j| f64::is_finite(entry(i, j)))),
+            Demand::FullRank => has_full_rank(factor, length),
             Demand::Distinct => (0..n).all(|j| {
                 let next = if j + 1 < n { entry(0, j + 1) } else { 0.0 };
                 entry(0, j) - next > 2.0 * resolution::<F>(length) * entry(0, 0)
@@ -49,6 +47,7 @@ impl Checked {
             return Ok(inputs[0].clone());
         };
         let cause = match self.demand {
+            Demand::Finite => NOT_FINITE,
             Demand::FullRank => "has a deficient rank, to within rounding",
             Demand::Distinct => {
                 "has a singular value that is repeated or zero, so its factors have no derivative"
@@ -56,6 +55,34 @@ impl Checked {
         };
         Err(unfit(self.operation, &stacked(&shape[..shape.len() - 2], self.size), index, cause))
     }
+}
+
+/// Tests the triangle R with each column scaled to length 1, so that their units do not matter.
+fn has_full_rank<F: Float>(r: MatRef<F>, length: usize) -> bool {
+    let (entry, n) = (|i: usize, j: usize| -> f64 { r[(i, j)].into() }, r.ncols());
+    let noise = (16.0 * length as f64 * f64::EPSILON).max(4.0 * F::EPSILON.into());
+    let (mut column, mut scales, mut y) = (vec![0.0; n], Vec::with_capacity(n), Vec::with_capacity(n));
+    // A column that is the difference of far longer ones has a healthy diagonal. Solving Rᵀ y = ±1 with the signs
+    // that make y grow, and then R z = y, finds it: ‖y‖ / ‖z‖ bounds the least singular value from above.
+    for j in 0..n {
+        let coarse = f64::max(entry(j, j), f64::MIN_POSITIVE).recip();
+        column[..=j].iter_mut().enumerate().for_each(|(i, to)| *to = entry(i, j) * coarse);
+        let norm = dot::<f64, f64>(&column[..=j], &column[..=j]).sqrt();
+        let stands_clear = column[j] > noise * norm;
+        if !stands_clear {
+            return false;
+        }
+        let known = dot::<f64, f64>(&column[..j], &y);
+        y.push(-(known + norm.copysign(known)) / column[j]);
+        scales.push((coarse, norm));
+    }
+    let (before, mut after) = (dot::<f64, f64>(&y, &y), 0.0);
+    for (j, &(coarse, norm)) in scales.iter().enumerate().rev() {
+        let share = y[j] / (entry(j, j) * coarse);
+        y[..j].iter_mut().enumerate().for_each(|(i, rest)| *rest -= entry(i, j) * coarse * share);
+        after += (share * norm).powi(2);
+    }
+    n == 0 || after * resolution::<F>(length).powi(2) < before
 }
 
 impl<F: Float> Primitive<F> for Checked {

@@ -66,6 +66,7 @@ fn size(shape: &[usize]) -> [usize; 2] {
 /// Why a kernel failed: the end of a sentence about the matrix.
 type Failure = &'static str;
 
+const NOT_FINITE: Failure = "has an entry that is not finite";
 const TOO_LARGE: Failure = "needs more memory than there is";
 
 /// A column-major matrix of 64 bits. Both widths are factored in it, since faer's QR drops a column that is
@@ -91,7 +92,7 @@ impl Wide {
             }
         }
         let is_finite = wide.entries.iter().fold(true, |all, entry| all & f64::is_finite(*entry));
-        if is_finite { Ok(wide) } else { Err("has an entry that is not finite") }
+        if is_finite { Ok(wide) } else { Err(NOT_FINITE) }
     }
 
     #[inline]
@@ -107,6 +108,10 @@ impl Wide {
     #[inline]
     fn view_mut(&mut self) -> MatMut<'_, f64> {
         MatMut::from_column_major_slice_mut(&mut self.entries, self.size[0], self.size[1])
+    }
+
+    fn swap_rows(&mut self, i: usize, other: usize) {
+        self.entries.chunks_exact_mut(self.size[0]).for_each(|column| column.swap(i, other));
     }
 
     /// Writes it row by row, with each column times its sign.

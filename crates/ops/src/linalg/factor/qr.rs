@@ -18,7 +18,8 @@ pub fn qr<S: Number>(matrices: &Tensor<S>) -> Result<(Tensor<S>, Tensor<S>), Err
     // The leading square decides Q.
     let columns = |range| Slice::along(matrices.ndim(), matrices.ndim() - 1, range).apply([matrices.clone()]);
     let (q, square) = unpacked(&op.apply([columns(0..m)?])?);
-    let rest = MatMul::new().apply([transposed(q.clone())?, columns(m..n)?])?;
+    let rest = Checked { operation: "qr", demand: Demand::Finite, size: [m, n] }.apply([columns(m..n)?])?;
+    let rest = MatMul::new().apply([transposed(q.clone())?, rest])?;
     Ok((q, Concatenate::new(-1).apply([square, rest])?))
 }
 

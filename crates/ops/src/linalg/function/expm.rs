@@ -4,7 +4,7 @@ use dualtape_core::builtin::Broadcast;
 use dualtape_core::select;
 use faer::MatRef;
 
-use crate::linalg::algebra::banded;
+use crate::linalg::algebra::{banded, expanded, transposed};
 use crate::linalg::stack::{Stack, from_blocks, split_square, stacked, unfit};
 use crate::primitives::Slice;
 use crate::rules::*;
@@ -14,27 +14,43 @@ const NAME: &str = "expm";
 const DEGREE: usize = 13;
 /// Up to this norm, the approximant and its derivative are exact to the rounding of 64 bits.
 const REACH: f64 = 4.25;
+/// Each squaring doubles the error of an entry near 1. Beyond this many, such entries are carried without the 1.
+const PLAIN_SQUARINGS: f64 = 8.0;
 
 pub fn expm<S: Number>(matrices: &Tensor<S>) -> Result<Tensor<S>, Error> {
     // Compiled code guards these counts, and no entry of the matrices.
     let counts = Squarings.apply([matrices.clone()])?.values();
-    let mut power = approximant(matrices * Tensor::<S>::constant((-&counts).exp2()))?;
+    let identity = banded::<S>(matrices.shape()[matrices.ndim() - 1], [0.0, 1.0, 0.0])?;
+    let (even, odd) = approximant(matrices * Tensor::<S>::constant((-&counts).exp2()), identity.clone())?;
     let (least, most) = counts.view().iter().fold((f64::MAX, 0.0), |(least, most), &count| {
         (f64::min(least, count.into()), f64::max(most, count.into()))
     });
-    for done in (0..most as u32).map(f64::from) {
-        let square = power.matmul(&power);
-        let is_due = || Tensor::<S>::constant(counts.greater(S::Float::from_f64(done)));
-        power = if done < least { square } else { select(is_due(), square, power) };
+    let advanced = |done: u32, square: Tensor<S>, power: Tensor<S>| {
+        let is_due = || Tensor::<S>::constant(counts.greater(S::Float::from_f64(done.into())));
+        if f64::from(done) < least { square } else { select(is_due(), square, power) }
+    };
+    if most <= PLAIN_SQUARINGS {
+        let power = (&even - &odd).solve(even + odd)?;
+        return Ok((0..most as u32).fold(power, |power, done| advanced(done, power.matmul(&power), power)));
     }
-    Ok(power)
+
+    // The power is D + F, where D is diagonal and holds 0 or 1. Its square is D + (D F + F D + F²).
+    let (mut ones, mut excess) = (identity.clone(), (even - &odd).solve(&odd + &odd)?);
+    for done in 0..most as u32 {
+        let kept = (&ones + &excess).greater(S::Float::from_f64(0.5)) * &identity;
+        (excess, ones) = (excess + (ones - &kept), kept);
+        let diagonal = expanded(ones.sum_axis(-1), &[matrices.ndim() - 1])?;
+        let square = (transposed(diagonal.clone())? + diagonal) * &excess + excess.matmul(&excess);
+        excess = advanced(done, square, excess);
+    }
+    Ok(ones + excess)
 }
 
-/// (V − U)⁻¹ (V + U), where V has the even terms of the numerator and U the odd ones.
-fn approximant<S: Number>(a: Tensor<S>) -> Result<Tensor<S>, Error> {
+/// The even terms V and the odd terms U of the approximant (V − U)⁻¹ (V + U).
+fn approximant<S: Number>(a: Tensor<S>, identity: Tensor<S>) -> Result<(Tensor<S>, Tensor<S>), Error> {
     let mut b = [1.0; DEGREE + 1];
     (0..DEGREE).for_each(|k| b[k + 1] = b[k] * (DEGREE - k) as f64 / ((2 * DEGREE - k) * (k + 1)) as f64);
-    let identity = Broadcast::to(a.shape(), banded(a.shape()[a.ndim() - 1], [0.0, 1.0, 0.0])?)?;
+    let identity = Broadcast::to(a.shape(), identity)?;
     let second = a.matmul(&a);
     let fourth = second.matmul(&second);
     let sixth = fourth.matmul(&second);
@@ -49,8 +65,7 @@ fn approximant<S: Number>(a: Tensor<S>) -> Result<Tensor<S>, Error> {
     let powers = Tensor::stack(0, &[&identity, &second, &fourth, &sixth]);
     let sums = weights.matmul(Reshape::to(&[4, a.len()], powers)?);
     let sum = |row: usize| Reshape::to(a.shape(), Slice::along(2, 0, row).apply([sums.clone()])?);
-    let (even, odd) = (sixth.matmul(sum(1)?) + sum(0)?, a.matmul(sixth.matmul(sum(3)?) + sum(2)?));
-    (&even - &odd).solve(even + odd)
+    Ok((sixth.matmul(sum(1)?) + sum(0)?, a.matmul(sixth.matmul(sum(3)?) + sum(2)?)))
 }
 
 /// Maps each matrix to the number of halvings that bring it within [`REACH`], as a matrix of one entry.
