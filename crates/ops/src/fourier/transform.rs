@@ -216,7 +216,7 @@ fn strided<A, B>(
     visit: impl Fn(A, B),
 ) {
     if step == 1 {
-        dense.zip(spaced).for_each(|(a, b)| visit(a, b));
+        vectorised!(dense.zip(spaced).for_each(|(a, b)| visit(a, b)));
     } else {
         dense.zip(spaced.step_by(step)).for_each(|(a, b)| visit(a, b));
     }
