@@ -58,12 +58,17 @@ fn peak_bytes() -> u64 {
 
 /// Runs `check` on each case in a process of its own, which has so much address space and a minute.
 fn in_capped_processes(test: &str, cases: &[Case], kilobytes: u32, check: fn(fn() -> Option<Error>)) {
+    in_processes(test, cases, &format!("ulimit -v {kilobytes}"), check);
+}
+
+/// The same, under the `limits` that a shell command sets.
+fn in_processes(test: &str, cases: &[Case], limits: &str, check: fn(fn() -> Option<Error>)) {
     if let Ok(name) = env::var(CASE) {
         return check(cases.iter().find(|case| case.0 == name).expect("the case exists").1);
     }
     for (name, _) in cases {
         let output = Command::new("sh")
-            .args(["-c", &format!("ulimit -v {kilobytes} && ulimit -t 60 && exec \"$0\" --exact \"$1\"")])
+            .args(["-c", &format!("{limits} && ulimit -t 60 && exec \"$0\" --exact \"$1\"")])
             .arg(env::current_exe().expect("the test has a path"))
             .arg(test)
             .env(CASE, name)
@@ -99,6 +104,17 @@ fn a_cap_below_the_budget_is_an_error() {
         assert!(memory_budget() > 1 << 30);
         assert_limit(case(), "could not be allocated");
     });
+}
+
+/// glibc maps each block by itself when a thread's heap cannot grow, which by default depends on addresses.
+#[test]
+#[cfg(target_env = "gnu")]
+fn a_cap_is_an_error_when_each_block_takes_a_page() {
+    let test = "a_cap_is_an_error_when_each_block_takes_a_page";
+    for kilobytes in [80_000, 120_000] {
+        let limits = format!("export MALLOC_MMAP_THRESHOLD_=0 && ulimit -v {kilobytes}");
+        in_processes(test, &CASES, &limits, |case| assert_limit(case(), "could not be allocated"));
+    }
 }
 
 #[cfg(feature = "compile")]

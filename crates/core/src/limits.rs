@@ -98,16 +98,20 @@ pub(crate) fn out_of_memory(operation: &str, bytes: usize) -> Error {
     Error::new(ErrorKind::Limit, operation, format!("{bytes} bytes could not be allocated"))
 }
 
-/// How much a structure of many small allocations may grow between two calls of [`check_headroom`].
+/// How many bytes a structure may gain between two calls of [`check_headroom`].
 pub const HEADROOM_STEP: usize = 4 << 20;
 
-/// Fails unless the allocator has room well beyond the next [`HEADROOM_STEP`].
+/// How many rules and tensors it may gain between two calls, however small they are.
+///
+/// Each takes up to a few blocks, and glibc spends a page on every block once it is short of address space.
+pub(crate) const HEADROOM_OBJECTS: usize = 4096;
+
+/// Fails unless the allocator has room well beyond the next step, in bytes or in objects.
 ///
 /// A `Box` or an `Arc` aborts the process when memory runs out. Asking first for a large block, which is never
 /// touched, makes that an error instead.
 #[cold]
 pub fn check_headroom(operation: &str) -> Result<(), Error> {
-    // An allocator that is short of address space can spend a page on each small block.
     let bytes = 16 * HEADROOM_STEP;
     let mut block = Vec::<u8>::new();
     block.try_reserve_exact(bytes).map_err(|_| out_of_memory(operation, bytes))?;

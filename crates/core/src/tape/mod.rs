@@ -116,6 +116,8 @@ pub struct Tape<S: Number> {
     held_buffers: HashSet<usize>,
     /// What `held` was when it last made sure that small allocations will succeed.
     checked: usize,
+    /// The rules and tensors that it has gained since then.
+    unchecked_objects: usize,
     /// Why the tape stopped recording, in case the closure swallowed the error.
     failure: Option<String>,
 }
@@ -213,13 +215,20 @@ impl<S: Number> Tape<S> {
     /// Numbers a new tensor.
     #[inline]
     fn push_shape(&mut self, shape: &[usize]) -> Result<u32, Error> {
-        if self.held - self.checked > limits::HEADROOM_STEP {
-            self.checked = self.held;
+        self.unchecked_objects += 1;
+        if self.held - self.checked > limits::HEADROOM_STEP
+            || self.unchecked_objects > limits::HEADROOM_OBJECTS
+        {
+            (self.checked, self.unchecked_objects) = (self.held, 0);
             limits::check_headroom("tape").map_err(|error| self.fail(error))?;
         }
         let copy = self.shapes.push_mut(Shape::new());
         overwrite(copy, shape);
         self.held = self.held.saturating_add(spilled_bytes(copy));
+        if copy.spilled() {
+            // With so many axes, each copy of the shape or the strides is a block of its own.
+            self.unchecked_objects += 8;
+        }
         Ok((self.shapes.len() - 1) as u32)
     }
 
@@ -246,6 +255,7 @@ impl<S: Number> Tape<S> {
     fn hold(&mut self, rule: &Rule<S>) -> Result<(), Error> {
         let mut more = rule.bytes();
         for tensor in rule.point().kept() {
+            self.unchecked_objects += 1;
             let (address, bytes) = S::buffer_of(tensor.storage());
             more = more.saturating_add(unshared_bytes(&mut self.held_buffers, address, bytes)?);
         }
@@ -321,7 +331,7 @@ impl<S: Number> Reusable for Tape<S> {
             self.entries.clear();
             self.shapes.clear();
             self.held_buffers = HashSet::new();
-            (self.held, self.checked) = (0, 0);
+            (self.held, self.checked, self.unchecked_objects) = (0, 0, 0);
         }
         bytes_of(&self.nodes)
             + bytes_of(&self.terms)
