@@ -18,8 +18,10 @@ pub mod math;
 mod number;
 #[doc(hidden)]
 pub mod observe;
+mod pages;
 mod precompiled;
 mod primitive;
+mod rare;
 #[doc(hidden)]
 pub mod singular;
 #[doc(hidden)]

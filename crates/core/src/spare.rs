@@ -6,6 +6,8 @@ use std::ops::{Deref, DerefMut};
 
 use smallvec::{Array, SmallVec};
 
+use crate::pages;
+
 /// What one thread may keep, over all types.
 const KEPT_BYTES: usize = 256 << 20;
 const KEPT_ITEMS: usize = 16;
@@ -68,6 +70,7 @@ impl<T: Reusable> Drop for Spare<T> {
 
 fn keep(item: Box<dyn Any>, bytes: usize) {
     if bytes > KEPT_BYTES {
+        pages::note_freed_workspace();
         return;
     }
     // A thread that is shutting down has no store, and the item is simply freed.

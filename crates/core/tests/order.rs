@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// Each layer's modules, and the names that the crate's root gives them.
 const LAYERS: [&str; 8] = [
-    "error limits observe precompiled spare tag Error ErrorKind",
+    "error limits observe pages precompiled rare rarely_called spare tag Error ErrorKind",
     "math",
     "table",
     "number Float Number RealScalar Scalar",

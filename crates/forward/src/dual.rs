@@ -7,9 +7,11 @@ use dualtape_core::kernels::is_regular;
 use dualtape_core::plumbing::{Level, Operands};
 use dualtape_core::singular::scalar::{drift_of, sided_binary, sided_unary};
 use dualtape_core::singular::{Note, Role, direction};
-use dualtape_core::table::{Binary, BinaryOp, Bulk, Formula, Function, Inner, Slope, StrongMul, UnaryOp};
+use dualtape_core::table::{
+    Binary, BinaryOp, Bulk, Formula, Function, Inner, Mul, Slope, StrongMul, UnaryOp,
+};
 use dualtape_core::tag::Mark;
-use dualtape_core::{Error, Number, Primitive, Tensor};
+use dualtape_core::{Error, Number, Primitive, Tensor, rarely_called};
 
 use crate::tensor::DualTensor;
 use crate::{lanes, singular};
@@ -57,6 +59,39 @@ impl<S: Number, const N: usize> Dual<S, N> {
     #[inline(always)]
     pub fn tangents(&self) -> &[S; N] {
         &self.tangents
+    }
+
+    /// The sum or the difference, for one lane of plain floats. Adding a constant's zero costs less than a test.
+    #[inline(always)]
+    fn lane_sum<Op: BinaryOp>(self, op: Op, other: Self) -> Self {
+        let tangents = [op.of(self.tangents[0], other.tangents[0]); N];
+        Self { tangents, value: op.of(self.value, other.value), tag: self.tag | other.tag }
+    }
+
+    /// Either product likewise. The plain rule holds unless a zero meets an infinity, or another zero.
+    #[inline(always)]
+    fn lane_product(self, op: Binary, other: Self) -> Self {
+        let mut value = self.value * other.value;
+        let mut tangent = other.value * self.tangents[0] + self.value * other.tangents[0];
+        let mut tag = self.tag | other.tag;
+        let is_plain = !(value.to_float().is_nan() | tangent.to_float().is_nan())
+            && (op != Binary::Mul || !singular::is_zero(self.value) || !singular::is_zero(other.value));
+        if !is_plain {
+            let [a, b] = [self.tangents[0], other.tangents[0]];
+            (value, tangent, tag) =
+                Self::careful_product(op, self.value, a, self.tag, other.value, b, other.tag);
+        }
+        Self { tangents: [tangent; N], value, tag }
+    }
+
+    rarely_called! {
+        /// Takes and gives duals in pieces, so that the fast path need not lay them out in memory.
+        fn careful_product(op: Binary, a: S, a_tangent: S, a_tag: u64, b: S, b_tangent: S, b_tag: u64) -> (S, S, u64) {
+            let a = Self { tangents: [a_tangent; N], value: a, tag: a_tag };
+            let b = Self { tangents: [b_tangent; N], value: b, tag: b_tag };
+            let product = if op == Binary::Mul { a.binary(Mul, b) } else { a.binary(StrongMul, b) };
+            (product.value, product.tangents[0], product.tag)
+        }
     }
 
     /// A function of one argument, which shares the derivative at a kink.
@@ -149,27 +184,27 @@ impl<S: Number, const N: usize> Dual<S, N> {
         Self { tangents, value, tag: self.tag | other.tag }
     }
 
-    /// The tangents and the tag of a function with a slope that may be zero or infinite.
-    #[cold]
-    #[inline(never)]
-    fn at_singular_point(function: Function, slopes: &[Option<S>; 2], operands: &[Self; 2]) -> Self {
-        let is_level = slopes.map(|slope| slope.is_some_and(singular::is_zero));
-        let mut result = Self { tag: operands[0].tag | operands[1].tag, ..Self::lift(S::zero()) };
-        if !is_seeded(result.tag) {
-            return result;
-        }
-        result.tag |= singular::marks(function, slopes.map(|slope| slope.map(S::unguarded_float)));
-        for (lane, sum) in result.tangents.iter_mut().enumerate() {
-            let tangents = [operands[0].tangents[lane], operands[1].tangents[lane]];
-            let losses = function
-                .losses(is_level, [0, 1].map(|side| singular::is_steep(operands[side].tag, tangents[side])));
-            for (side, slope) in slopes.iter().enumerate().filter_map(|(side, slope)| Some((side, (*slope)?)))
-            {
-                let slope = if losses[side] { S::literal(f64::NAN) } else { slope };
-                *sum = (Inner(*sum) + StrongMul.of(Inner(slope), Inner(tangents[side]))).0;
+    rarely_called! {
+        /// The tangents and the tag of a function with a slope that may be zero or infinite.
+        fn at_singular_point(function: Function, slopes: &[Option<S>; 2], operands: &[Self; 2]) -> Self {
+            let is_level = slopes.map(|slope| slope.is_some_and(singular::is_zero));
+            let mut result = Self { tag: operands[0].tag | operands[1].tag, ..Self::lift(S::zero()) };
+            if !is_seeded(result.tag) {
+                return result;
             }
+            result.tag |= singular::marks(function, slopes.map(|slope| slope.map(S::unguarded_float)));
+            for (lane, sum) in result.tangents.iter_mut().enumerate() {
+                let tangents = [operands[0].tangents[lane], operands[1].tangents[lane]];
+                let losses = function
+                    .losses(is_level, [0, 1].map(|side| singular::is_steep(operands[side].tag, tangents[side])));
+                for (side, slope) in slopes.iter().enumerate().filter_map(|(side, slope)| Some((side, (*slope)?)))
+                {
+                    let slope = if losses[side] { S::literal(f64::NAN) } else { slope };
+                    *sum = (Inner(*sum) + StrongMul.of(Inner(slope), Inner(tangents[side]))).0;
+                }
+            }
+            result
         }
-        result
     }
 }
 
@@ -194,6 +229,13 @@ impl<S: Number, const N: usize> Formula for Dual<S, N> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn apply_binary<Op: BinaryOp>(self, op: Op, other: Self) -> Self {
+        if const { S::PLAIN && N == 1 } {
+            match op.id() {
+                Binary::Add | Binary::Sub => return self.lane_sum(op, other),
+                Binary::Mul | Binary::StrongMul => return self.lane_product(op.id(), other),
+                _ => {}
+            }
+        }
         sided_binary(op, [self, other], self.binary(op, other))
     }
 }

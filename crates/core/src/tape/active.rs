@@ -10,10 +10,13 @@ use std::ptr;
 
 use super::{Handle, Node, Tape};
 use crate::error::OrRaise;
-use crate::{Error, Number};
+use crate::{Error, Number, rarely_called};
 
 /// How many reverse transforms can nest.
 const DEPTH: usize = 8;
+
+/// The first slots each belong to one type of weight: `f32`, `f64`, and the dual of `hvp`.
+const OWN_SLOTS: usize = 3;
 
 struct Slot {
     tag: Cell<u32>,
@@ -28,7 +31,7 @@ struct Slot {
 }
 
 thread_local! {
-    static SLOTS: [Slot; 2 + DEPTH] = const {
+    static SLOTS: [Slot; OWN_SLOTS + DEPTH] = const {
         [const {
             Slot {
                 tag: Cell::new(0),
@@ -38,17 +41,29 @@ thread_local! {
                 tape: Cell::new(ptr::null_mut()),
                 weights: Cell::new(None),
             }
-        }; 2 + DEPTH]
+        }; OWN_SLOTS + DEPTH]
     };
 }
 
-/// The slot for weights of type `S`. Each plain float has its own, and so needs no check of the type.
+/// The index of the slot for weights of type `S`.
+const fn slot_index<S: Number>() -> usize {
+    assert!(S::TAPES < DEPTH, "reverse transforms nest at most 8 deep");
+    if S::PLAIN {
+        return size_of::<S>() / 8;
+    }
+    // Only a dual with one lane of `f64` is of first order without a tape, and has three such words.
+    let is_dual = S::FIRST_ORDER && S::TAPES == 0 && size_of::<S::Float>() == 8 && size_of::<S>() == 24;
+    if is_dual { 2 } else { OWN_SLOTS + S::TAPES }
+}
+
+/// Whether other types use the slot of `S`, which must then say whose tape it holds.
+const fn shares_slot<S: Number>() -> bool {
+    slot_index::<S>() >= OWN_SLOTS
+}
+
 #[inline(always)]
 fn slot<'a, S: Number>() -> &'a Slot {
-    let index = const {
-        assert!(S::TAPES < DEPTH, "reverse transforms nest at most 8 deep");
-        if S::PLAIN { size_of::<S>() / 8 } else { 2 + S::TAPES }
-    };
+    let index = const { slot_index::<S>() };
     // SAFETY: the slots have no destructor, so they last as long as the thread, which `&Slot` cannot leave.
     unsafe { &(*SLOTS.with(ptr::from_ref))[index] }
 }
@@ -59,7 +74,8 @@ impl Slot {
     fn accepts<S: Number>(&self, tags: u32) -> bool {
         // Callers pass the tags of variables, which are never zero as an empty slot's is.
         debug_assert!(tags != 0);
-        self.tag.get() == tags && (S::PLAIN || self.weights.get() == Some(TypeId::of::<S>()))
+        self.tag.get() == tags
+            && (const { !shares_slot::<S>() } || self.weights.get() == Some(TypeId::of::<S>()))
     }
 
     #[inline]
@@ -102,7 +118,7 @@ pub(crate) fn activate<S: Number, R>(tape: &mut Tape<S>, tag: u32, body: impl Fn
             slot.limit.set(outer.limit.get());
             slot.nodes.set(outer.nodes.get());
             slot.tape.set(outer.tape.get());
-            if !S::PLAIN {
+            if shares_slot::<S>() {
                 slot.weights.set(outer.weights.get());
             }
         }
@@ -115,7 +131,11 @@ pub(crate) fn activate<S: Number, R>(tape: &mut Tape<S>, tag: u32, body: impl Fn
         limit: slot.limit.clone(),
         nodes: slot.nodes.clone(),
         tape: slot.tape.clone(),
-        weights: Cell::new(if S::PLAIN { None } else { slot.weights.replace(Some(TypeId::of::<S>())) }),
+        weights: Cell::new(if shares_slot::<S>() {
+            slot.weights.replace(Some(TypeId::of::<S>()))
+        } else {
+            None
+        }),
     };
     slot.point_at(tape, tag);
     slot.tape.set(ptr::from_mut(tape).cast());
@@ -150,17 +170,17 @@ pub(crate) fn push<S: Number>(weights: [S; 2], operands: [Handle; 2]) -> Handle 
     }
 }
 
-/// Takes the node in pieces, so that the fast path need not lay it out in memory.
-#[cold]
-#[inline(never)]
-fn push_after_growing<S: Number>(left: S, right: S, first: Handle, second: Handle) -> Handle {
-    let tags = first.tag() | second.tag();
-    let pushed = with_tape(tags, |tape: &mut Tape<S>| {
-        tape.reserve(1, 0)?;
-        tape.nodes.push(Node { weights: [left, right], operands: [first.0 as u32, second.0 as u32] });
-        Ok((tape.scalar_count() - 1) as u32)
-    });
-    Handle::recorded(tags, pushed.or_raise())
+rarely_called! {
+    /// Takes the node in pieces, so that the fast path need not lay it out in memory.
+    fn push_after_growing<S: Number>(left: S, right: S, first: Handle, second: Handle) -> Handle {
+        let tags = first.tag() | second.tag();
+        let pushed = with_tape(tags, |tape: &mut Tape<S>| {
+            tape.reserve(1, 0)?;
+            tape.nodes.push(Node { weights: [left, right], operands: [first.0 as u32, second.0 as u32] });
+            Ok((tape.scalar_count() - 1) as u32)
+        });
+        Handle::recorded(tags, pushed.or_raise())
+    }
 }
 
 /// Runs `record` on the active tape; `None` if variables whose tags OR to `tags` are foreign to it.

@@ -11,6 +11,7 @@ mod pairs;
 mod probe;
 mod reach;
 mod recording;
+mod rows;
 mod rule;
 mod slots;
 mod stack;
@@ -29,7 +30,7 @@ pub use self::slots::{DEAD, SlotAllocator};
 pub use self::stack::{Seeds, Stack};
 use crate::spare::{Reusable, bytes_of, spilled_bytes};
 use crate::tensor::{HEADER_BYTES, overwrite};
-use crate::{Error, ErrorKind, Number, Shape, limits};
+use crate::{Error, ErrorKind, Number, Shape, limits, pages};
 
 /// In place of a node's first operand: the node is the sum that its second operand numbers.
 pub const SUM: u32 = u32::MAX;
@@ -321,6 +322,7 @@ fn reallocate<T>(vec: &mut Vec<T>, more: usize, left: usize) -> Result<(), Error
     vec.try_reserve_exact(more).map_err(|_| {
         limits::out_of_memory("tape", vec.len().saturating_add(more).saturating_mul(size_of::<T>()))
     })?;
+    pages::prefer_huge(vec);
     if more * size_of::<T>() > limits::HEADROOM_STEP { limits::check_headroom("tape") } else { Ok(()) }
 }
 

@@ -1,6 +1,7 @@
 //! The two sweeps. They walk the tensor entries, and leave the scalars between them to [`Lanes`].
 
-use super::lanes::{Lanes, Nested, Single};
+use super::lanes::{Lanes, Nested};
+use super::rows::Rows;
 use super::wide::Wide;
 use super::{Action, CONSTANT, DEAD, Entry, Leaf, Outputs, Recording, Seeds, Stack, Term};
 use crate::builtin::Reshape;
@@ -19,6 +20,9 @@ pub(super) fn pull_back<S: Number>(
         type PullBack<S> = fn(&Recording<S>, Seeds<'_, S>, &mut Stack<S>) -> Result<(), Error>;
         return precompiled!(S, pull_back_floats as PullBack<S>)(recording, cotangents, inputs);
     }
+    if const { suits_rows::<S>() } {
+        return pull_back_in_rows(recording, cotangents, inputs);
+    }
     let mut lanes = Nested::new(recording.tape(), inputs.seeds)?;
     backward(recording, &mut lanes, cotangents, inputs)?;
     collect_inputs(recording, &mut lanes, inputs)
@@ -34,10 +38,28 @@ fn pull_back_floats<F: Float>(
         backward(recording, &mut lanes, cotangents, inputs)?;
         return collect_inputs(recording, &mut lanes, inputs);
     }
-    // The inputs come first, so the adjoints of all the scalars become the gradient by truncation.
+    pull_back_in_rows(recording, cotangents, inputs)
+}
+
+/// Whether `S` is a dual of plain floats, or the like.
+const fn suits_rows<S: Number>() -> bool {
+    S::FIRST_ORDER && S::TAPES == 0 && !S::IS_TRACED
+}
+
+fn pull_back_in_rows<S: Number>(
+    recording: &Recording<S>,
+    cotangents: Seeds<'_, S>,
+    inputs: &mut Stack<S>,
+) -> Result<(), Error> {
+    let (tape, seeds) = (recording.tape(), inputs.seeds);
     let mut adjoints = std::mem::take(&mut inputs.scalars);
-    backward(recording, &mut Single::new(recording.tape(), &mut adjoints)?, cotangents, inputs)?;
-    adjoints.truncate(recording.tape().inputs);
+    backward(recording, &mut Rows::new(tape, seeds, &mut adjoints)?, cotangents, inputs)?;
+    // The inputs come first, so the adjoints of all the scalars become one gradient by truncation.
+    for seed in 1..seeds {
+        let start = seed * tape.scalar_count();
+        adjoints.copy_within(start..start + tape.inputs, seed * tape.inputs);
+    }
+    adjoints.truncate(seeds * tape.inputs);
     inputs.scalars = adjoints;
     Ok(())
 }
@@ -59,7 +81,7 @@ fn push_forward_floats<F: Float>(recording: &Recording<F>, tangents: Stack<F>) -
     if tangents.seeds != 1 {
         return forward(recording, &mut Wide::new(recording.slots()?, tangents.seeds)?, tangents);
     }
-    forward(recording, &mut Single::new(recording.tape(), &mut Spare::<Vec<F>>::take())?, tangents)
+    forward(recording, &mut Rows::new(recording.tape(), 1, &mut Spare::<Vec<F>>::take())?, tangents)
 }
 
 fn zeros<S: Number>(seeds: usize, len: usize) -> Result<Vec<S>, Error> {

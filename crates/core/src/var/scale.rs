@@ -8,7 +8,7 @@ use std::hint::cold_path;
 use super::{Handle, Var, singular};
 use crate::table::{BinaryOp, Bulk, Function, Inner, Slope, StrongMul, ZeroSlope};
 use crate::tape::active;
-use crate::{Float, Number, precompiled};
+use crate::{Float, Number, precompiled, rarely_called};
 
 /// The scale and the handle of `function`, of which only the operand on this `side` is a variable.
 #[inline(always)]
@@ -29,14 +29,14 @@ pub(super) fn chained<S: Number>(
     ) {
         return (product, handle);
     }
-    type Chain<S> = fn(Function, usize, S, S, Handle) -> (S, Handle);
-    precompiled!(S in [f64, Var<f64>], chained_carefully as Chain<S>)(
-        function,
-        side,
-        slope.factor(),
-        scale,
-        handle,
-    )
+    chained_rarely(function, side, slope.factor(), scale, handle)
+}
+
+rarely_called! {
+    fn chained_rarely<S: Number>(function: Function, side: usize, slope: S, scale: S, handle: Handle) -> (S, Handle) {
+        type Chain<S> = fn(Function, usize, S, S, Handle) -> (S, Handle);
+        precompiled!(S in [f64, Var<f64>], chained_carefully as Chain<S>)(function, side, slope, scale, handle)
+    }
 }
 
 /// The same for a function of two variables.
@@ -68,9 +68,24 @@ pub(super) fn joined<S: Number>(
             return (S::one(), handle);
         }
     }
-    type Join<S> = fn(Function, S, S, Handle, S, S, Handle) -> (S, Handle);
-    let careful = precompiled!(S in [f64, Var<f64>], joined_carefully as Join<S>);
-    careful(function, slopes[0].factor(), scales[0], handles[0], slopes[1].factor(), scales[1], handles[1])
+    let [left, right] = [slopes[0].factor(), slopes[1].factor()];
+    joined_rarely(function, left, scales[0], handles[0], right, scales[1], handles[1])
+}
+
+rarely_called! {
+    /// Takes its arguments one by one, so that the fast path need not lay them out in memory.
+    fn joined_rarely<S: Number>(
+        function: Function,
+        left: S,
+        a: S,
+        first: Handle,
+        right: S,
+        b: S,
+        second: Handle,
+    ) -> (S, Handle) {
+        type Join<S> = fn(Function, S, S, Handle, S, S, Handle) -> (S, Handle);
+        precompiled!(S in [f64, Var<f64>], joined_carefully as Join<S>)(function, left, a, first, right, b, second)
+    }
 }
 
 #[inline(always)]
@@ -173,7 +188,6 @@ fn is_normal<F: Float>(x: F) -> bool {
     (moved < x) | (moved > x)
 }
 
-#[cold]
 #[inline(never)]
 fn chained_carefully<S: Number>(
     function: Function,
@@ -192,8 +206,6 @@ fn chained_carefully<S: Number>(
     (slope, active::push([scale, S::zero()], [handle; 2]))
 }
 
-/// Takes its arguments one by one, so that the fast path need not lay them out in memory.
-#[cold]
 #[inline(never)]
 fn joined_carefully<S: Number>(
     function: Function,
