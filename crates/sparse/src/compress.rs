@@ -1,9 +1,10 @@
 //! A dense Jacobian from the summed seeds of a colouring, where that pays.
 
+use dualtape_core::spare::Spare;
 use dualtape_core::tape::Recording;
 use dualtape_core::{Error, Float, Tensor};
 
-use super::{Coloring, OPERATION, Outline, Recovery};
+use super::{Coloring, KnownPattern, OPERATION, Outline, Purpose};
 
 /// The nanoseconds that finding a pattern takes for each number on the tape, each tensor and each entry found.
 const NUMBER_COST: usize = 20;
@@ -57,17 +58,18 @@ pub fn fill_by_colors<F: Float>(
     if nonzeros_of_one_seed(recording, seeds, reverse)? * seeds > most {
         return Ok(false);
     }
-    let mut outline = Outline::default();
-    outline.trace(recording)?;
-    let pattern = outline.pattern_within(most)?;
-    let mut coloring = Coloring::one_way(&pattern, reverse)?;
-    if either_way && SAVING * coloring.colors() > seeds {
-        coloring = Coloring::jacobian(&pattern)?;
-    }
-    if SAVING * coloring.colors() > seeds {
+    let detect = |outline: &Outline| {
+        let pattern = outline.pattern_within(most)?;
+        let mut coloring = Coloring::one_way(&pattern, reverse)?;
+        if either_way && SAVING * coloring.colors() > seeds {
+            coloring = Coloring::jacobian(&pattern)?;
+        }
+        Ok((SAVING * coloring.colors() <= seeds).then_some((pattern, coloring)))
+    };
+    let purpose = Purpose::Dense { nanoseconds, reverse, either_way };
+    let Some(matrix) = Spare::<KnownPattern>::take().matrix(purpose, recording, detect)? else {
         return Ok(false);
-    }
-    let matrix = Recovery::new(recording, pattern, coloring)?.matrix(recording)?;
+    };
     if !all_finite(matrix.values()) {
         return Ok(false);
     }

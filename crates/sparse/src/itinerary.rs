@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use dualtape_core::kernels::{masked_product, vectorized};
+use dualtape_core::spare::bytes_of;
 use dualtape_core::tape::{DEAD, SUM, SlotAllocator, Tape, Term};
 use dualtape_core::{Error, Number, limits};
 
@@ -62,6 +63,10 @@ fn reads_by_output(
 }
 
 impl Itinerary {
+    pub(crate) fn bytes(&self) -> usize {
+        bytes_of(&self.nodes) + bytes_of(&self.terms) + bytes_of(&self.stops) + bytes_of(&self.reads)
+    }
+
     pub(crate) fn new<S: Number>(
         tape: &Tape<S>,
         outputs: &[Term<S>],

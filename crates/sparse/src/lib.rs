@@ -1,7 +1,7 @@
 //! Sparsity: which entries of a Jacobian can be non-zero, and how few seeds recover them all.
 //!
 //! The [`Outline`] of a recording gives a [`Graph`] of dependencies, and that a [`SparsityPattern`]. A
-//! [`Coloring`] of the pattern gives the seeds and where to read each entry, a [`Recovery`] sweeps them, and
+//! [`Coloring`] of the pattern gives the seeds and where to read each entry, a [`KnownPattern`] sweeps them, and
 //! a [`SparseMatrix`] holds the result. A dense Jacobian gains from structure too: see [`fill_by_samples`] and
 //! [`fill_by_colors`]. The feature `solve` adds sparse linear systems.
 //!
@@ -13,6 +13,7 @@ mod compressed;
 mod graph;
 mod greedy;
 mod itinerary;
+mod known;
 mod labels;
 mod matrix;
 mod outline;
@@ -29,15 +30,16 @@ pub use coloring::{Coloring, Read, UNSEEDED};
 pub use compress::{Blank, fill_by_colors};
 pub use compressed::SparsityPattern;
 pub use graph::{Graph, Origin};
+pub use known::{KnownPattern, Purpose};
 pub use matrix::{Colors, SparseMatrix};
 pub use outline::Outline;
 pub use placement::Placement;
-pub use recovery::Recovery;
 pub use samples::fill_by_samples;
 #[cfg(feature = "solve")]
 pub use solve::{Factorization, SparseFactors, SparseSystem};
 
 use dualtape_core::{Error, limits};
+use recovery::Recovery;
 
 #[cfg(test)]
 mod tests;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use dualtape_core::spare::bytes_of;
 use dualtape_core::tape::{Action, CONSTANT, Leaf, Outputs, Recording, Rule, SUM};
 use dualtape_core::{Error, Number, Shape, Structure, Tensor, limits};
 use smallvec::SmallVec;
@@ -90,6 +91,17 @@ impl Outline {
             self.steps.push((entry.position, step));
         }
         Ok(())
+    }
+
+    /// The memory that it holds.
+    pub(crate) fn bytes(&self) -> usize {
+        let map_bytes = |(_, step): &(usize, TensorStep)| match step {
+            TensorStep::Apply { link, .. } => bytes_of(&link.map),
+            _ => 0,
+        };
+        let scalars = bytes_of(&self.nodes) + bytes_of(&self.terms) + bytes_of(&self.sums);
+        let ends = bytes_of(&self.leaves) + bytes_of(&self.output_terms);
+        scalars + ends + bytes_of(&self.steps) + self.steps.iter().map(map_bytes).sum::<usize>()
     }
 
     /// Which outputs depend on which inputs.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use dualtape_core::spare::bytes_of;
 use dualtape_core::tape::Recording;
 use dualtape_core::{Error, Number, Tensor, limits};
 
@@ -51,6 +52,14 @@ impl Recovery {
         let passes = passes(if S::PLAIN { most } else { 1 }, itinerary.is_none(), &pattern, &coloring)?;
         let (colors, seed_of) = (coloring.colors(), [coloring.columns.of, coloring.rows.of]);
         Ok(Self { pattern: Arc::new(pattern), colors, seed_of, itinerary, passes })
+    }
+
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        let pattern = size_of_val(self.pattern.row_offsets()) + size_of_val(self.pattern.col_indices());
+        let reads: usize = self.passes.iter().map(|pass| bytes_of(&pass.reads)).sum();
+        let seeds: usize = self.seed_of.iter().map(bytes_of).sum();
+        pattern + reads + seeds + self.itinerary.as_ref().map_or(0, Itinerary::bytes)
     }
 
     /// The Jacobian of a recording.

@@ -3,9 +3,10 @@
 use std::fmt;
 
 use dualtape_core::error::catch;
+use dualtape_core::spare::Spare;
 use dualtape_core::tape::Recording;
 use dualtape_core::{Error, Input, Number, Output, Var};
-use dualtape_sparse::{Coloring, Outline, Recovery};
+use dualtape_sparse::{Coloring, KnownPattern, Outline, Purpose};
 pub use dualtape_sparse::{SparseMatrix, SparsityPattern};
 
 use crate::transform::parts::Flat;
@@ -16,7 +17,8 @@ use crate::transform::{record, record_gradient, record_value};
 /// `f` runs once. Inputs that share no output share a seed, so the cost follows the number of
 /// [colours](SparseMatrix::colors) and not the number of inputs. The pattern is structural: it holds an
 /// entry that is zero only at this point, and both arms of `max` and `select`. Of an `if` it holds the
-/// branch that ran. For repeated calls use [`PreparedSparsity`].
+/// branch that ran. The thread keeps its last pattern. For several matrices in turn, give each a
+/// [`PreparedSparsity`].
 ///
 /// ```
 /// use dualtape::prelude::*;
@@ -28,7 +30,8 @@ pub fn sparse_jacobian<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
     f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
     x: &X,
 ) -> Result<SparseMatrix<X::Number>, Error> {
-    PreparedSparsity::new().jacobian(f, x)
+    let (recording, ()) = record("sparse_jacobian", f, x, |_| Ok(()))?;
+    matrix(&mut Spare::<KnownPattern>::take(), Purpose::Jacobian, &recording)
 }
 
 /// The Hessian of `f` at `x` as a sparse matrix that holds both triangles. `f` returns one number.
@@ -45,7 +48,8 @@ pub fn sparse_hessian<X: Input + ?Sized, Y: Output<Var<Var<X::Number>>>>(
     f: impl FnOnce(&X::Argument<Var<Var<X::Number>>>) -> Y,
     x: &X,
 ) -> Result<SparseMatrix<X::Number>, Error> {
-    PreparedSparsity::new().hessian(f, x)
+    let recording = record_gradient("sparse_hessian", f, x)?.recording;
+    matrix(&mut Spare::<KnownPattern>::take(), Purpose::Hessian, &recording)
 }
 
 /// Keeps a sparsity pattern and its colours from one call to the next.
@@ -67,23 +71,7 @@ pub fn sparse_hessian<X: Input + ?Sized, Y: Output<Var<Var<X::Number>>>>(
 /// ```
 #[derive(Clone, Default)]
 pub struct PreparedSparsity {
-    known: Option<Known>,
-    /// The memory in which the next call's outline is traced.
-    latest: Outline,
-    detections: usize,
-}
-
-#[derive(Clone)]
-struct Known {
-    kind: Kind,
-    outline: Outline,
-    recovery: Recovery,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
-    Jacobian,
-    Hessian,
+    known: KnownPattern,
 }
 
 impl PreparedSparsity {
@@ -98,7 +86,7 @@ impl PreparedSparsity {
         f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
         x: &X,
     ) -> Result<SparseMatrix<X::Number>, Error> {
-        self.matrix(Kind::Jacobian, &record("sparse_jacobian", f, x, |_| Ok(()))?.0)
+        self.matrix(Purpose::Jacobian, &record("sparse_jacobian", f, x, |_| Ok(()))?.0)
     }
 
     /// The value of `f` at `x`, and its [`sparse_jacobian`].
@@ -109,7 +97,7 @@ impl PreparedSparsity {
         x: &X,
     ) -> Result<(Y::Value<X::Number>, SparseMatrix<X::Number>), Error> {
         let (recording, value) = record_value("sparse_jacobian", f, x)?;
-        Ok((value, self.matrix(Kind::Jacobian, &recording)?))
+        Ok((value, self.matrix(Purpose::Jacobian, &recording)?))
     }
 
     /// The [`sparse_hessian`] of `f` at `x`.
@@ -118,7 +106,7 @@ impl PreparedSparsity {
         f: impl FnOnce(&X::Argument<Var<Var<X::Number>>>) -> Y,
         x: &X,
     ) -> Result<SparseMatrix<X::Number>, Error> {
-        self.matrix(Kind::Hessian, &record_gradient("sparse_hessian", f, x)?.recording)
+        self.matrix(Purpose::Hessian, &record_gradient("sparse_hessian", f, x)?.recording)
     }
 
     /// The value of `f` at `x`, its gradient and its [`sparse_hessian`].
@@ -129,7 +117,7 @@ impl PreparedSparsity {
         x: &X,
     ) -> Result<(X::Number, X::Gradient, SparseMatrix<X::Number>), Error> {
         let recorded = record_gradient("sparse_hessian", f, x)?;
-        let hessian = self.matrix(Kind::Hessian, &recorded.recording)?;
+        let hessian = self.matrix(Purpose::Hessian, &recorded.recording)?;
         Ok((recorded.value, x.assemble(&mut Flat::from_entries(recorded.gradient))?, hessian))
     }
 
@@ -137,47 +125,41 @@ impl PreparedSparsity {
     ///
     /// A solver can keep its symbolic factorisation for as long as this stays the same.
     pub fn detections(&self) -> usize {
-        self.detections
+        self.known.detections()
     }
 
     pub(crate) fn matrix<S: Number>(
         &mut self,
-        kind: Kind,
+        purpose: Purpose,
         recording: &Recording<S>,
     ) -> Result<SparseMatrix<S>, Error> {
-        catch(|| {
-            self.latest.trace(recording)?;
-            let known = match self.known.take() {
-                Some(known) if known.kind == kind && known.outline == self.latest => known,
-                stale => {
-                    drop(stale);
-                    let (pattern, coloring) = detect(kind, &self.latest)?;
-                    let recovery = Recovery::new(recording, pattern, coloring)?;
-                    self.detections += 1;
-                    Known { kind, outline: std::mem::take(&mut self.latest), recovery }
-                }
-            };
-            self.known.insert(known).recovery.matrix(recording)
-        })
+        matrix(&mut self.known, purpose, recording)
     }
 }
 
-fn detect(kind: Kind, outline: &Outline) -> Result<(SparsityPattern, Coloring), Error> {
+fn matrix<S: Number>(
+    known: &mut KnownPattern,
+    purpose: Purpose,
+    recording: &Recording<S>,
+) -> Result<SparseMatrix<S>, Error> {
+    let matrix = catch(|| known.matrix(purpose, recording, |outline| detect(purpose, outline).map(Some)))?;
+    Ok(matrix.expect("it never declines"))
+}
+
+fn detect(purpose: Purpose, outline: &Outline) -> Result<(SparsityPattern, Coloring), Error> {
     let pattern = outline.pattern()?;
-    match kind {
-        Kind::Jacobian => Coloring::jacobian(&pattern).map(|coloring| (pattern, coloring)),
-        Kind::Hessian => {
-            let pattern = pattern.symmetrized()?;
-            Coloring::hessian(&pattern).map(|coloring| (pattern, coloring))
-        }
+    if purpose == Purpose::Hessian {
+        let pattern = pattern.symmetrized()?;
+        return Coloring::hessian(&pattern).map(|coloring| (pattern, coloring));
     }
+    Coloring::jacobian(&pattern).map(|coloring| (pattern, coloring))
 }
 
 impl fmt::Debug for PreparedSparsity {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_struct("PreparedSparsity")
-            .field("detections", &self.detections)
+            .field("detections", &self.detections())
             .finish_non_exhaustive()
     }
 }

@@ -31,9 +31,9 @@ pub fn first_and_prepared() -> Outcome {
     let ours = |j: Outcome<SparseMatrix>| entries(x, j.expect("it is valid").triplets());
     let (mut scalars, mut tensors) = (PreparedSparsity::new(), PreparedSparsity::new());
     let mut race = Race { rounds: 30, ..Race::default() };
-    race.enter("scalars", "first", || sparse_jacobian(|x| with_scalars(side, x), x), ours);
+    race.enter("scalars", "first", || PreparedSparsity::new().jacobian(|x| with_scalars(side, x), x), ours);
     race.enter("scalars", "prepared", move || scalars.jacobian(|x| with_scalars(side, x), x), ours);
-    race.enter("tensors", "first", || sparse_jacobian(with_tensors, grid), ours);
+    race.enter("tensors", "first", || PreparedSparsity::new().jacobian(with_tensors, grid), ours);
     race.enter("tensors", "prepared", move || tensors.jacobian(with_tensors, grid), ours);
     #[cfg(feature = "echidna")]
     enter_echidna(&mut race, side, x);

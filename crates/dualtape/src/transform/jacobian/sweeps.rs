@@ -11,6 +11,9 @@ use rayon::prelude::*;
 
 use super::plan::{Mode, Plan, Sweep};
 
+/// About as many as a stencil has colours.
+const FEW_OUTPUTS: usize = 12;
+
 /// Overwrites `entries` with the row-major Jacobian of a recording.
 #[inline]
 pub(crate) fn fill<S: Number>(recording: &Recording<S>, entries: &mut [S], mode: Mode) -> Result<(), Error> {
@@ -75,9 +78,18 @@ fn by_structure<F: Float>(
     mode: Mode,
 ) -> bool {
     let (reverse, mut target) = (matches!(plan.sweep, Sweep::Reverse), Blank::new(entries, is_zero));
-    catch(|| fill_by_samples(recording, &mut target)).unwrap_or(false)
-        || catch(|| fill_by_colors(recording, &mut target, plan.cost / 10, reverse, mode == Mode::Cheaper))
+    let by_samples =
+        |target: &mut Blank<'_, F>| catch(|| fill_by_samples(recording, target)).unwrap_or(false);
+    let by_colors = |target: &mut Blank<'_, F>| {
+        catch(|| fill_by_colors(recording, target, plan.cost / 10, reverse, mode == Mode::Cheaper))
             .unwrap_or(false)
+    };
+    // Each output of a sample takes a sweep, and the rows of a grid would pass for samples.
+    if recording.output_shape().iter().skip(1).product::<usize>() <= FEW_OUTPUTS {
+        by_samples(&mut target) || by_colors(&mut target)
+    } else {
+        by_colors(&mut target) || by_samples(&mut target)
+    }
 }
 
 /// The parts of the Jacobian that the blocks fill, seed axis first, each with its first seed.
