@@ -88,8 +88,9 @@ impl Writer {
                 self.number(inner),
                 self.number(inner)
             ),
+            // The margin bounds the slope: a loop can converge on the root's zero, where rounding decides it.
             4 => format!(
-                "({{ let t = {} + 0.0123; if t > 0.0 {{ t.sqrt() }} else {{ -t }} }})",
+                "({{ let t = {} + 0.0123; if t > 0.0 {{ (t + 0.001).sqrt() }} else {{ -t }} }})",
                 self.number(inner)
             ),
             5 => format!("limited({}, {})", self.number(inner), self.number(inner)),
