@@ -29,6 +29,8 @@ pub struct Tuning {
     pub shortest_task: usize,
     /// A task takes at least this many times as long as clearing and merging its private sums.
     pub merge_share: usize,
+    /// Adding a term that another thread has staged takes about this many cycles.
+    pub staged_cycles: usize,
     /// A sum of this many terms in a row is added up inside their loop.
     pub running_sum: usize,
     /// Beyond this many seeds, it is tried whether a dense matrix is cheaper to assemble like a sparse one.
@@ -63,6 +65,7 @@ impl Tuning {
         gathering_trips: 512,
         shortest_task: 60_000,
         merge_share: 20,
+        staged_cycles: 8,
         running_sum: 64,
         few_seeds: 2,
         plain_operations: 512,
@@ -88,6 +91,7 @@ impl Tuning {
         gathering_trips: 8,
         shortest_task: 1,
         merge_share: 0,
+        staged_cycles: 0,
         running_sum: 2,
         few_seeds: 1,
         plain_operations: 0,

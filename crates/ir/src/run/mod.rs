@@ -1,6 +1,7 @@
 //! Runs a schedule.
 
 mod areas;
+mod helpers;
 mod region;
 mod rows;
 mod sums;
@@ -204,23 +205,23 @@ impl<F: Float> Call<'_, F> {
                 Step::Rows(plan, rows) => {
                     let plan = &self.schedule.plans[*plan as usize];
                     let care = &cares[plan.code];
-                    let is_parallel = plan.tasks > 1 && dualtape_core::kernels::threads() > 1;
-                    let form = Form {
-                        is_careful: care.is_taken,
-                        stages_sum: is_parallel && plan.running_sum.is_some(),
-                    };
                     let code = &self.schedule.codes[plan.code];
-                    let compiled = code.compiled(form, self.schedule.generator);
+                    let compiled = |stages_sum: bool| {
+                        code.compiled(Form { is_careful: care.is_taken, stages_sum }, self.schedule.generator)
+                    };
                     let job = Job {
                         plan,
-                        compiled,
+                        compiled: compiled(false),
                         walk: code.walk(),
                         rows: rows.start as usize..rows.end as usize,
                     };
                     let Tools { tasks, pointers, .. } = &mut *self.tools;
                     let alarms = match plan.turn_taker {
                         Some(own) => job.take_turn(&mut self.areas, &mut tasks[0], &mut pointers[own])?,
-                        None => job.run(&mut self.areas, tasks, is_parallel)?,
+                        None if plan.is_worth_sharing() && dualtape_core::kernels::threads() > 1 => {
+                            job.share(compiled(plan.running_sum.is_some()), &mut self.areas, tasks)?
+                        }
+                        None => job.run(&mut self.areas, &mut tasks[0])?,
                     };
                     if alarms & NOT_FINITE != 0 {
                         care.is_needed.store(true, Ordering::Relaxed);

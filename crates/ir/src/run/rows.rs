@@ -1,17 +1,19 @@
 //! Runs some rows of a loop, on several threads if it is large.
 
+use std::iter;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use dualtape_core::{Error, Float};
 
 use super::areas::Areas;
+use super::helpers::with_helpers;
 use crate::native::{NOT_FINITE, Runnable, Walk};
 use crate::schedule::{Aligned, Compiled, OWN, Plan, Private, SCRATCH, Span, WINDOW};
 
-/// What one task works in.
+/// What one task works in. No two share a cache line.
 #[derive(Default)]
+#[repr(align(64))]
 pub(super) struct TaskMemory<F> {
     /// Its totals and windows, its private sums, and the scratch of its code.
     entries: Aligned<F>,
@@ -37,7 +39,12 @@ impl Job<'_> {
         })
     }
 
-    /// Returns the alarms.
+    /// Where the scratch of the code begins in a task's memory.
+    fn scratch(&self) -> usize {
+        self.privates().last().map_or(self.plan.own, |(_, copy)| copy.end).next_multiple_of(16)
+    }
+
+    /// Runs the tasks one after another, and returns the alarms.
     ///
     /// # Safety
     /// See [`Job`].
@@ -45,25 +52,15 @@ impl Job<'_> {
     pub(super) unsafe fn run<F: Float>(
         &self,
         areas: &mut Areas<'_, F>,
-        memories: &mut Vec<TaskMemory<F>>,
-        is_parallel: bool,
+        memory: &mut TaskMemory<F>,
     ) -> Result<u8, Error> {
-        let count = if is_parallel { self.plan.tasks } else { 1 };
-        let scratch = self.privates().last().map_or(self.plan.own, |(_, copy)| copy.end).next_multiple_of(16);
-        memories.resize_with(memories.len().max(count), TaskMemory::default);
-        let memories = &mut memories[..count];
-        memories.iter_mut().try_for_each(|memory| memory.entries.reserve(scratch + self.compiled.scratch))?;
-        // SAFETY: as the caller promises, and each memory has just been made long enough.
-        unsafe {
-            if is_parallel {
-                self.share(areas, memories, scratch);
-                return Ok(memories.iter().fold(0, |alarms, memory| alarms | self.merge(areas, memory)));
-            }
-            Ok((0..self.plan.tasks).fold(0, |alarms, task| {
-                self.work(task, areas, &mut memories[0], scratch);
-                alarms | self.merge(areas, &memories[0])
-            }))
-        }
+        let scratch = self.scratch();
+        memory.entries.reserve(scratch + self.compiled.scratch)?;
+        // SAFETY: as the caller promises, and the memory has just been made long enough.
+        Ok((0..self.plan.tasks).fold(0, |alarms, task| unsafe {
+            self.work(task, areas, memory, scratch);
+            alarms | self.merge(areas, memory)
+        }))
     }
 
     /// The same for a loop of one task that takes turns with others, where a statement may be only a row or two.
@@ -90,37 +87,42 @@ impl Job<'_> {
         }
     }
 
-    /// Threads take the tasks in order. Between its own, the caller adds the terms of those that are done, so that
-    /// little of the running sum is left for the end.
+    /// As [`run`](Self::run), on several threads. The caller takes tasks from the front, and adds to a running sum as it
+    /// goes. Helpers take them from the back, with the code `staging`, which leaves their terms for the caller to add.
     ///
     /// # Safety
-    /// As for [`work`](Self::work).
-    unsafe fn share<F: Float>(&self, areas: &Areas<'_, F>, memories: &mut [TaskMemory<F>], scratch: usize) {
+    /// See [`Job`].
+    pub(super) unsafe fn share<F: Float>(
+        &self,
+        staging: &Compiled,
+        areas: &mut Areas<'_, F>,
+        memories: &mut Vec<TaskMemory<F>>,
+    ) -> Result<u8, Error> {
+        let (tasks, scratch) = (self.plan.tasks, self.scratch());
+        let room = scratch + self.compiled.scratch.max(staging.scratch);
+        memories.resize_with(memories.len().max(tasks), TaskMemory::default);
+        let memories = &mut memories[..tasks];
+        memories.iter_mut().try_for_each(|memory| memory.entries.reserve(room))?;
+        let helper = Job { compiled: staging, rows: self.rows.clone(), ..*self };
         let waiting = Mutex::new(memories.iter_mut().enumerate());
-        let done = AtomicU64::new(0);
-        let take_one = || {
-            let next = waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
-            let Some((task, memory)) = next else { return false };
-            // SAFETY: as the caller promises.
-            unsafe { self.work(task, areas, memory, scratch) };
-            done.fetch_or(1 << task, Ordering::Release);
-            true
-        };
-        let mut added = 0;
-        let mut catch_up = || {
-            let complete =
-                self.plan.first_trip(self.first_row(done.load(Ordering::Acquire).trailing_ones() as usize));
-            // SAFETY: as the caller promises, and the tasks of these trips are done.
-            unsafe { self.add_staged(areas, std::mem::replace(&mut added, complete)..complete) };
-        };
-        rayon::in_place_scope(|scope| {
-            (1..self.plan.tasks.min(rayon::current_num_threads()))
-                .for_each(|_| scope.spawn(|_| while take_one() {}));
-            while take_one() {
-                catch_up();
-            }
-        });
-        catch_up();
+        let waiting = || waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut own_tasks = 0;
+        // SAFETY: as the caller promises, and each memory has just been made long enough.
+        unsafe {
+            let help = || {
+                let from_back = iter::from_fn(|| waiting().next_back());
+                from_back.for_each(|(task, memory)| helper.work(task, areas, memory, scratch));
+            };
+            with_helpers(tasks.min(rayon::current_num_threads()) - 1, &help, || {
+                for (task, memory) in iter::from_fn(|| waiting().next()) {
+                    self.work(task, areas, memory, scratch);
+                    own_tasks += 1;
+                }
+            });
+            let [start, end] = [own_tasks, tasks].map(|task| self.plan.first_trip(self.first_row(task)));
+            self.add_staged(areas, start..end);
+            Ok(memories.iter().fold(0, |alarms, memory| alarms | self.merge(areas, memory)))
+        }
     }
 
     /// # Safety
@@ -206,12 +208,24 @@ impl Job<'_> {
         // SAFETY: the program was verified, so each access lies within its buffer, and the task's memory has room
         // for the rest. A task adds to a private copy wherever another could reach the same entry.
         let run = |runnable: &Runnable, table: &[i32]| unsafe { runnable.run::<F>(pointers, table) };
-        if deferred.is_empty() {
-            return run(main, table);
-        }
         let window =
             |table: &[i32]| deferred.iter().fold(run(main, table), |alarms, it| alarms | run(it, table));
-        table.chunks(WINDOW * words).map(window).fold(0, |all, alarms| all | alarms)
+        let alarms = match deferred.is_empty() {
+            true => run(main, table),
+            false => table.chunks(WINDOW * words).map(window).fold(0, |all, alarms| all | alarms),
+        };
+        self.add_up_lanes(entries);
+        alarms
+    }
+
+    /// Replaces the lanes of the totals by one entry for each, so that little is left for the thread that merges.
+    #[inline(always)]
+    fn add_up_lanes<F: Float>(&self, entries: &mut [F]) {
+        for index in 0..self.plan.totals.len() {
+            let lanes = entries[index * self.walk.lanes..][..self.walk.lanes].as_chunks::<2>().0;
+            let [even, odd] = lanes.iter().fold([F::zero(); 2], |[a, b], &[c, d]| [a + c, b + d]);
+            entries[index] = even + odd;
+        }
     }
 
     /// Adds what a task kept to itself, and returns its alarms.
@@ -221,12 +235,10 @@ impl Job<'_> {
     #[inline]
     unsafe fn merge<F: Float>(&self, areas: &mut Areas<'_, F>, memory: &TaskMemory<F>) -> u8 {
         let mut zero_if_finite = F::zero();
-        for (index, &address) in self.plan.totals.iter().enumerate() {
-            let lanes = memory.entries[index * self.walk.lanes..][..self.walk.lanes].as_chunks::<2>().0;
-            let [even, odd] = lanes.iter().fold([F::zero(); 2], |[a, b], &[c, d]| [a + c, b + d]);
+        for (&address, &total) in self.plan.totals.iter().zip(&*memory.entries) {
             // SAFETY: as the caller promises.
-            unsafe { *areas.pointer(address) += even + odd };
-            zero_if_finite += (even + odd) * F::zero();
+            unsafe { *areas.pointer(address) += total };
+            zero_if_finite += total * F::zero();
         }
         for (&Private { first, len, .. }, copy) in self.privates() {
             // SAFETY: as the caller promises.

@@ -76,6 +76,14 @@ pub(crate) struct Span {
     pub(crate) len: usize,
 }
 
+impl Span {
+    /// The entries of both, if they are neighbours.
+    fn joined(self, other: Self) -> Option<Self> {
+        let is_adjacent = self.first + self.len == other.first || other.first + other.len == self.first;
+        is_adjacent.then(|| Self { first: self.first.min(other.first), len: self.len + other.len })
+    }
+}
+
 pub(crate) struct KernelStep {
     pub(crate) kernel: Arc<dyn Kernel>,
     pub(crate) inputs: Vec<Span>,
@@ -288,7 +296,12 @@ impl Scheduler<'_> {
     }
 
     fn clear_for(&mut self, access: &Access, trips: u32) {
-        self.steps.extend(self.storage.clearings(access.buffer, access.cells(trips)).map(Step::Clear));
+        for span in self.storage.clearings(access.buffer, access.cells(trips)) {
+            match self.steps.last_mut() {
+                Some(Step::Clear(last)) if let Some(both) = last.joined(span) => *last = both,
+                _ => self.steps.push(Step::Clear(span)),
+            }
+        }
     }
 
     /// For each write, whether it is the first to reach its cells, and sets them all. They then count as cleared.

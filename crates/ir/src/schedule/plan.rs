@@ -14,6 +14,7 @@ use super::table::{Tables, Word, Words};
 use super::tasks::{Private, Sums, split};
 use crate::native::{self, Generator, PORTABLE_LANES, Spread, Walk};
 use crate::program::{Access, BufferId, Effect, Index, Loop, LoopId, PerBody, Program, Role, Waves, padded};
+use crate::tuning::Tuning;
 
 /// The pointer to the scratch memory of a loop's code.
 pub(crate) const SCRATCH: usize = 0;
@@ -81,6 +82,12 @@ impl Plan {
 
     pub(super) fn cycles(&self) -> usize {
         self.blocks.cycles
+    }
+
+    /// A running sum stays with one thread, so a loop that it bounds gains nothing from more.
+    pub(crate) fn is_worth_sharing(&self) -> bool {
+        let terms = self.running_sum.as_ref().map_or(0, |sum| sum.staged.len() * self.trips());
+        self.tasks > 1 && Tuning::current().staged_cycles * terms <= self.cycles()
     }
 
     /// That of a row, or the number of trips after the last one.

@@ -12,6 +12,9 @@ use super::{Aligned, Span};
 use crate::graph::Width;
 use crate::program::{BufferId, Effect, Port, Program, Role, Statement, padded};
 
+/// So many entries of either width are whole cache lines.
+const LINE: usize = 16;
+
 /// The memory of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Area {
@@ -134,9 +137,16 @@ impl<'a> Storage<'a> {
             }
         }
         events.sort_unstable();
+        // One thread writes a running sum in every row, so no other may read from its cache line.
+        let mut least_len = vec![0; self.program.buffers.len()];
+        for write in self.program.loops.iter().flat_map(|looped| &looped.writes) {
+            if let Effect::AddInOrder(_) = write.effect {
+                least_len[write.access.buffer as usize] = LINE;
+            }
+        }
         let mut free: FxHashMap<usize, Vec<Address>> = FxHashMap::default();
         for (_, dies, id) in events {
-            let len = self.program.buffers[id].len;
+            let len = self.program.buffers[id].len.max(least_len[id]);
             let places = free.entry(padded(len)).or_default();
             if dies {
                 places.push(self.addresses[id]);
@@ -148,7 +158,7 @@ impl<'a> Storage<'a> {
 
     /// Entries of the arena that nothing else has.
     pub(super) fn reserve(&mut self, len: usize) -> Address {
-        let entry = if len < 16 { self.arena } else { self.arena.next_multiple_of(16) };
+        let entry = if len < LINE { self.arena } else { self.arena.next_multiple_of(LINE) };
         self.arena = entry + padded(len);
         Address { area: Area::Arena, entry }
     }
@@ -219,7 +229,7 @@ impl Constants {
 
     /// Room for more of them.
     pub(super) fn reserve(&mut self, len: usize) -> (Address, &mut [f64]) {
-        let entry = if len < 16 { self.len() } else { self.len().next_multiple_of(16) };
+        let entry = if len < LINE { self.len() } else { self.len().next_multiple_of(LINE) };
         self.entries.resize(entry + len, 0.0);
         (Address { area: Area::Constants, entry }, &mut self.entries[entry..])
     }

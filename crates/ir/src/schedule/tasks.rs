@@ -6,7 +6,6 @@ use super::storage::Address;
 use crate::program::{Effect, Index, Loop, Waves};
 use crate::tuning::Tuning;
 
-/// Each has a bit in one word while they run.
 const MOST_TASKS: usize = 32;
 
 /// The entries that one write adds to.

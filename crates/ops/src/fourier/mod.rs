@@ -26,13 +26,13 @@ pub trait FourierOps<S: Number>: IsTensor<S> {
     /// Σⱼ xⱼ exp(−2πi jk / n), for every frequency k below the length n.
     #[track_caller]
     fn fft(&self, axis: isize) -> ComplexTensor<S> {
-        complex(transformed("fft", Kind::Complex { inverse: false }, &[self.borrow()], axis).or_raise())
+        complex(transformed("fft", Kind::FromReal { is_whole: true }, &[self.borrow()], axis).or_raise())
     }
 
     /// The first n / 2 + 1 frequencies of [`fft`](Self::fft). The others are their conjugates.
     #[track_caller]
     fn rfft(&self, axis: isize) -> ComplexTensor<S> {
-        complex(transformed("rfft", Kind::FromReal, &[self.borrow()], axis).or_raise())
+        complex(transformed("rfft", Kind::FromReal { is_whole: false }, &[self.borrow()], axis).or_raise())
     }
 }
 
@@ -124,7 +124,9 @@ impl<S: Number> ComplexTensor<S> {
     /// If the axis does not hold `len / 2 + 1` frequencies.
     #[track_caller]
     pub fn irfft(&self, axis: isize, len: usize) -> Tensor<S> {
-        transformed("irfft", Kind::ToReal { len }, &[&self.re, &self.im], axis).or_raise().swap_remove(0)
+        transformed("irfft", Kind::ToReal { len, is_whole: false }, &[&self.re, &self.im], axis)
+            .or_raise()
+            .swap_remove(0)
     }
 
     #[track_caller]

@@ -44,7 +44,7 @@ impl<F: FftNum> Plan<F> {
                 let direction = if inverse { FftDirection::Inverse } else { FftDirection::Forward };
                 Self::Complex(FftPlanner::new().plan_fft(len, direction))
             }
-            Kind::FromReal => Self::FromReal(RealFftPlanner::new().plan_fft_forward(len)),
+            Kind::FromReal { .. } => Self::FromReal(RealFftPlanner::new().plan_fft_forward(len)),
             Kind::ToReal { .. } => Self::ToReal(RealFftPlanner::new().plan_fft_inverse(len)),
         }
     }

@@ -11,12 +11,12 @@ use crate::rules::*;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
-    /// From a real part, and perhaps an imaginary one.
+    /// From both parts to both parts.
     Complex { inverse: bool },
-    /// From a real signal to half of its spectrum.
-    FromReal,
-    /// From half of a spectrum to a real signal of this length.
-    ToReal { len: usize },
+    /// From a real signal to half of its spectrum, or to all of it.
+    FromReal { is_whole: bool },
+    /// From half of a spectrum to a real signal of this length, or from a whole one to the real part.
+    ToReal { len: usize, is_whole: bool },
 }
 
 /// The parts of the transform: the real one, and unless the result is real the imaginary one.
@@ -28,7 +28,7 @@ pub fn transformed<S: Number>(
 ) -> Result<Vec<Tensor<S>>, Error> {
     let shape = parts[0].shape();
     let axis = resolve_axis(operation, axis, shape)?;
-    let len = if let Kind::ToReal { len } = kind { len } else { shape[axis] };
+    let len = if let Kind::ToReal { len, .. } = kind { len } else { shape[axis] };
     let refuse = |cause: String| Err(Error::new(ErrorKind::Shape, operation, cause));
     if len == 0 {
         return refuse(format!(
@@ -65,10 +65,12 @@ impl Fourier {
     fn transposed(self) -> Self {
         match self.kind {
             Kind::Complex { inverse } => Self { kind: Kind::Complex { inverse: !inverse }, ..self },
-            Kind::FromReal => {
-                Self { kind: Kind::ToReal { len: self.len }, paired: self.paired / 2.0, ..self }
+            Kind::FromReal { is_whole } => {
+                Self { kind: Kind::ToReal { len: self.len, is_whole }, paired: self.paired / 2.0, ..self }
             }
-            Kind::ToReal { .. } => Self { kind: Kind::FromReal, paired: self.paired * 2.0, ..self },
+            Kind::ToReal { is_whole, .. } => {
+                Self { kind: Kind::FromReal { is_whole }, paired: self.paired * 2.0, ..self }
+            }
         }
     }
 
@@ -118,30 +120,43 @@ impl Fourier {
         step: usize,
     ) {
         let (scale, [to_re, to_im]) = (F::of(self.scale), to);
-        if self.kind == Kind::FromReal {
+        if let Kind::FromReal { .. } = self.kind {
             strided(line.signal.iter_mut(), from[0].iter(), step, |to, &x| *to = x);
-        } else if from[1].is_empty() {
-            strided(line.spectrum.iter_mut(), from[0].iter(), step, |to, &x| (to.re, to.im) = (x, F::zero()));
         } else {
             strided(line.spectrum.iter_mut(), from[0].iter().zip(from[1]), step, |to, (&x, &y)| {
                 (to.re, to.im) = (x, y)
             });
         }
-        if let Kind::ToReal { .. } = self.kind {
+        // The frequencies that have a conjugate, and where those lie.
+        let (paired, mirrored) =
+            (1..self.len.div_ceil(2), (self.len / 2 + 1) * step..(self.len - 1) * step + 1);
+        if let Kind::ToReal { is_whole, .. } = self.kind {
+            if is_whole && !paired.is_empty() {
+                let conjugates = from[0][mirrored.clone()].iter().zip(&from[1][mirrored]).rev();
+                strided(line.spectrum[paired].iter_mut(), conjugates, step, |to, (&x, &y)| {
+                    (to.re, to.im) = (to.re + x, to.im - y)
+                });
+            }
             self.weigh_pairs(line);
             line.run();
             return strided(line.signal.iter(), to_re.iter_mut(), step, |&x, to| *to = x * scale);
         }
         line.run();
         self.weigh_pairs(line);
-        let parts = to_re.iter_mut().zip(to_im);
+        let parts = to_re.iter_mut().zip(&mut *to_im);
         strided(line.spectrum.iter(), parts, step, |z, (x, y)| (*x, *y) = (z.re * scale, z.im * scale));
+        if self.kind == (Kind::FromReal { is_whole: true }) && !paired.is_empty() {
+            let conjugates = to_re[mirrored.clone()].iter_mut().zip(&mut to_im[mirrored]).rev();
+            strided(line.spectrum[paired].iter(), conjugates, step, |z, (x, y)| {
+                (*x, *y) = (z.re * scale, -z.im * scale)
+            });
+        }
     }
 
     /// The sign of the slope of frequency `k` in entry `j`, where each is a position and a part.
     fn sign(&self, (j, from): (usize, usize), (k, to): (usize, usize)) -> std::cmp::Ordering {
         let (len, turns) = (self.len as u128, j as u128 * k as u128 % self.len as u128);
-        let is_forward = matches!(self.kind, Kind::Complex { inverse: false } | Kind::FromReal);
+        let is_forward = matches!(self.kind, Kind::Complex { inverse: false } | Kind::FromReal { .. });
         // The angle, in units of which a right angle has `len`.
         let angle =
             (4 * if is_forward { len - turns } else { turns } + len * (4 + from - to) as u128) % (4 * len);
@@ -172,8 +187,8 @@ impl Fourier {
 
     fn output_len_and_parts(&self) -> (usize, usize) {
         match self.kind {
-            Kind::Complex { .. } => (self.len, 2),
-            Kind::FromReal => (self.len / 2 + 1, 2),
+            Kind::Complex { .. } | Kind::FromReal { is_whole: true } => (self.len, 2),
+            Kind::FromReal { is_whole: false } => (self.len / 2 + 1, 2),
             Kind::ToReal { .. } => (self.len, 1),
         }
     }

@@ -4,7 +4,7 @@ use dualtape_core::math::vector::is_fused;
 
 use super::axes::{Axes, times};
 use super::confident::Confident;
-use super::kernel::statistics::{below, largest};
+use super::kernel::statistics::{below, shift};
 use super::kernel::{Bundle, LineMap, each, mapped, update};
 use crate::rules::*;
 
@@ -70,7 +70,7 @@ impl<F: Float> Primitive<F> for Softmax {
 impl LineMap for Softmax {
     #[inline(always)]
     fn map<F: Real>(&self, bundle: Bundle<F>, out: &mut [F]) {
-        let top = largest(bundle, |x| x);
+        let top = shift(bundle);
         let sum = if is_fused() {
             bundle.map_and_sum(
                 out,
@@ -80,12 +80,8 @@ impl LineMap for Softmax {
         } else {
             bundle.map_and_sum(out, |x, lane| below(x, top[lane]).exp())
         };
-        let scale =
-            each(
-                |lane| {
-                    if top[lane] == F::neg_infinity() { F::of(self.all_masked) } else { sum[lane].recip() }
-                },
-            );
+        let is_masked = |lane: usize| top[lane] == F::neg_infinity() && !sum[lane].is_nan();
+        let scale = each(|lane| if is_masked(lane) { F::of(self.all_masked) } else { sum[lane].recip() });
         update(out, |weight, lane| weight * scale[lane]);
     }
 }
