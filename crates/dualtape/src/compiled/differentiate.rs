@@ -3,12 +3,13 @@
 use dualtape_core::limits;
 use dualtape_core::tape::{Recording, Seeds};
 use dualtape_ir::plumbing::Frame;
+use dualtape_sparse::Purpose;
 
 use super::mode::{Call, Mode};
+use crate::sparse::kept_matrix;
 use crate::transform::jacobian::{self, fill};
 use crate::transform::record;
-use crate::{Error, IntoTensor, Number, PreparedSparsity, SparseMatrix, Tensor, Var, basis};
-use dualtape_sparse::Purpose;
+use crate::{Error, IntoTensor, Number, SparseMatrix, Tensor, Var, basis};
 
 /// A function of the point and the shared inputs. For a call of second order it returns the closure's value
 /// and then its gradient.
@@ -75,11 +76,9 @@ pub(super) fn sweep<S: Number>(
         Mode::Hvp => push_forward(recording, seed, second)?,
         Mode::Jacobian => dense(recording, direction, first)?,
         Mode::SummedJacobian | Mode::Hessian => dense(recording, direction, second)?,
-        Mode::SparseJacobian => {
-            return PreparedSparsity::new().matrix(Purpose::Jacobian, recording).map(Some);
-        }
+        Mode::SparseJacobian => return kept_matrix(Purpose::Jacobian, recording).map(Some),
         Mode::SparseHessian | Mode::SparseWeightedHessian => {
-            return PreparedSparsity::new().matrix(Purpose::Hessian, recording).map(Some);
+            return kept_matrix(Purpose::Hessian, recording).map(Some);
         }
     }
     Ok(None)

@@ -30,8 +30,7 @@ pub fn sparse_jacobian<X: Input + ?Sized, Y: Output<Var<X::Number>>>(
     f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
     x: &X,
 ) -> Result<SparseMatrix<X::Number>, Error> {
-    let (recording, ()) = record("sparse_jacobian", f, x, |_| Ok(()))?;
-    matrix(&mut Spare::<KnownPattern>::take(), Purpose::Jacobian, &recording)
+    kept_matrix(Purpose::Jacobian, &record("sparse_jacobian", f, x, |_| Ok(()))?.0)
 }
 
 /// The Hessian of `f` at `x` as a sparse matrix that holds both triangles. `f` returns one number.
@@ -48,8 +47,7 @@ pub fn sparse_hessian<X: Input + ?Sized, Y: Output<Var<Var<X::Number>>>>(
     f: impl FnOnce(&X::Argument<Var<Var<X::Number>>>) -> Y,
     x: &X,
 ) -> Result<SparseMatrix<X::Number>, Error> {
-    let recording = record_gradient("sparse_hessian", f, x)?.recording;
-    matrix(&mut Spare::<KnownPattern>::take(), Purpose::Hessian, &recording)
+    kept_matrix(Purpose::Hessian, &record_gradient("sparse_hessian", f, x)?.recording)
 }
 
 /// Keeps a sparsity pattern and its colours from one call to the next.
@@ -86,7 +84,7 @@ impl PreparedSparsity {
         f: impl FnOnce(&X::Argument<Var<X::Number>>) -> Y,
         x: &X,
     ) -> Result<SparseMatrix<X::Number>, Error> {
-        self.matrix(Purpose::Jacobian, &record("sparse_jacobian", f, x, |_| Ok(()))?.0)
+        matrix(&mut self.known, Purpose::Jacobian, &record("sparse_jacobian", f, x, |_| Ok(()))?.0)
     }
 
     /// The value of `f` at `x`, and its [`sparse_jacobian`].
@@ -97,7 +95,7 @@ impl PreparedSparsity {
         x: &X,
     ) -> Result<(Y::Value<X::Number>, SparseMatrix<X::Number>), Error> {
         let (recording, value) = record_value("sparse_jacobian", f, x)?;
-        Ok((value, self.matrix(Purpose::Jacobian, &recording)?))
+        Ok((value, matrix(&mut self.known, Purpose::Jacobian, &recording)?))
     }
 
     /// The [`sparse_hessian`] of `f` at `x`.
@@ -106,7 +104,7 @@ impl PreparedSparsity {
         f: impl FnOnce(&X::Argument<Var<Var<X::Number>>>) -> Y,
         x: &X,
     ) -> Result<SparseMatrix<X::Number>, Error> {
-        self.matrix(Purpose::Hessian, &record_gradient("sparse_hessian", f, x)?.recording)
+        matrix(&mut self.known, Purpose::Hessian, &record_gradient("sparse_hessian", f, x)?.recording)
     }
 
     /// The value of `f` at `x`, its gradient and its [`sparse_hessian`].
@@ -117,7 +115,7 @@ impl PreparedSparsity {
         x: &X,
     ) -> Result<(X::Number, X::Gradient, SparseMatrix<X::Number>), Error> {
         let recorded = record_gradient("sparse_hessian", f, x)?;
-        let hessian = self.matrix(Purpose::Hessian, &recorded.recording)?;
+        let hessian = matrix(&mut self.known, Purpose::Hessian, &recorded.recording)?;
         Ok((recorded.value, x.assemble(&mut Flat::from_entries(recorded.gradient))?, hessian))
     }
 
@@ -127,14 +125,14 @@ impl PreparedSparsity {
     pub fn detections(&self) -> usize {
         self.known.detections()
     }
+}
 
-    pub(crate) fn matrix<S: Number>(
-        &mut self,
-        purpose: Purpose,
-        recording: &Recording<S>,
-    ) -> Result<SparseMatrix<S>, Error> {
-        matrix(&mut self.known, purpose, recording)
-    }
+/// The Jacobian of a recording, by the pattern that this thread found last if that still holds.
+pub(crate) fn kept_matrix<S: Number>(
+    purpose: Purpose,
+    recording: &Recording<S>,
+) -> Result<SparseMatrix<S>, Error> {
+    matrix(&mut Spare::<KnownPattern>::take(), purpose, recording)
 }
 
 fn matrix<S: Number>(

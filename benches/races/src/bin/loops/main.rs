@@ -5,7 +5,8 @@
 //! threads              the first set on one thread and on two
 //! growth               the time and the memory to the first gradient, for ten times the size
 //! sizes                six families from ten operations to ten million, with each method beside the tape
-//! branches             a branch that flips on every call, and a start at rest
+//! flipping             each method with a branch that flips on every call
+//! rest                 a gradient where a slope is infinite
 //! wave                 a wave inversion of 300 x 300 cells over 2,000 steps, by `fold_rows`
 //! paths                a million Monte Carlo paths, by `sum_rows`
 //! ```
@@ -19,11 +20,12 @@
 mod chart;
 mod flow;
 mod gradients;
+mod guards;
 mod sizes;
 mod twins;
 mod workloads;
 
-use dualtape::{Compiled, Scalar, compile, grad_into};
+use dualtape::{Compiled, compile};
 use races::alone;
 
 use crate::workloads::{NAMES, draws, eval, setup};
@@ -40,11 +42,12 @@ fn main() -> Outcome {
         ["growth"] => growth(),
         ["first", name, scale] => first_at_scale(name, scale.parse().expect("a number")),
         ["sizes"] => sizes::run(10 << 20),
-        ["branches"] => branches(),
+        ["flipping"] => guards::flipping(),
+        ["rest"] => guards::at_rest(),
         ["wave"] => flow::wave(),
         ["paths"] => flow::paths(),
         _ => Err(dualtape::Error::user(
-            "give one of: gradients, threads, growth, sizes, branches, wave, paths",
+            "give one of: gradients, threads, growth, sizes, flipping, rest, wave, paths",
         )),
     }
 }
@@ -100,28 +103,5 @@ fn growth() -> Outcome {
             large[1] / small[1]
         );
     }
-    Ok(())
-}
-
-fn branches() -> Outcome {
-    fn huber<S: Scalar>(x: &[S]) -> S {
-        let loss = |r: S| if r.abs() < 0.3 { r * r * 0.5 } else { (r.abs() - 0.15) * 0.3 };
-        x.windows(2).map(|w| loss(w[1] - w[0] * w[0])).sum()
-    }
-    fn drag<S: Scalar>(v: &[S]) -> S {
-        v.windows(2).map(|v| v[0] * (v[0] * v[0] + v[1] * v[1]).sqrt()).sum()
-    }
-    let points: Vec<Vec<f64>> = (1..=200).map(|seed| draws(50_000, seed)).collect();
-    let (mut f, mut gradient) = (compile(huber, &points[0])?, vec![0.0; 50_000]);
-    let (mut taped, mut compiled) = (f64::INFINITY, f64::INFINITY);
-    for _ in 0..4 {
-        taped = taped.min(alone(1, || points.iter().all(|x| grad_into(huber, x, &mut gradient).is_ok())).0);
-        compiled = compiled.min(alone(1, || points.iter().all(|x| f.grad_into(x, &mut gradient).is_ok())).0);
-    }
-    println!("a flipping branch: {:.2} times the tape\n{}", compiled / taped, f.report());
-    let mut f = compile(drag, &points[0])?;
-    let [moving, at_rest] =
-        [&points[1], &vec![0.0; 50_000]].map(|v| alone(200, || f.grad_into(v, &mut gradient)).0);
-    println!("at rest: {:.2} times the time in motion", at_rest / moving);
     Ok(())
 }
