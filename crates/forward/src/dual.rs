@@ -8,7 +8,7 @@ use dualtape_core::plumbing::{Level, Operands};
 use dualtape_core::singular::scalar::{drift_of, sided_binary, sided_unary};
 use dualtape_core::singular::{Note, Role, direction};
 use dualtape_core::table::{
-    Binary, BinaryOp, Bulk, Formula, Function, Inner, Mul, Slope, StrongMul, UnaryOp,
+    Binary, BinaryOp, Bulk, Formula, Function, Inner, Mul, Slope, StrongMul, Unary, UnaryOp,
 };
 use dualtape_core::tag::Mark;
 use dualtape_core::{Error, Number, Primitive, Tensor, rarely_called};
@@ -99,7 +99,7 @@ impl<S: Number, const N: usize> Dual<S, N> {
     fn unary<Op: UnaryOp>(mut self, op: Op) -> Self {
         let x = Inner(self.value);
         let y = op.of(x);
-        if !S::PLAIN && self.tag == 0 {
+        if op.id() != Unary::Neg && self.tag == 0 {
             return Self::lift(y.0);
         }
         let function = Function::Unary(op.id());

@@ -92,8 +92,8 @@ impl<S: Number> Var<S> {
     fn unary<Op: UnaryOp>(mut self, op: Op) -> Self {
         let x = Inner(self.value);
         let y = op.of(x);
-        // For a plain float the test costs more than it saves, and a constant's scale is never read.
-        if !S::PLAIN && self.is_constant() {
+        // A constant's scale is never read. For a plain float the test pays only where it saves a division.
+        if (!S::PLAIN || Function::Unary(op.id()).edges().is_some()) && self.is_constant() {
             return Self::lift(y.0);
         }
         if op.id() == Unary::Cbrt && scale::is_zero(self.value) {
