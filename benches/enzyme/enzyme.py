@@ -7,11 +7,14 @@ micromamba and g++. The program's `main` must take two arguments.
 
 Enzyme runs before LLVM's vectoriser, or with --late on code that Debian's clang-19 has optimised already.
 Neither order is always the faster, so time both.
+
+The code is for this processor. With DUALTAPE_ISA=avx2 it has no AVX-512, as dualtape's then has none.
 """
 import os, pathlib, re, subprocess, sys, tempfile, zipfile
 
 HOME = pathlib.Path(os.environ.get("ENZYME_HOME", pathlib.Path(__file__).resolve().parent / "target"))
 CLANG, RESOURCES = HOME / "llvm23/bin/clang-23", HOME / "llvm23/lib/clang/23"
+NARROWING = ["-mno-avx512f"] if os.environ.get("DUALTAPE_ISA") == "avx2" else []
 STARTER = """extern "C" { int tool_argc, tool_status; char **tool_argv; void entry(void **, void **);
 int enzyme_dup, enzyme_dupnoneed, enzyme_out, enzyme_const; }
 int main(int c, char **v) { tool_argc = c; tool_argv = v; entry(nullptr, nullptr); return tool_status; }"""
@@ -39,13 +42,14 @@ def front_end_flags():
     return ("-triple x86_64-unknown-linux-gnu -std=c++17 -ffp-contract=on -fgnuc-version=4.2.1 -fcxx-exceptions "
             "-fexceptions -mrelocation-model pic -pic-level 2 -pic-is-pie -w").split() + [
         "-target-cpu", re.search(r'"-target-cpu" "(.*?)"', driver)[1], "-resource-dir", str(RESOURCES),
+        *(["-target-feature", "-avx512f"] if NARROWING else []),
         *(word for folder in folders for word in ("-internal-isystem", str(folder)))]
 
 
 def optimised(source, flags):
     """clang 19's IR, in the syntax of the wheel's LLVM."""
     ir = run(*"clang++-19 -xc++ - -std=c++17 -O3 -march=native -fno-math-errno -flto -w -S -emit-llvm -o -".split(),
-             *flags, input=source, stdout=subprocess.PIPE).stdout
+             *NARROWING, *flags, input=source, stdout=subprocess.PIPE).stdout
     ir = re.sub(r"(?m)^(\^\d+ = |!llvm.module.flags = ).*$", "", ir).replace("-pc-linux-", "-unknown-linux-")
     ir = re.sub(r'(?m)^(!\d+ = distinct !\{!\d+), !"', r'\1, i1 false, !"', ir)
     return re.sub(r",?-avx10.1-(256|512)|,-evex512|,-amx-transpose", "", ir)
@@ -69,7 +73,8 @@ extern "C" int tool_argc, tool_status; extern "C" char **tool_argv;
         # The wheel's LLVM is one version ahead of clang 23.
         text = ir.read_text().replace(" nofreeobj", "")
         ir.write_text(re.sub(r"(?m)^(!\d+ = distinct !\{!\d+), i1 (?:true|false)", r"\1", text))
-        run(CLANG, *"--target=x86_64-unknown-linux-gnu -O3 -march=native -fno-math-errno -fPIE -w -c".split(), ir, "-o", code)
+        run(CLANG, *"--target=x86_64-unknown-linux-gnu -O3 -march=native -fno-math-errno -fPIE -w -c".split(),
+            *NARROWING, ir, "-o", code)
         run("g++", "-O2", code, "-xc++", "-", "-o", out, input=STARTER)
 
 
