@@ -25,6 +25,8 @@ pub struct Tuning {
     pub reads_for_copy: usize,
     /// The reverse of a stencil of this many trips gathers its terms.
     pub gathering_trips: usize,
+    /// A loop of so many rows is searched for words that follow each other.
+    pub rows_for_shortcuts: usize,
     /// A task of fewer cycles is not worth waking a thread for.
     pub shortest_task: usize,
     /// A task takes at least this many times as long as clearing and merging its private sums.
@@ -63,6 +65,7 @@ impl Tuning {
         hoisted_cycles: 1024,
         reads_for_copy: 3,
         gathering_trips: 512,
+        rows_for_shortcuts: 16,
         shortest_task: 60_000,
         merge_share: 20,
         staged_cycles: 8,
@@ -89,6 +92,7 @@ impl Tuning {
         hoisted_cycles: 0,
         reads_for_copy: 3,
         gathering_trips: 8,
+        rows_for_shortcuts: 1,
         shortest_task: 1,
         merge_share: 0,
         staged_cycles: 0,

@@ -217,17 +217,24 @@ impl Target for Arm {
     }
 
     // Conditional branches reach only a megabyte, so each of them skips an unconditional one.
-    fn each_row(&mut self, walk: Walk, body: &mut dyn FnMut(&mut Self, bool)) {
-        let [top, ragged, next] = [(); 3].map(|()| self.code.new_dynamic_label());
-        put!(self; =>top);
-        let has_two_kinds = walk.ragged || walk.has_runs;
-        if has_two_kinds {
-            put!(self; ldr w16, [x20, 4 * u32::from(walk.has_runs)]; cmp w16, walk.lanes as u32; b.eq 8; b =>ragged);
+    fn hold_pointers(&mut self, pointers: &[u32], words: usize) {
+        for &pointer in self.recent.pinnable(pointers, words) {
+            self.holding(Held::Pointer(pointer));
+            self.recent.pin();
         }
+    }
+
+    fn each_row(&mut self, walk: Walk, body: &mut dyn FnMut(&mut Self, bool)) {
+        let [top, special, next] = [(); 3].map(|()| self.code.new_dynamic_label());
+        put!(self; =>top);
         self.recent.forget();
+        if let Some(marker) = walk.marker {
+            let count = self.holding(Held::Word(marker));
+            put!(self; cmp WSP(count), walk.lanes as u32; b.eq 8; b =>special);
+        }
         body(self, false);
-        if has_two_kinds {
-            put!(self; b =>next; =>ragged);
+        if walk.marker.is_some() {
+            put!(self; b =>next; =>special);
             self.recent.forget();
             body(self, true);
         }

@@ -32,6 +32,7 @@ struct Value {
 
 struct Allocator<'a, T> {
     target: &'a mut T,
+    program: &'a [Low],
     format: Format,
     has_idle_lanes: bool,
     residents: &'a [Resident],
@@ -68,7 +69,7 @@ pub(crate) fn encode<T: Target>(
     free.reverse();
     let (held, free_slots) = Default::default();
     let mut allocator =
-        Allocator { target, format, has_idle_lanes, residents, values, held, free, spills, next_slot, free_slots };
+        Allocator { target, program, format, has_idle_lanes, residents, values, held, free, spills, next_slot, free_slots };
     for (id, &low) in (0..).zip(program) {
         match low {
             _ if !low.has_effect() && allocator.values[id as usize].next_use == NEVER => {}
@@ -175,8 +176,24 @@ impl<T: Target> Allocator<'_, T> {
         }
     }
 
+    /// Makes a resident the home of the result that is about to replace it, if this is the last use of its old value.
+    fn updated_resident(&mut self, id: Id, operands: &[Id]) -> Option<Register> {
+        let &Low::Store(slot, _) = self.program.get(self.values[id as usize].next_use as usize)? else { return None };
+        let is_old_value = |&operand: &Id| {
+            let Value { home, next_use, .. } = self.values[operand as usize];
+            home == Some(slot) && next_use == NEVER
+        };
+        let register = self.resident(slot).filter(|_| operands.iter().any(is_old_value))?;
+        self.values[id as usize].home = Some(slot);
+        Some(register)
+    }
+
     /// The register of a result: that of the last operand that dies, if any does.
     fn result(&mut self, id: Id, operands: &[Id]) -> Register {
+        if let Some(register) = self.updated_resident(id, operands) {
+            self.release(operands);
+            return register;
+        }
         // A slot that is folded into this instruction must not be reused before it runs.
         let dies_in_register = |&operand: &Id| {
             let value = self.values[operand as usize];

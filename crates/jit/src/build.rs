@@ -9,7 +9,7 @@ use dualtape_ir::native::{Backend, Native, Piece, Routine, Stage};
 use crate::allocate::{Spills, encode};
 use crate::callouts::Callouts;
 use crate::lower::{Low, Pool, Rows, lower, lower_loop};
-use crate::residents::residents;
+use crate::residents::{addressing, residents};
 use crate::slots::Slots;
 use crate::system;
 use crate::target::{Format, Target};
@@ -100,7 +100,8 @@ unsafe impl<T: Target> Backend for InstructionSet<T> {
             Low::AddInOrder(sum, _) if sum.word.is_none() => Some(sum),
             _ => None,
         });
-        if let Some(sum) = running_sum.filter(|_| !kinds[0].iter().any(|low| matches!(low, Low::Call(..)))) {
+        let has_calls = kinds[0].iter().any(|low| matches!(low, Low::Call(..)));
+        if let Some(sum) = running_sum.filter(|_| !has_calls) {
             target.hold_sum(sum);
         }
         let stores = Vec::from_iter(routine.stores.iter().map(|&(access, _)| access));
@@ -110,6 +111,10 @@ unsafe impl<T: Target> Backend for InstructionSet<T> {
         };
         run(&mut target, &before, false, &[]);
         residents.iter().for_each(|it| target.load(it.register, it.access, false));
+        if !has_calls {
+            let (pointers, words) = addressing(&kinds[0], &residents);
+            target.hold_pointers(&pointers, words);
+        }
         target.each_row(routine.walk, &mut |target, is_special| run(target, &kinds[usize::from(is_special)], is_special, &residents));
         residents.iter().filter(|it| it.is_written).for_each(|it| target.store(it.access, it.register, false));
         run(&mut target, &after, false, &[]);

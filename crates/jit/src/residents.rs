@@ -1,6 +1,9 @@
-//! Chooses the vectors that stay in registers for all rows of a loop: sums, carries, constants and shared operands.
+//! Chooses what stays in registers for all rows of a loop: sums, carries, constants, shared operands and pointers.
+
+use std::cmp::Reverse;
 
 use dualtape_ir::native::{Access, Spread};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::lower::Low;
 use crate::slots::Slots;
@@ -76,4 +79,17 @@ pub(crate) fn residents(body: &[Low], stores: &[Access], slots: &Slots, format: 
     let chosen = written.iter().map(|&it| (it, true)).chain(read.iter().map(|&it| (it, false)));
     let resident = |((access, is_written), &register)| Resident { access, register, is_written };
     chosen.zip(registers.iter().rev()).take(spare.max(needed)).map(resident).collect()
+}
+
+/// The pointers that a row reads through, the most used first, and how many words it adds to them.
+pub(crate) fn addressing(body: &[Low], residents: &[Resident]) -> (Vec<u32>, usize) {
+    let mut uses: FxHashMap<u32, usize> = FxHashMap::default();
+    let mut words = FxHashSet::default();
+    for access in body.iter().filter_map(Low::access).filter(|&access| residents.iter().all(|it| it.access != access)) {
+        *uses.entry(access.pointer).or_default() += 1;
+        words.extend(access.word.filter(|_| access.spread != Spread::Listed));
+    }
+    let mut pointers = Vec::from_iter(uses.keys().copied());
+    pointers.sort_by_key(|pointer| (Reverse(uses[pointer]), *pointer));
+    (pointers, words.len())
 }

@@ -5,7 +5,7 @@ use dualtape_ir::native::{Access, Effect, Routine, Spread};
 use crate::target::{Format, PASSAGES};
 
 pub(crate) struct Slots {
-    /// Each gathers the bits that raise its alarm, which is then looked at once.
+    /// The lanes in which a guard has failed, and those that have become NaN. Each is looked at once.
     pub(crate) stale: Access,
     pub(crate) not_finite: Access,
     /// Stores, each with the lanes that its run has added so far.

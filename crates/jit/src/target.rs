@@ -108,7 +108,7 @@ pub(crate) trait Target: Sized {
     /// Whether arithmetic can take an operand from memory.
     const FOLDS: bool;
 
-    /// `constants` is their address. In a ragged loop they begin with a vector of ones and one of zeros.
+    /// `constants` is their address. They begin with a vector of ones and one of zeros.
     fn new(format: Format, constants: usize) -> Self;
     /// The registers that it leaves free. A call loses them all.
     fn registers(&self) -> Vec<Register>;
@@ -117,7 +117,9 @@ pub(crate) trait Target: Sized {
     fn leave(&mut self, is_loop: bool);
     /// Lets a loop without calls keep, in a register too, the one entry that it adds to in order.
     fn hold_sum(&mut self, _sum: Access) {}
-    /// Runs `body` for each row, and stays at the last. It is told whether the row has idle lanes or ends a run.
+    /// Lets such a loop keep the first of these pointers in registers, beside so many words.
+    fn hold_pointers(&mut self, pointers: &[u32], words: usize);
+    /// Runs `body` for each row, and stays at the last. It is told whether the row is not a usual one.
     fn each_row(&mut self, walk: Walk, body: &mut dyn FnMut(&mut Self, bool));
     fn finish(self) -> Vec<u8>;
 
@@ -155,23 +157,42 @@ pub(crate) enum Held {
     Word(u32),
 }
 
-/// General registers that keep the pointers and words used last, latest first.
-pub(crate) struct Recent<R, const N: usize>([(R, Option<Held>); N]);
+/// General registers that keep the pointers and words used last, latest first, after those that are pinned.
+pub(crate) struct Recent<R, const N: usize> {
+    registers: [(R, Option<Held>); N],
+    pinned: usize,
+}
 
 impl<R: Copy, const N: usize> Recent<R, N> {
     pub(crate) fn new(registers: [R; N]) -> Self {
-        Self(registers.map(|register| (register, None)))
+        Self { registers: registers.map(|register| (register, None)), pinned: 0 }
     }
 
     pub(crate) fn forget(&mut self) {
-        self.0.iter_mut().for_each(|(_, held)| *held = None);
+        self.registers[self.pinned..].iter_mut().for_each(|(_, held)| *held = None);
     }
 
     /// Its register, and whether that has yet to be loaded.
     pub(crate) fn find(&mut self, wanted: Held) -> (R, bool) {
-        let found = self.0.iter().position(|&(_, held)| held == Some(wanted));
-        self.0[..=found.unwrap_or(N - 1)].rotate_right(1);
-        self.0[0].1 = Some(wanted);
-        (self.0[0].0, found.is_none())
+        let found = self.registers.iter().position(|&(_, held)| held == Some(wanted));
+        if let Some(position) = found.filter(|&position| position < self.pinned) {
+            return (self.registers[position].0, false);
+        }
+        self.registers[self.pinned..=found.unwrap_or(N - 1)].rotate_right(1);
+        self.registers[self.pinned].1 = Some(wanted);
+        (self.registers[self.pinned].0, found.is_none())
+    }
+
+    /// As many of some pointers as can be pinned, if the other registers are to hold so many words and one more pointer.
+    pub(crate) fn pinnable<'a>(&self, pointers: &'a [u32], words: usize) -> &'a [u32] {
+        /// An address takes two, and the mask of a row's lanes one.
+        const FEWEST_FREE: usize = 3;
+        let free = (words + usize::from(pointers.len() + words > N)).clamp(FEWEST_FREE, N / 2);
+        &pointers[..pointers.len().min(N - free)]
+    }
+
+    /// Keeps what was found last for good.
+    pub(crate) fn pin(&mut self) {
+        self.pinned += 1;
     }
 }

@@ -133,9 +133,10 @@ impl RowBody {
             let loads = self.loads.iter().map(|&port| access(port)).collect();
             let effect = |port: Port| if matches!(port, Port::Total(_)) { Effect::Add } else { Effect::Set };
             let stores = self.stores.iter().map(|&port| (access(port), effect(port))).collect();
-            let walk = Walk { lanes, words: word(TABLES), backward: false, ragged: true, has_runs: false };
+            let walk = Walk { lanes, words: word(TABLES), backward: false, marker: Some(0), has_runs: false };
             Runnable::new(
                 Routine {
+                    shortcuts: Vec::new(),
                     graph: self.graph.clone(),
                     loads,
                     stores,

@@ -66,11 +66,18 @@ pub struct Walk {
     pub words: usize,
     /// Whether rows go from the last to the first.
     pub backward: bool,
-    /// Whether any row has idle lanes.
-    pub ragged: bool,
-    /// Whether word 1 counts the lanes too, but is 0 in the last row of each *run*. Within a run, each addition of
-    /// all lanes to one entry goes to the same one, and nothing reads that.
+    /// The word that equals `lanes` in the *usual* rows alone, unless all rows are usual. Those have no idle lanes.
+    pub marker: Option<u32>,
+    /// Whether each *run* ends in a row that is not usual. Within a run, each addition of all lanes to one entry goes to
+    /// the same one, and nothing reads that.
     pub has_runs: bool,
+}
+
+/// Another way to the same numbers, which holds in the usual rows and reads fewer words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shortcut {
+    pub general: Access,
+    pub usual: Access,
 }
 
 /// The one loop form: a scheduled body, run for each row of a table. Pointer 0 is its own scratch memory.
@@ -86,6 +93,7 @@ pub struct Routine {
     pub earlier_terms: Vec<Access>,
     /// Loads, each with a store that has left its number in the row before.
     pub carries: Vec<[usize; 2]>,
+    pub shortcuts: Vec<Shortcut>,
     pub walk: Walk,
     /// Whether functions must give the standard library's very bits, as a guard depends on one.
     pub strict: bool,

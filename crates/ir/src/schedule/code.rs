@@ -9,7 +9,7 @@ use dualtape_core::table::Binary;
 
 use super::Outline;
 use crate::graph::{Buffer, Builder, Graph, Id, Op, Place, fuse, relax, schedule};
-use crate::native::{Access, Effect, Generator, Routine, Runnable, Spread, Walk};
+use crate::native::{Access, Effect, Generator, Routine, Runnable, Shortcut, Spread, Walk};
 use crate::program::Body;
 
 /// The rows whose deferred additions are kept at once, in the first-level cache.
@@ -61,6 +61,7 @@ pub(super) struct Wiring {
     /// As in a [`Routine`].
     pub(super) earlier_terms: Vec<Access>,
     pub(super) carries: Vec<[usize; 2]>,
+    pub(super) shortcuts: Vec<Shortcut>,
 }
 
 #[derive(Clone, Copy)]
@@ -125,13 +126,19 @@ impl Code {
 
     #[cold]
     fn compile(&self, form: Form, generator: Generator) -> Compiled {
-        let Wiring { walk, loads, stores, earlier_terms, carries } = &self.wiring;
+        let Wiring { walk, loads, stores, earlier_terms, carries, shortcuts } = &self.wiring;
         let runnable = |graph: Graph, loads: Vec<Access>, stores: Vec<(Access, Effect)>, walk: Walk| {
-            let (earlier_terms, carries) = (earlier_terms.clone(), carries.clone());
-            Runnable::new(
-                Routine { graph, loads, stores, earlier_terms, carries, walk, strict: self.body.is_strict },
-                generator,
-            )
+            let routine = Routine {
+                graph,
+                loads,
+                stores,
+                earlier_terms: earlier_terms.clone(),
+                carries: carries.clone(),
+                shortcuts: shortcuts.clone(),
+                walk,
+                strict: self.body.is_strict,
+            };
+            Runnable::new(routine, generator)
         };
         let add_later = |&store: &Store| {
             let Store::Deferred { kept, target } = store else { return None };

@@ -1,7 +1,7 @@
 //! From a program to the steps of a call.
 //!
 //! [`storage`] places the buffers in one arena, where those that are dead make room for later ones. [`blocks`] cuts
-//! each loop into rows of vector lanes, and [`table`] lists where each row reads and writes. [`plan`] wires a body to
+//! each loop into rows of vector lanes, and [`table`] lists where each row reads and writes, most of it as is [`usual`]. [`plan`] and its [`wirer`] tie a body to
 //! those, [`tasks`] splits the rows among threads, and [`code`] is what a back end gets. [`sums`] keeps the order of
 //! the closure's additions. The body of a [`region`] has a schedule of its own.
 
@@ -15,6 +15,8 @@ mod storage;
 mod sums;
 mod table;
 mod tasks;
+mod usual;
+mod wirer;
 
 use std::ops::Range;
 use std::sync::Arc;

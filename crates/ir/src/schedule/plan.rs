@@ -1,27 +1,30 @@
-//! Wires the body of one loop to memory.
+//! How one loop runs: its rows, its table, its code and its tasks.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::Strided;
 use super::blocks::{Blocks, Shape, cut};
 use super::carries::carries;
-use super::code::{Code, Store, WINDOW, Wiring};
-use super::storage::{Address, Area, Constants, Storage};
-use super::table::{Tables, Word, Words};
-use super::tasks::{Private, Sums, split};
-use crate::native::{self, Generator, PORTABLE_LANES, Spread, Walk};
-use crate::program::{Access, BufferId, Effect, Index, Loop, LoopId, PerBody, Program, Role, Waves, padded};
+use super::code::{Code, Store, Wiring};
+use super::storage::{Address, Constants, Storage};
+use super::table::{Table, Tables, Word};
+use super::tasks::{Private, split};
+use super::wirer::{Sharing, Stores, Wirer};
+use super::{LARGEST_AREA, Strided};
+use crate::native::{self, Generator, PORTABLE_LANES, Shortcut, Spread, Walk};
+use crate::program::{Access, Index, Loop, LoopId, PerBody, Program, Role, Waves};
 use crate::tuning::Tuning;
 
 /// The pointer to the scratch memory of a loop's code.
 pub(crate) const SCRATCH: usize = 0;
 /// The pointer to a task's own memory: its totals, and then its windows.
 pub(crate) const OWN: usize = 1;
-/// Up to this many accesses each have a pointer of their own, so that the steps of a simulation share their code.
+/// Up to this many accesses can each have a pointer of their own, so that the steps of a simulation share their code.
 const MOST_POINTERS: usize = 48;
+/// A body gets code for so many ways in which its accesses lie within their buffers.
+const MOST_LAYOUTS: usize = 4;
 
 /// Where a write goes.
 #[derive(Clone, Copy)]
@@ -116,6 +119,8 @@ pub(super) struct Planner {
     turns: Vec<Vec<Range<u32>>>,
     /// How many loops have the body at each address.
     users: FxHashMap<usize, usize>,
+    /// For each of those, the distances within buffers that have code so far.
+    layouts: FxHashMap<usize, Vec<Vec<u32>>>,
     blocks: FxHashMap<Shape, Arc<Blocks>>,
     tables: Tables,
     code_of: PerBody<Wiring, usize>,
@@ -135,6 +140,7 @@ impl Planner {
             lanes: generator.map_or(PORTABLE_LANES, |backend| backend.lanes(program.width)),
             turns: program.turns(),
             users,
+            layouts: FxHashMap::default(),
             blocks: FxHashMap::default(),
             tables: Tables::default(),
             code_of: PerBody::default(),
@@ -169,6 +175,26 @@ impl Planner {
         (blocks.clone(), spreads.collect())
     }
 
+    fn sharing(&mut self, looped: &Loop) -> Sharing {
+        let body = Arc::as_ptr(&looped.body).addr();
+        if self.users[&body] == 1 || looped.reads.len() + looped.writes.len() > MOST_POINTERS {
+            return Sharing::WithinAreas;
+        }
+        let distance = |access: &Access| {
+            let first = looped.accesses().find(|first| first.buffer == access.buffer).unwrap_or(access);
+            access.start.wrapping_sub(first.start)
+        };
+        let layout = Vec::from_iter(looped.accesses().map(distance));
+        let layouts = self.layouts.entry(body).or_default();
+        if !layouts.contains(&layout) {
+            if layouts.len() == MOST_LAYOUTS {
+                return Sharing::None;
+            }
+            layouts.push(layout);
+        }
+        Sharing::WithinBuffers
+    }
+
     /// Returns the position of the plan.
     pub(super) fn plan(
         &mut self,
@@ -186,64 +212,66 @@ impl Planner {
             Waves::Listed([&[0], &gaps.trips[..]].concat().into())
         };
         let (blocks, spreads) = self.rows(program, looped, targets, waves);
-        let is_alone = self.users[&Arc::as_ptr(&looped.body).addr()] == 1;
-        let shares_pointers = is_alone || looped.reads.len() + looped.writes.len() > MOST_POINTERS;
-        let mut wirer = Wirer {
-            looped,
-            storage,
-            blocks: &blocks,
-            spreads,
-            words: Words::new(blocks.lanes),
-            pointers: Vec::new(),
-            shared_pointers: FxHashMap::default(),
-            shares_pointers,
-        };
-        let has_runs = wirer.mark_runs();
+        let mut wirer = Wirer::new(looped, storage, &blocks, spreads, self.sharing(looped));
         let constant_reads = looped.reads.iter().filter(|read| is_constant(program, read)).cloned().collect();
-        let mut packed = self.tables.pack(program, &blocks, constant_reads, constants).iter();
-        let load = |read: &Access| match is_constant(program, read).then(|| packed.next()).flatten() {
-            Some(packed) => wirer.reach(packed.first, packed.pitch.map(Word::RowTimes), packed.spread, None),
+        let packed = self.tables.pack(program, &blocks, constant_reads, constants).to_vec();
+        let mut unwired = packed.iter();
+        let load = |read: &Access| match is_constant(program, read).then(|| unwired.next()).flatten() {
+            Some(packed) => wirer.entries(packed.first, packed.pitch.map(Word::RowTimes), packed.spread),
             None => match &program.buffer(read.buffer).role {
-                Role::Constant(values) => wirer.indexed(
-                    constants.whole(read.buffer, values) + read.start as usize,
-                    &read.index,
-                    None,
-                ),
-                _ => wirer.cells(read, None),
+                Role::Constant(values) => {
+                    wirer.indexed(constants.whole(read.buffer, values) + read.start as usize, &read.index)
+                }
+                _ => wirer.cells(read, false),
             },
         };
-        let loads = looped.reads.iter().map(load).collect();
+        let loads = Vec::from_iter(looped.reads.iter().map(load));
         let Stores { stores, totals, own, sums, running_sum } = wirer.stores(targets);
-        let reach = |term: &Strided| {
-            wirer.reach(term.first, Some(Word::First(term.index.clone())), Spread::Same, None)
-        };
+        let reach =
+            |term: &Strided| wirer.entries(term.first, Some(Word::First(term.index.clone())), Spread::Same);
         let earlier_terms = gaps.terms.iter().map(reach).collect();
         let running_sum = running_sum.map(|sum| RunningSum { gaps: gaps.terms, ..sum });
+
+        let run_indices = wirer.run_indices();
+        let has_runs = !run_indices.is_empty();
+        let seeks_shortcuts = is_worth_shortcuts(looped, &blocks);
+        if has_runs || seeks_shortcuts {
+            wirer.words.position(Word::Marker(run_indices));
+        }
+        let table = self.tables.table(&blocks, &wirer.words, seeks_shortcuts);
+        let mut shortcuts = by_leaders(&table, &loads, &stores);
+        let packed_loads = looped.reads.iter().zip(&loads).filter(|(read, _)| is_constant(program, read));
+        for ((_, &general), &read) in packed_loads.zip(&packed).filter(|_| seeks_shortcuts) {
+            let Some(offset) = self.tables.steady_offset(&table, read, blocks.lanes, constants) else {
+                continue;
+            };
+            let usual = native::Access { word: None, offset: general.offset + offset as i32, ..general };
+            shortcuts.push(Shortcut { general, usual });
+        }
         let walk = Walk {
             lanes: blocks.lanes,
             words: wirer.words.len(),
             backward: looped.is_reversed && looped.waves != Waves::One,
-            ragged: blocks.count() * blocks.lanes != looped.trips as usize,
+            marker: table.marker,
             has_runs,
         };
         let turns = &self.turns[id as usize];
         let carries = carries(looped, turns);
         let code = *self.code_of.get(
             &looped.body,
-            Wiring { walk, loads, stores, earlier_terms, carries },
+            Wiring { walk, loads, stores, earlier_terms, carries, shortcuts },
             |wiring| {
                 self.codes.push(Code::new(looped.body.clone(), wiring.clone()));
                 self.codes.len() - 1
             },
         );
-        let table = self.tables.table(&blocks, &wirer.words);
         let pointers = wirer.pointers;
         let (tasks, privates) = split(looped, blocks.cycles, sums, totals.len());
         let turn_taker = (self.turns[id as usize].len() > 1).then_some(self.turn_takers);
         self.turn_takers += usize::from(turn_taker.is_some());
         self.plans.push(Plan {
             code,
-            table,
+            table: table.entries.clone(),
             blocks,
             pointers,
             totals,
@@ -262,173 +290,21 @@ fn is_constant(program: &Program, read: &Access) -> bool {
     !read.is_table() && matches!(program.buffer(read.buffer).role, Role::Constant(_))
 }
 
-struct Wirer<'a> {
-    looped: &'a Loop,
-    storage: &'a Storage<'a>,
-    blocks: &'a Blocks,
-    spreads: FxHashMap<Index, Spread>,
-    words: Words,
-    pointers: Vec<Address>,
-    /// By area and word, and by buffer for those that are added through, since a task may redirect them.
-    shared_pointers: FxHashMap<(Area, Option<u32>, Option<BufferId>), usize>,
-    shares_pointers: bool,
+/// A long body hides the reading of words behind its arithmetic.
+fn is_worth_shortcuts(looped: &Loop, blocks: &Blocks) -> bool {
+    const MOST_OPERATIONS: usize = 600;
+    blocks.lanes > 1
+        && blocks.count() >= Tuning::current().rows_for_shortcuts
+        && looped.body.graph.ops.len() <= MOST_OPERATIONS
 }
 
-#[derive(Default)]
-struct Stores {
-    stores: Vec<Store>,
-    totals: Vec<Address>,
-    own: usize,
-    /// What the tasks would add to.
-    sums: Vec<Sums>,
-    running_sum: Option<RunningSum>,
-}
-
-impl Wirer<'_> {
-    /// Adds the word that marks runs, if they are long. Their lanes are then summed once, and not in each row.
-    fn mark_runs(&mut self) -> bool {
-        let additions = self.looped.writes.iter().filter(|write| write.effect == Effect::Add);
-        let indices = additions.map(|write| &write.access.index);
-        let mut indices =
-            Vec::from_iter(indices.filter(|it| self.spreads.get(it) == Some(&Spread::Same)).cloned());
-        indices.dedup();
-        if indices.is_empty() || self.blocks.lanes == 1 || self.looped.waves != Waves::One {
-            return false;
-        }
-        let changes =
-            |&trip: &&u32| indices.iter().any(|it| it.at(*trip as usize - 1) != it.at(*trip as usize));
-        let runs = self.blocks.bounds[1..self.blocks.count()].iter().filter(changes).count();
-        2 * runs < self.blocks.count() && self.words.position(Word::Run(indices)) == 1
-    }
-
-    fn reach(
-        &mut self,
-        first: Address,
-        word: Option<Word>,
-        spread: Spread,
-        added_to: Option<BufferId>,
-    ) -> native::Access {
-        let word = word.map(|word| self.words.position(word));
-        let next = self.pointers.len();
-        let is_shared = self.shares_pointers || first.area == Area::Constants;
-        let key = (first.area, word, added_to);
-        // Neighbours are moved together if the code can see that they are.
-        let is_beside =
-            |&index: &usize| spread == Spread::Listed && self.pointers[index].entry.abs_diff(first.entry) < 4;
-        let index =
-            self.shared_pointers.get(&key).copied().filter(|it| is_shared || is_beside(it)).unwrap_or(next);
-        self.shared_pointers.insert(key, index);
-        self.pointers.extend((index == next).then_some(first));
-        let offset = first.entry.wrapping_sub(self.pointers[index].entry) as i32;
-        native::Access { pointer: (OWN + 1 + index) as u32, word, offset, spread }
-    }
-
-    fn indexed(&mut self, first: Address, index: &Index, added_to: Option<BufferId>) -> native::Access {
-        if let Index::Within(len) = *index {
-            return self.reach(first, None, Spread::Computed(len), added_to);
-        }
-        let spread = self.spreads.get(index).copied();
-        let word = spread.map(|spread| if spread == Spread::Listed { Word::EachLane } else { Word::First });
-        self.reach(first, word.map(|word| word(index.clone())), spread.unwrap_or(Spread::Same), added_to)
-    }
-
-    fn address(&self, access: &Access) -> Address {
-        self.storage.address(access.buffer) + access.start as usize
-    }
-
-    fn cells(&mut self, access: &Access, added_to: Option<BufferId>) -> native::Access {
-        self.indexed(self.address(access), &access.index, added_to)
-    }
-
-    fn stores(&mut self, targets: &[Target]) -> Stores {
-        let mut all = Stores::default();
-        let mut staged_turns = Vec::new();
-        for (write, &target) in self.looped.writes.iter().zip(targets) {
-            let access = &write.access;
-            let store = match target {
-                Target::Staged(first) => Store::Set(self.indexed(first, &Index::CONSECUTIVE, None)),
-                Target::Running { staged, turn } => {
-                    staged_turns.resize(staged_turns.len().max(turn + 1), staged);
-                    staged_turns[turn] = staged;
-                    all.running_sum = Some(RunningSum {
-                        sum: self.address(access),
-                        staged: staged_turns.clone(),
-                        gaps: Vec::new(),
-                    });
-                    let staged = self.indexed(staged, &Index::CONSECUTIVE, None);
-                    Store::Running { staged, sum: self.cells(access, None), turn }
-                }
-                Target::Uncleared => Store::Start(self.cells(access, None)),
-                Target::Cells if write.effect == Effect::Set => {
-                    let store = self.cells(access, None);
-                    assert!(store.spread != Spread::Same || self.blocks.lanes == 1, "a cell is set once");
-                    Store::Set(store)
-                }
-                Target::Cells if access.is_uniform() && self.blocks.lanes > 1 => {
-                    all.totals.push(self.address(access));
-                    Store::Total(own_access(&mut all.own, None, self.blocks.lanes))
-                }
-                Target::Cells => {
-                    let store = self.cells(access, Some(access.buffer));
-                    let cells = access.cells(self.looped.trips);
-                    all.sums.push(Sums {
-                        first: self.storage.address(access.buffer) + cells.start,
-                        len: cells.len(),
-                        pointer: store.pointer as usize,
-                        index: access.index.clone(),
-                    });
-                    Store::Add(store)
-                }
-            };
-            all.stores.push(store);
-        }
-        self.order_overlaps(&mut all);
-        all
-    }
-
-    /// A vector load that overlaps a recent store only in part cannot be forwarded from it, and stalls. So additions
-    /// to overlapping vectors are made in passes of their own over a window of rows.
-    fn order_overlaps(&mut self, all: &mut Stores) {
-        /// More windows than this would not stay in the cache.
-        const MOST_DEFERRED: usize = 8;
-        /// Fewer rows do not repay a second pass.
-        const FEWEST_ROWS: usize = 8;
-        let Blocks { lanes, .. } = *self.blocks;
-        if self.looped.waves != Waves::One || self.blocks.count() < FEWEST_ROWS {
-            return;
-        }
-        let middle =
-            self.blocks.rows().skip(self.blocks.count() / 2).take(8).max_by_key(ExactSizeIterator::len);
-        let trip = middle.map_or(0, |row| row.start);
-        let is_vector =
-            |store: &Store| matches!(store, Store::Add(access) if access.spread == Spread::Consecutive);
-        let vectors =
-            self.looped.writes.iter().enumerate().filter(|(index, _)| is_vector(&all.stores[*index]));
-        let mut vectors =
-            Vec::from_iter(vectors.map(|(index, it)| (it.access.buffer, it.access.at(trip), index)));
-        vectors.sort_unstable();
-        // The additions of a running sum wait on each other for longer than one overlap stalls.
-        if let (Some(_), &[(.., lower), _]) = (&all.running_sum, &vectors[..]) {
-            all.stores[lower] = Store::AddLast(all.stores[lower].access());
-            return;
-        }
-        let mut direct = None;
-        let overlaps = vectors.into_iter().filter(|&(buffer, cell, _)| {
-            let overlaps =
-                direct.is_some_and(|(same, at)| same == buffer && (1..2 * lanes).contains(&(cell - at)));
-            direct = if overlaps { direct } else { Some((buffer, cell)) };
-            overlaps
-        });
-        for (.., index) in overlaps.take(MOST_DEFERRED) {
-            let kept =
-                own_access(&mut all.own, Some(self.words.position(Word::Window)), padded(WINDOW * lanes));
-            all.stores[index] = Store::Deferred { kept, target: all.stores[index].access() };
-        }
-    }
-}
-
-/// Takes more of a task's own memory.
-fn own_access(own: &mut usize, word: Option<u32>, len: usize) -> native::Access {
-    *own += len;
-    native::Access { pointer: OWN as u32, word, offset: (*own - len) as i32, spread: Spread::Consecutive }
+/// The accesses whose words follow others.
+fn by_leaders(table: &Table, loads: &[native::Access], stores: &[Store]) -> Vec<Shortcut> {
+    let shortcut = |general: native::Access| {
+        let follower = table.followers.iter().find(|follower| Some(follower.word) == general.word)?;
+        let offset = Some(general.offset + follower.distance)
+            .filter(|it| (it.unsigned_abs() as usize) < LARGEST_AREA)?;
+        Some(Shortcut { general, usual: native::Access { word: Some(follower.leader), offset, ..general } })
+    };
+    loads.iter().copied().chain(stores.iter().map(|store| store.access())).filter_map(shortcut).collect()
 }

@@ -227,6 +227,10 @@ impl Constants {
         self.entries.len()
     }
 
+    pub(super) fn entries(&self) -> &[f64] {
+        &self.entries
+    }
+
     /// Room for more of them.
     pub(super) fn reserve(&mut self, len: usize) -> (Address, &mut [f64]) {
         let entry = if len < LINE { self.len() } else { self.len().next_multiple_of(LINE) };

@@ -2,6 +2,7 @@
 //!
 //! Each row has a few *words*. The first counts its lanes, if there can be several, and the others are offsets.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -9,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::blocks::Blocks;
 use super::code::WINDOW;
 use super::storage::{Address, Constants};
+use super::usual::{Follower, Survey, are_steady};
 use crate::native::Spread;
 use crate::program::{Access, Index, Program, Role};
 
@@ -23,8 +25,8 @@ pub(super) enum Word {
     RowTimes(usize),
     /// The place of the row's lanes in its window.
     Window,
-    /// The lanes of the row, but 0 if any of these indices changes after it.
-    Run(Vec<Index>),
+    /// The lanes of a usual row, and 0 in any other. One after which any of these indices changes is not usual.
+    Marker(Vec<Index>),
 }
 
 /// The distinct words of one table.
@@ -54,7 +56,7 @@ impl Words {
         })
     }
 
-    fn entries(&self, blocks: &Blocks) -> Arc<[i32]> {
+    fn entries(&self, blocks: &Blocks) -> Vec<i32> {
         let mut entries = vec![0; blocks.count() * self.len()];
         entries
             .iter_mut()
@@ -72,18 +74,59 @@ impl Words {
                         lanes.for_each(|(trip, entry)| *entry = index.at(trip.min(trips.end - 1)) as i32);
                     }
                     Word::RowTimes(pitch) => row[0] = (number * pitch) as i32,
-                    Word::Run(indices) => {
+                    Word::Marker(indices) => {
                         let is_last = number + 1 == blocks.count();
-                        let goes_on =
-                            !is_last && indices.iter().all(|it| it.at(trips.start) == it.at(trips.end));
-                        row[0] = if goes_on { trips.len() as i32 } else { 0 };
+                        let goes_on = |it: &Index| !is_last && it.at(trips.start) == it.at(trips.end);
+                        row[0] = if indices.iter().all(goes_on) { trips.len() as i32 } else { 0 };
                     }
                     Word::Window => row[0] = (number % WINDOW * self.lanes) as i32,
                 }
             }
         }
-        entries.into()
+        entries
     }
+
+    /// The position of the marker.
+    fn marker(&self) -> Option<u32> {
+        self.words.iter().find(|word| matches!(word, Word::Marker(_))).map(|word| self.positions[word])
+    }
+
+    fn table(&self, blocks: &Blocks, seeks_followers: bool) -> Table {
+        let mut entries = self.entries(blocks);
+        if self.lanes == 1 {
+            return Table { entries: entries.into(), marker: None, followers: Vec::new(), usual: Vec::new() };
+        }
+        let marker = self.marker().unwrap_or(0);
+        let marks = entries[marker as usize..].iter().step_by(self.len());
+        let is_usual = |(row, &mark): (u32, &i32)| (mark as usize == self.lanes).then_some(row);
+        let mut survey = Survey::new(&entries, self.len(), (0..).zip(marks).filter_map(is_usual).collect());
+        let firsts = self.words.iter().filter(|word| matches!(word, Word::First(_)));
+        let followers = match seeks_followers && !survey.usual.is_empty() {
+            true => survey.followers(firsts.map(|word| self.positions[word])),
+            false => Vec::new(),
+        };
+        let usual = survey.usual;
+        if !followers.is_empty() {
+            entries[marker as usize..].iter_mut().step_by(self.len()).for_each(|mark| *mark = 0);
+            usual
+                .iter()
+                .for_each(|&row| entries[row as usize * self.len() + marker as usize] = self.lanes as i32);
+        }
+        Table {
+            entries: entries.into(),
+            marker: (usual.len() < blocks.count()).then_some(marker),
+            followers,
+            usual,
+        }
+    }
+}
+
+pub(super) struct Table {
+    pub(super) entries: Arc<[i32]>,
+    /// As in a [`Walk`](crate::native::Walk).
+    pub(super) marker: Option<u32>,
+    pub(super) followers: Vec<Follower>,
+    usual: Vec<u32>,
 }
 
 /// Where one read of constants lies.
@@ -98,14 +141,34 @@ pub(super) struct PackedRead {
 /// What loops of the same rows share. Rows are known by their address, and live as long as this.
 #[derive(Default)]
 pub(super) struct Tables {
-    tables: FxHashMap<(usize, Vec<Word>), Arc<[i32]>>,
+    tables: FxHashMap<(usize, Vec<Word>, bool), Rc<Table>>,
+    /// By the address of a table and the first entry of a packed read.
+    steady: FxHashMap<(usize, usize), bool>,
     packed: FxHashMap<(usize, Vec<Access>), Vec<PackedRead>>,
 }
 
 impl Tables {
-    pub(super) fn table(&mut self, blocks: &Arc<Blocks>, words: &Words) -> Arc<[i32]> {
-        let key = (Arc::as_ptr(blocks).addr(), words.words.clone());
-        self.tables.entry(key).or_insert_with(|| words.entries(blocks)).clone()
+    /// With `seeks_followers`, the words must include a marker.
+    pub(super) fn table(&mut self, blocks: &Arc<Blocks>, words: &Words, seeks_followers: bool) -> Rc<Table> {
+        let key = (Arc::as_ptr(blocks).addr(), words.words.clone(), seeks_followers);
+        self.tables.entry(key).or_insert_with(|| Rc::new(words.table(blocks, seeks_followers))).clone()
+    }
+
+    /// How far from its first row a packed read finds the numbers that it has in every usual row, if those are the same.
+    pub(super) fn steady_offset(
+        &mut self,
+        table: &Rc<Table>,
+        read: PackedRead,
+        lanes: usize,
+        constants: &Constants,
+    ) -> Option<usize> {
+        let (pitch, &row) = read.pitch.zip(table.usual.first())?;
+        let entries =
+            read.first.entry..read.first.entry + if read.spread == Spread::Same { 1 } else { lanes };
+        let is_steady = self.steady.entry((Rc::as_ptr(table).addr(), read.first.entry));
+        let is_steady =
+            is_steady.or_insert_with(|| are_steady(constants.entries(), entries, pitch, &table.usual));
+        is_steady.then_some(row as usize * pitch)
     }
 
     /// Lays some reads of constants out row by row, so that they are one stream.

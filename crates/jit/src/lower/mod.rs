@@ -53,6 +53,16 @@ impl Low {
         }
     }
 
+    /// The memory that it reaches itself.
+    pub(crate) fn access(&self) -> Option<Access> {
+        match *self {
+            Self::Load(access) | Self::LoadPairs(access, _) | Self::Pick(access, _) => Some(access),
+            Self::Store(access, _) | Self::AddLanes(access, _) | Self::AddPairs(access, ..) => Some(access),
+            Self::Scatter(access, _) | Self::AddInOrder(access, _) | Self::AddEntry(_, access) => Some(access),
+            _ => None,
+        }
+    }
+
     pub(crate) fn has_effect(&self) -> bool {
         match self {
             Self::Call(callout, _) => callout.memory.is_some(),

@@ -1,7 +1,7 @@
 //! The loads, stores and alarms of a loop, and what runs before its first row and after its last.
 
 use dualtape_ir::graph::{Id, Negated, Op, Test, Width};
-use dualtape_ir::native::{Access, Effect, Routine, STALE, Spread};
+use dualtape_ir::native::{Access, Effect, Routine, STALE, Shortcut, Spread};
 use rustc_hash::FxHashMap;
 
 use super::{Low, Lowerer, Pool};
@@ -11,15 +11,15 @@ use crate::target::{Arithmetic, COMPUTED, Format};
 
 pub(crate) struct Rows {
     pub(crate) before: Vec<Low>,
-    /// The usual row, and one that has idle lanes or ends a run.
+    /// The usual row, and any other, which may have idle lanes or end a run.
     pub(crate) kinds: [Vec<Low>; 2],
     pub(crate) after: Vec<Low>,
 }
 
 pub(crate) fn lower_loop(routine: &Routine, slots: &Slots, format: Format, pool: &mut Pool) -> Rows {
-    let usual = Row::new(routine, slots, Lowerer::new(format, pool)).lower(false);
-    let is_needed = routine.walk.ragged || routine.walk.has_runs;
-    let special = is_needed.then(|| Row::new(routine, slots, Lowerer::new(format, pool)).lower(true));
+    let mut usual = Row::new(routine, slots, Lowerer::new(format, pool)).lower(false);
+    take_shortcuts(&mut usual, &routine.shortcuts);
+    let special = routine.walk.marker.map(|_| Row::new(routine, slots, Lowerer::new(format, pool)).lower(true));
     let is_used = |slot: &Access| usual.iter().any(|low| matches!(low, Low::Load(own) if own == slot));
     let [stale, not_finite] = [slots.stale, slots.not_finite].map(|slot| Some(slot).filter(is_used));
 
@@ -49,6 +49,15 @@ pub(crate) fn lower_loop(routine: &Routine, slots: &Slots, format: Format, pool:
         after.alarm_at_nan(bits);
     }
     Rows { before, kinds: [usual, special.unwrap_or_default()], after: after.out }
+}
+
+fn take_shortcuts(row: &mut [Low], shortcuts: &[Shortcut]) {
+    let usual: FxHashMap<Access, Access> = shortcuts.iter().map(|it| (it.general, it.usual)).collect();
+    for low in row {
+        if let Low::Load(access) | Low::Store(access, _) | Low::AddLanes(access, _) = low {
+            *access = usual.get(access).copied().unwrap_or(*access);
+        }
+    }
 }
 
 struct Row<'a> {
@@ -117,24 +126,25 @@ impl<'a> Row<'a> {
             Op::Put(term, _) => term,
             Op::Guard(test, answer, a, b) => {
                 let fails = self.code.failures(test, answer, [a, b]);
-                self.gather_bits(self.slots.stale, fails)
+                let fails = self.masked(fails);
+                self.update(self.slots.stale, |before| Low::Arithmetic(Arithmetic::Or, [before, fails]))
             }
             Op::Watch(a) => {
-                let zero_if_finite = self.code.arithmetic(Arithmetic::Sub, a, a);
-                self.gather_bits(self.slots.not_finite, zero_if_finite)
+                // Times zero, only an infinity or a NaN leaves a trace.
+                let (watched, zero) = (self.masked(a), self.code.constant(0.0));
+                self.update(self.slots.not_finite, |before| Low::MulAdd(Negated::Neither, [watched, zero, before]))
             }
             op => self.code.operation(op),
         }
     }
 
-    fn gather_bits(&mut self, slot: Access, bits: Id) -> Id {
-        let bits = self.masked(bits);
+    fn update(&mut self, slot: Access, change: impl FnOnce(Id) -> Low) -> Id {
         let position = self.kept.iter().position(|&(own, _)| own == slot);
         let before = match position {
             Some(position) => self.kept.remove(position).1,
             None => self.code.push(Low::Load(slot)),
         };
-        let all = self.code.arithmetic(Arithmetic::Or, before, bits);
+        let all = self.code.push(change(before));
         self.kept.push((slot, all));
         all
     }

@@ -26,7 +26,7 @@ fn word(index: u32) -> MemoryOperand {
 }
 
 impl X86 {
-    fn holding(&mut self, held: Held) -> iced_x86::Register {
+    pub(super) fn holding(&mut self, held: Held) -> iced_x86::Register {
         let (register, is_new) = self.recent.find(held);
         if is_new {
             self.put(match held {

@@ -7,13 +7,13 @@ use std::marker::PhantomData;
 
 use dualtape_ir::graph::{Negated, Test};
 use dualtape_ir::native::{Access, Backend, Walk};
-use iced_x86::Register::{AL, EAX, K2, R8, R9, R10, R12, R13, R13D, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
+use iced_x86::Register::{AL, EAX, K2, R8, R9, R10, R11, R12, R13, R13D, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand};
 
 use self::codes::{Codes, Size};
 use self::memory::Move;
 use crate::build::InstructionSet;
-use crate::target::{Arithmetic, Callout, Format, Operand, Recent, Register, Simple, Target};
+use crate::target::{Arithmetic, Callout, Format, Held, Operand, Recent, Register, Simple, Target};
 
 /// The instruction sets that this processor runs, best first.
 pub fn backends() -> Vec<&'static dyn Backend> {
@@ -43,7 +43,7 @@ struct X86 {
     format: Format,
     codes: Codes,
     constants: usize,
-    recent: Recent<iced_x86::Register, 7>,
+    recent: Recent<iced_x86::Register, 10>,
     /// Whether K1 has the lanes that are not idle.
     has_lane_mask: bool,
     held_sum: Option<Access>,
@@ -71,7 +71,7 @@ impl X86 {
 
     fn saved(is_loop: bool) -> &'static [iced_x86::Register] {
         // An even number, so that one more word aligns the stack.
-        if is_loop { &[POINTERS, ALARMS, ROW, ROWS_LEFT] } else { &[POINTERS, ALARMS] }
+        if is_loop { &[POINTERS, ALARMS, R14, R15, ROW, ROWS_LEFT] } else { &[POINTERS, ALARMS, R14, R15] }
     }
 
     /// Spares the scalar code that follows the cost of dirty upper halves.
@@ -109,7 +109,7 @@ impl Target for X86 {
     const FOLDS: bool = true;
 
     fn new(format: Format, constants: usize) -> Self {
-        let (encoder, recent) = (Encoder::new(64), Recent::new([R10, R9, R8, RDI, RSI, RDX, RCX]));
+        let (encoder, recent) = (Encoder::new(64), Recent::new([R15, R14, R11, R10, R9, R8, RDI, RSI, RDX, RCX]));
         let codes = Codes::new(format);
         Self {
             encoder,
@@ -162,6 +162,13 @@ impl Target for X86 {
         self.held_sum = Some(sum);
     }
 
+    fn hold_pointers(&mut self, pointers: &[u32], words: usize) {
+        for &pointer in self.recent.pinnable(pointers, words) {
+            self.holding(Held::Pointer(pointer));
+            self.recent.pin();
+        }
+    }
+
     fn each_row(&mut self, walk: Walk, body: &mut dyn FnMut(&mut Self, bool)) {
         let (top, step) = (self.len, 4 * walk.words as i32 * if walk.backward { -1 } else { 1 });
         let mut run = |this: &mut Self, has_idle_lanes| {
@@ -171,13 +178,13 @@ impl Target for X86 {
             this.put(Instruction::with1(Code::Dec_rm64, ROWS_LEFT));
             this.put(Instruction::with_branch(Code::Jne_rel32_64, top as u64));
         };
-        if walk.ragged || walk.has_runs {
-            let count = MemoryOperand::with_base_displ(ROW, 4 * i64::from(walk.has_runs));
+        if let Some(marker) = walk.marker {
+            let count = MemoryOperand::with_base_displ(ROW, 4 * i64::from(marker));
             self.put(Instruction::with2(Code::Cmp_rm32_imm8, count, walk.lanes as i32));
-            let to_ragged = self.jump_ahead(Code::Jne_rel32_64);
+            let to_special = self.jump_ahead(Code::Jne_rel32_64);
             run(self, false);
             let to_end = self.jump_ahead(Code::Jmp_rel32_64);
-            self.land(to_ragged);
+            self.land(to_special);
             run(self, true);
             self.land(to_end);
         } else {
