@@ -1,7 +1,7 @@
 //! Ordinary loops under `compile`.
 //!
 //! ```text
-//! gradients [SET...]   seven sets of programs on one thread, beside Enzyme if `TWINS` names the folder of its builds
+//! gradients [SET...]   nine sets of programs on one thread, beside Enzyme if `TWINS` names the folder of its builds
 //! threads              the first set on one thread and on two
 //! growth               the time and the memory to the first gradient, for ten times the size
 //! sizes                six families from ten operations to ten million, with each method beside the tape

@@ -1,4 +1,4 @@
-//! The seven sets of programs that have twins in `benches/enzyme`.
+//! The sets of programs that have twins in `benches/enzyme`.
 
 use dualtape::Scalar;
 
@@ -16,6 +16,8 @@ include!("../../../../../tests/support/branching_loops.rs");
 include!("../../../../../tests/support/varied_loops.rs");
 include!("../../../../../tests/support/assorted_loops.rs");
 include!("../../../../../tests/support/assorted_branching.rs");
+include!("../../../../../tests/support/further_loops.rs");
+include!("../../../../../tests/support/further_branching.rs");
 include!("../../../../../tests/support/held_out_loops.rs");
 include!("../../../../../tests/support/held_out_branching.rs");
 
@@ -32,7 +34,7 @@ pub struct Set {
     pub is_held_out: bool,
 }
 
-pub const SETS: [Set; 7] = [
+pub const SETS: [Set; 9] = [
     Set { name: "loops", programs: &NAMES, setup, wanders: false, is_held_out: false },
     Set { name: "varied", programs: &VARIED, setup: setup_varied, wanders: false, is_held_out: false },
     Set { name: "branches", programs: &BRANCHING, setup: setup_branching, wanders: true, is_held_out: false },
@@ -41,6 +43,14 @@ pub const SETS: [Set; 7] = [
         name: "assorted_branches",
         programs: &ASSORTED_BRANCHING,
         setup: setup_assorted_branching,
+        wanders: true,
+        is_held_out: false,
+    },
+    Set { name: "further", programs: &FURTHER, setup: setup_further, wanders: false, is_held_out: false },
+    Set {
+        name: "further_branches",
+        programs: &FURTHER_BRANCHING,
+        setup: setup_further_branching,
         wanders: true,
         is_held_out: false,
     },
@@ -62,6 +72,8 @@ pub fn eval<S: Scalar>(name: &str, x: &[S], data: &[f64]) -> S {
         _ if BRANCHING.contains(&name) => eval_branching(name, x, data),
         _ if ASSORTED.contains(&name) => eval_assorted(name, x, data),
         _ if ASSORTED_BRANCHING.contains(&name) => eval_assorted_branching(name, x, data),
+        _ if FURTHER.contains(&name) => eval_further(name, x, data),
+        _ if FURTHER_BRANCHING.contains(&name) => eval_further_branching(name, x, data),
         _ if HELD_OUT.contains(&name) => eval_held_out(name, x, data),
         _ => eval_held_out_branching(name, x, data),
     }

@@ -1,0 +1,197 @@
+// Loops that branch and were set aside: the compiler is not tuned to them. Time them over the points of `wander`.
+// Include this file after `ordinary_loops.rs`.
+
+pub const FURTHER_BRANCHING: [&str; 5] = ["traffic", "flash", "rotor", "american", "battery"];
+
+/// The point and the data of a workload.
+pub fn setup_further_branching(name: &str) -> (Vec<f64>, Vec<f64>) {
+    match name {
+        "traffic" => (vec![25.0, 1.4, 2.0, 1.2, 2.0], draws(60, 2)),
+        "flash" => (vec![4.0, 1.9, 0.7, 0.25, 5.0, 6.0, 7.0, 8.0], draws(5 * 5000, 2)),
+        "rotor" => (spread(2 * 30, 1, 0.5, 0.06), spread(200, 2, 0.5, 8.0)),
+        "american" => (vec![100.0, 0.25, 0.05], spread(8, 2, 2.0, 40.0)),
+        "battery" => (vec![5.0, 8.0, 2.0, 0.93, 0.3], draws(3 * 35_040, 2)),
+        _ => unreachable!(),
+    }
+}
+
+pub fn eval_further_branching<S: Scalar>(name: &str, x: &[S], data: &[f64]) -> S {
+    match name {
+        "traffic" => traffic(x, data),
+        "flash" => flash(x, data),
+        "rotor" => rotor(x, data),
+        "american" => american(x, data),
+        "battery" => battery(x, data),
+        _ => unreachable!(),
+    }
+}
+
+/// The fuel that a line of cars burns behind one that stops and goes, by the intelligent driver model.
+#[dualtape::branching]
+#[inline(never)]
+fn traffic<S: Scalar>(p: &[S], offsets: &[f64]) -> S {
+    let cars = offsets.len();
+    let mut position: Vec<S> = (0..cars).map(|i| S::from(10.0 * offsets[i] - 25.0 * i as f64)).collect();
+    let (mut speed, mut fuel) = (vec![S::from(10.0); cars], S::from(0.0));
+    let braking = 2.0 * (p[3] * p[4]).sqrt();
+    for step in 0..1000 {
+        for i in (1..cars).rev() {
+            let gap = position[i - 1] - position[i] - 5.0;
+            let mut wanted = speed[i] * (p[1] + (speed[i] - speed[i - 1]) / braking);
+            if wanted < 0.0 {
+                wanted = S::from(0.0);
+            }
+            let mut push = p[3] * (1.0 - (speed[i] / p[0]).powi(4) - ((p[2] + wanted) / gap).powi(2));
+            if push < -6.0 {
+                push = S::from(-6.0);
+            } else if push > 0.0 {
+                fuel += 0.2 * push * speed[i];
+            }
+            speed[i] += 0.2 * push;
+            if speed[i] < 0.0 {
+                speed[i] = S::from(0.0);
+            }
+            position[i] += 0.2 * speed[i];
+        }
+        speed[0] = S::from((8.0 + 12.0 * (0.02 * step as f64).sin()).max(0.0));
+        position[0] += 0.2 * speed[0];
+    }
+    fuel
+}
+
+/// The light part that boils off four-part feeds: all liquid, all vapour, or split by Rachford and Rice's equation.
+#[dualtape::branching]
+#[inline(never)]
+fn flash<S: Scalar>(p: &[S], feeds: &[f64]) -> S {
+    let mut recovered = S::from(0.0);
+    for feed in feeds.chunks_exact(5) {
+        let total = feed[0] + feed[1] + feed[2] + feed[3];
+        let (mut ratio, mut bubble, mut dew) = ([S::from(0.0); 4], S::from(0.0), S::from(0.0));
+        for k in 0..4 {
+            ratio[k] = p[k] * (p[4 + k] * (1.0 - 1.0 / (0.88 + 0.24 * feed[4]))).exp();
+            bubble += feed[k] * ratio[k];
+            dew += feed[k] / ratio[k];
+        }
+        if bubble <= total {
+            continue;
+        }
+        let mut vapour = S::from(1.0);
+        if dew > total {
+            vapour = S::from(0.5);
+            for _ in 0..30 {
+                let (mut residual, mut slope) = (S::from(0.0), S::from(0.0));
+                for k in 0..4 {
+                    let term = (ratio[k] - 1.0) / (1.0 + vapour * (ratio[k] - 1.0));
+                    residual += feed[k] * term;
+                    slope += feed[k] * term * term;
+                }
+                let next = vapour + residual / slope;
+                vapour = if next < 0.0 {
+                    0.5 * vapour
+                } else if next > 1.0 {
+                    0.5 * (vapour + 1.0)
+                } else {
+                    next
+                };
+                if residual.abs() < 1e-10 {
+                    break;
+                }
+            }
+        }
+        recovered += vapour * feed[0] * ratio[0] / (1.0 + vapour * (ratio[0] - 1.0));
+    }
+    recovered
+}
+
+/// A wind turbine's torque by blade elements, with tabulated lift and Glauert's correction. An element has a chord and a twist.
+#[dualtape::branching]
+#[inline(never)]
+fn rotor<S: Scalar>(blade: &[S], winds: &[f64]) -> S {
+    let polar: Vec<S> = (0..64).map(|k| S::from(1.3 * (0.1 * (k as f64 - 8.0)).tanh())).collect();
+    let polar = dualtape::flow::Table::new(&polar);
+    let mut torque = S::from(0.0);
+    for &wind in winds {
+        for (k, element) in blade.chunks_exact(2).enumerate() {
+            let radius = 0.2 + 0.027 * k as f64;
+            let (solidity, spin) = (0.48 * element[0] / radius, 60.0 * radius);
+            let (mut induction, mut force) = (S::from(0.2), S::from(0.0));
+            for _ in 0..6 {
+                let axial = wind * (1.0 - induction);
+                let squared = axial * axial + spin * spin;
+                let attack = (axial / spin).atan() - element[1];
+                let mut place = 60.0 * attack + 8.0;
+                if place < 0.0 {
+                    place = S::from(0.0);
+                } else if place > 62.0 {
+                    place = S::from(62.0);
+                }
+                let cell = place.floor();
+                let lift = polar.get(cell) + (place - cell) * (polar.get(cell + 1.0) - polar.get(cell));
+                let (drag, load) = (0.01 + 0.5 * attack * attack, solidity * squared.sqrt());
+                let thrust = load * (lift * spin + drag * axial) / (wind * wind);
+                force = load * (lift * axial - drag * spin);
+                let next = if thrust < 0.96 {
+                    0.5 * (1.0 - (1.0 - thrust).sqrt())
+                } else {
+                    0.143 + (0.6427 * thrust - 0.55106).sqrt()
+                };
+                induction = 0.5 * (induction + next);
+            }
+            torque += force * radius * radius;
+        }
+    }
+    torque
+}
+
+/// American puts at several strikes, on a binomial tree. The inputs are the spot, the volatility and the rate.
+#[dualtape::branching]
+#[inline(never)]
+fn american<S: Scalar>(p: &[S], strikes: &[f64]) -> S {
+    let (steps, dt) = (250, 1.0_f64 / 250.0);
+    let (jump, growth) = (p[1] * dt.sqrt(), (p[2] * dt).exp());
+    let chance = (growth - (-jump).exp()) / (jump.exp() - (-jump).exp());
+    let (up, down) = (chance / growth, (1.0 - chance) / growth);
+    let prices: Vec<S> = (0..=2 * steps).map(|k| p[0] * (jump * (k as f64 - steps as f64)).exp()).collect();
+    let mut book = S::from(0.0);
+    for &strike in strikes {
+        let mut value = vec![S::from(0.0); steps + 1];
+        for j in 0..=steps {
+            if prices[2 * j] < strike {
+                value[j] = strike - prices[2 * j];
+            }
+        }
+        for step in (0..steps).rev() {
+            for j in 0..=step {
+                let (hold, exercise) = (down * value[j] + up * value[j + 1], strike - prices[steps - step + 2 * j]);
+                value[j] = if exercise > hold { exercise } else { hold };
+            }
+        }
+        book += value[0];
+    }
+    book
+}
+
+/// A year's bill for a house with solar panels and a battery that wears. A row has the sun, the load and the price.
+#[dualtape::branching]
+#[inline(never)]
+fn battery<S: Scalar>(p: &[S], quarters: &[f64]) -> S {
+    let (mut stored, mut capacity, mut bill) = (S::from(0.0), p[1], S::from(0.0));
+    for (t, row) in quarters.chunks_exact(3).enumerate() {
+        let daylight = (1.0 - ((t % 96) as f64 / 24.0 - 2.0).powi(2)).max(0.0);
+        let mut surplus = 0.25 * (p[0] * daylight * row[0] - 1.5 * row[1]);
+        if surplus > 0.0 {
+            let charge = surplus.min(0.25 * p[2]).min((capacity - stored) / p[3]);
+            stored += p[3] * charge;
+            bill -= 0.05 * (surplus - charge);
+        } else {
+            if row[2] > 0.5 || stored > p[4] * capacity {
+                let drawn = (-surplus).min(0.25 * p[2]).min(0.5 * p[3] * stored);
+                stored -= drawn / p[3];
+                capacity -= 1e-4 * drawn;
+                surplus += drawn;
+            }
+            bill -= (0.15 + 0.3 * row[2]) * surplus;
+        }
+    }
+    bill + 60.0 * p[0] + 40.0 * p[1]
+}
