@@ -1,4 +1,4 @@
-// Loops that branch and were set aside: the compiler is not tuned to them. Time them over the points of `wander`.
+// Further loops that branch. Time them over the points of `wander`.
 // Include this file after `ordinary_loops.rs`.
 
 pub const FURTHER_BRANCHING: [&str; 5] = ["traffic", "flash", "rotor", "american", "battery"];

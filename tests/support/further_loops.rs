@@ -1,4 +1,4 @@
-// Loops from many fields that were set aside: the compiler is not tuned to them.
+// Further loops from many fields, without branches.
 // Include this file after `ordinary_loops.rs`.
 
 pub const FURTHER: [&str; 10] =

@@ -5,7 +5,7 @@ use std::ptr;
 use dualtape_core::table::{Binary, Unary};
 use dualtape_core::{Float, kernels};
 
-use super::{Access, Effect, Generator, NOT_FINITE, Native, Routine, STALE, Spread, Stage, Walk};
+use super::{Access, Effect, Generator, NOT_FINITE, Native, Piece, Routine, STALE, Spread, Stage, Walk};
 use crate::graph::{Id, Negated, Op};
 
 /// The lanes of an interpreted block. So many spread the cost of deciding what to do.
@@ -53,6 +53,14 @@ impl Runnable {
         match &self.engine {
             Engine::Native(native) => native.bytes,
             Engine::Interpreted(interpreted, _) => size_of_val(&interpreted.steps[..]),
+        }
+    }
+
+    /// Its machine code, which may be called while `self` lives.
+    pub(crate) fn piece(&self) -> Option<Piece> {
+        match &self.engine {
+            Engine::Native(native) if let Stage::Piece(piece) = native.stages[0] => Some(piece),
+            _ => None,
         }
     }
 

@@ -1,7 +1,7 @@
 //! The memory of a call, by the addresses of its schedule.
 
 use std::marker::PhantomData;
-use std::slice;
+use std::{ptr, slice};
 
 use dualtape_core::Float;
 use smallvec::SmallVec;
@@ -10,7 +10,7 @@ use crate::program::{Data, Index};
 use crate::schedule::{Address, Area, Schedule, Source, Span, Transfer};
 
 /// The first entry of each input, or of each output.
-pub(super) type Starts<F> = SmallVec<[*mut F; 8]>;
+pub(super) type Starts<F> = SmallVec<[*mut F; 24]>;
 
 /// The start of each area. All are borrowed for `'a`, and the outputs and the arena exclusively.
 pub(super) struct Areas<'a, F> {
@@ -26,11 +26,11 @@ pub(super) struct Areas<'a, F> {
 unsafe impl<F: Sync> Sync for Areas<'_, F> {}
 
 impl<'a, F: Float> Areas<'a, F> {
-    /// The caller must give it its inputs and outputs.
+    /// The caller must set the starts of its inputs and outputs.
     pub(super) fn new(schedule: &'a Schedule, arena: &'a mut [F]) -> Self {
         Self {
-            inputs: Starts::new(),
-            outputs: Starts::new(),
+            inputs: Starts::from_elem(ptr::null_mut(), schedule.input_lens.len()),
+            outputs: Starts::from_elem(ptr::null_mut(), schedule.output_lens.len()),
             arena: arena.as_mut_ptr(),
             constants: schedule.constants.as_ptr().cast(),
             data: &schedule.data,

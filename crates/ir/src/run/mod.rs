@@ -5,6 +5,7 @@ mod helpers;
 mod region;
 mod rows;
 mod sums;
+mod turns;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -13,6 +14,7 @@ use dualtape_core::{Error, Float, limits};
 use self::areas::Areas;
 use self::region::RegionMemory;
 use self::rows::{Job, TaskMemory};
+use self::turns::Turns;
 use crate::graph::Width;
 use crate::native::{IN_DOUBT, NOT_FINITE, OUTGROWN, STALE};
 use crate::program::KernelMemory;
@@ -42,6 +44,15 @@ struct Care {
     is_needed: AtomicBool,
 }
 
+/// Passes on the alarms of some code, whose care they may show to be needed.
+#[inline(always)]
+fn noted<'a>(alarms: u8, care: impl FnOnce() -> &'a Care) -> u8 {
+    if alarms & NOT_FINITE != 0 {
+        care().is_needed.store(true, Ordering::Relaxed);
+    }
+    alarms
+}
+
 /// What the steps of one schedule work in.
 #[derive(Default)]
 struct Workspace<F: Float> {
@@ -53,8 +64,8 @@ struct Workspace<F: Float> {
 #[derive(Default)]
 struct Tools<F: Float> {
     tasks: Vec<TaskMemory<F>>,
-    /// Those of each loop that takes turns with others, which are worked out once in a call.
-    pointers: Vec<Vec<usize>>,
+    /// One for each loop that takes turns with others.
+    turns: Vec<Turns<F>>,
     kernels: KernelMemory<F>,
     regions: RegionMemory<F>,
 }
@@ -67,9 +78,9 @@ impl<F: Float> Workspace<F> {
     /// A call without its inputs and outputs.
     fn call<'a>(&'a mut self, schedule: &'a Schedule) -> Result<Call<'a, F>, Error> {
         self.arena.reserve(schedule.arena)?;
-        let Tools { tasks, pointers, .. } = &mut self.tools;
+        let Tools { tasks, turns, .. } = &mut self.tools;
         tasks.resize_with(tasks.len().max(1), TaskMemory::default);
-        pointers.resize_with(pointers.len().max(schedule.turn_takers), Vec::new);
+        turns.resize_with(turns.len().max(schedule.turn_takers), Turns::default);
         Ok(Call { schedule, areas: Areas::new(schedule, &mut self.arena), tools: &mut self.tools })
     }
 }
@@ -131,8 +142,12 @@ impl Schedule {
         limits::within_budget::<F>("compile", self.footprint)?;
         let mut cares = memory.take_cares(self);
         let mut call = memory.workspace.call(self)?;
-        call.areas.inputs.extend(inputs.iter().map(|input| input.as_ptr().cast_mut()));
-        call.areas.outputs.extend(outputs.iter_mut().map(|output| output.as_mut_ptr()));
+        call.areas
+            .inputs
+            .iter_mut()
+            .zip(inputs)
+            .for_each(|(start, input)| *start = input.as_ptr().cast_mut());
+        call.areas.outputs.iter_mut().zip(outputs).for_each(|(start, output)| *start = output.as_mut_ptr());
         let ending = call.settled(&mut cares);
         drop(call);
         memory.cares.push((self.id, cares));
@@ -175,10 +190,20 @@ impl<F: Float> Call<'_, F> {
     /// Runs each step once, unless one ends the call, and returns the alarms.
     fn steps(&mut self, cares: &[Care]) -> Result<u8, Error> {
         let mut alarms = 0;
-        self.tools.pointers[..self.schedule.turn_takers].iter_mut().for_each(Vec::clear);
+        self.tools.turns[..self.schedule.turn_takers].iter_mut().for_each(Turns::reset);
         for step in &self.schedule.steps {
             // SAFETY: the step is the schedule's, for which the areas are long enough.
-            alarms |= unsafe { self.step(step, cares) }?;
+            alarms |= unsafe {
+                match step {
+                    Step::Rows { rows, turn_taker: Some(own), .. }
+                        if let turns @ &Turns { direct: Some(direct), .. } =
+                            &self.tools.turns[*own as usize] =>
+                    {
+                        noted(turns.run_directly(direct, rows), || &cares[direct.code])
+                    }
+                    _ => self.step(step, cares)?,
+                }
+            };
             if alarms & FATAL != 0 {
                 break;
             }
@@ -190,7 +215,7 @@ impl<F: Float> Call<'_, F> {
     ///
     /// # Safety
     /// The step is one of this call's schedule.
-    #[inline(always)]
+    #[inline(never)]
     unsafe fn step(&mut self, step: &Step, cares: &[Care]) -> Result<u8, Error> {
         // SAFETY: every address of a schedule lies within its area, and only outputs and the arena are written.
         unsafe {
@@ -202,7 +227,7 @@ impl<F: Float> Call<'_, F> {
                 Step::Region(step) => {
                     return self.tools.regions.run(step, &self.areas, &cares[step.first_care..]);
                 }
-                Step::Rows(plan, rows) => {
+                Step::Rows { plan, rows, turn_taker } => {
                     let plan = &self.schedule.plans[*plan as usize];
                     let care = &cares[plan.code];
                     let code = &self.schedule.codes[plan.code];
@@ -215,18 +240,15 @@ impl<F: Float> Call<'_, F> {
                         walk: code.walk(),
                         rows: rows.start as usize..rows.end as usize,
                     };
-                    let Tools { tasks, pointers, .. } = &mut *self.tools;
-                    let alarms = match plan.turn_taker {
-                        Some(own) => job.take_turn(&mut self.areas, &mut tasks[0], &mut pointers[own])?,
+                    let Tools { tasks, turns, .. } = &mut *self.tools;
+                    let alarms = match turn_taker {
+                        Some(own) => job.take_turn(&mut self.areas, &mut turns[*own as usize])?,
                         None if plan.is_worth_sharing() && dualtape_core::kernels::threads() > 1 => {
                             job.share(compiled(plan.running_sum.is_some()), &mut self.areas, tasks)?
                         }
                         None => job.run(&mut self.areas, &mut tasks[0])?,
                     };
-                    if alarms & NOT_FINITE != 0 {
-                        care.is_needed.store(true, Ordering::Relaxed);
-                    }
-                    return Ok(alarms);
+                    return Ok(noted(alarms, || care));
                 }
             }
         }

@@ -54,7 +54,7 @@ impl<F: Float> RegionMemory<F> {
         areas: &Areas<'_, F>,
         cares: &[Care],
     ) -> Result<u8, Error> {
-        let threads = step.tasks.min(dualtape_core::kernels::threads());
+        let threads = if step.tasks > 1 { step.tasks.min(dualtape_core::kernels::threads()) } else { 1 };
         self.bodies.resize_with(self.bodies.len().max(threads), Workspace::default);
         let trips = Trips { step, areas, cares };
         let own = if step.tasks > 1 { step.tasks * step.totals } else { step.states() * step.state };
@@ -70,16 +70,20 @@ impl<F: Float> RegionMemory<F> {
 }
 
 impl<F: Float> Trips<'_, F> {
+    #[inline(always)]
     fn start(&self, link: &Link, trip: usize) -> *mut F {
         self.areas
             .pointer(link.span.first + if link.passing == Passing::Sliced { trip * link.span.len } else { 0 })
     }
 
+    #[inline(always)]
     fn input(&self, link: &Link, trip: usize, own: Own<F>) -> *mut F {
-        match (link.passing, own.state_before) {
-            (Passing::Carried, Some(_)) if let Some(source) = link.inherits => {
-                self.input(&self.step.inputs[source], trip, Own { state_before: own.older_state, ..own })
-            }
+        // Nothing is handed on twice.
+        let (link, state) = match link.inherits.filter(|_| own.state_before.is_some()) {
+            Some(source) => (&self.step.inputs[source], own.older_state),
+            None => (link, own.state_before),
+        };
+        match (link.passing, state) {
             (Passing::Carried, Some(state)) => state.wrapping_add(link.own),
             _ => self.start(link, trip),
         }
@@ -93,10 +97,12 @@ impl<F: Float> Trips<'_, F> {
             (Passing::Whole, Some(totals)) => totals.wrapping_add(link.own),
             _ => self.start(link, trip),
         };
-        call.areas.inputs.clear();
-        call.areas.inputs.extend(self.step.inputs.iter().map(|link| self.input(link, trip, own)));
-        call.areas.outputs.clear();
-        call.areas.outputs.extend(self.step.outputs.iter().map(output));
+        let Areas { inputs, outputs, .. } = &mut call.areas;
+        inputs
+            .iter_mut()
+            .zip(&self.step.inputs)
+            .for_each(|(start, link)| *start = self.input(link, trip, own));
+        outputs.iter_mut().zip(&self.step.outputs).for_each(|(start, link)| *start = output(link));
         call.steps(self.cares)
     }
 

@@ -8,6 +8,7 @@ use dualtape_core::{Error, Float};
 
 use super::areas::Areas;
 use super::helpers::with_helpers;
+use super::turns::{Direct, Turns};
 use crate::native::{NOT_FINITE, Runnable, Walk};
 use crate::schedule::{Aligned, Compiled, OWN, Plan, Private, SCRATCH, Span, WINDOW};
 
@@ -17,7 +18,7 @@ use crate::schedule::{Aligned, Compiled, OWN, Plan, Private, SCRATCH, Span, WIND
 pub(super) struct TaskMemory<F> {
     /// Its totals and windows, its private sums, and the scratch of its code.
     entries: Aligned<F>,
-    pointers: Vec<usize>,
+    pub(super) pointers: Vec<usize>,
     alarms: u8,
 }
 
@@ -63,28 +64,38 @@ impl Job<'_> {
         }))
     }
 
-    /// The same for a loop of one task that takes turns with others, where a statement may be only a row or two.
-    /// `pointers` is the loop's own, and is empty at its first statement.
+    /// The same for one statement of a loop that takes turns with others, and so has one task.
     ///
     /// # Safety
-    /// See [`Job`].
+    /// See [`Job`]. `turns` is the loop's own.
     #[inline(always)]
     pub(super) unsafe fn take_turn<F: Float>(
         &self,
         areas: &mut Areas<'_, F>,
-        memory: &mut TaskMemory<F>,
-        pointers: &mut Vec<usize>,
+        turns: &mut Turns<F>,
     ) -> Result<u8, Error> {
-        let scratch = self.plan.own.next_multiple_of(16);
-        memory.entries.reserve(scratch + self.compiled.scratch)?;
-        if pointers.is_empty() {
-            self.resolve(areas, pointers);
+        let (memory, scratch) = (&mut turns.memory, self.plan.own.next_multiple_of(16));
+        if !std::mem::replace(&mut turns.has_begun, true) {
+            memory.entries.reserve(scratch + self.compiled.scratch)?;
+            self.resolve(areas, &mut memory.pointers);
+            turns.direct = self.direct();
         }
-        // SAFETY: as the caller promises, and the memory has just been made long enough.
+        // SAFETY: as the caller promises, and the first statement has made the memory long enough.
         unsafe {
-            memory.alarms = self.walk_rows(self.rows.clone(), &mut memory.entries, pointers, scratch);
+            memory.alarms =
+                self.walk_rows(self.rows.clone(), &mut memory.entries, &mut memory.pointers, scratch);
             Ok(if self.plan.totals.is_empty() { memory.alarms } else { self.merge(areas, memory) })
         }
+    }
+
+    fn direct(&self) -> Option<Direct> {
+        (self.plan.totals.is_empty() && self.compiled.deferred.is_empty()).then_some(Direct {
+            piece: self.compiled.main.piece()?,
+            table: self.plan.table.as_ptr().expose_provenance(),
+            row_bytes: self.walk.words * size_of::<i32>(),
+            is_backward: self.walk.backward,
+            code: self.plan.code,
+        })
     }
 
     /// As [`run`](Self::run), on several threads. The caller takes tasks from the front, and adds to a running sum as it

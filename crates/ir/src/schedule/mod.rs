@@ -95,8 +95,12 @@ pub(crate) struct KernelStep {
 pub(crate) enum Step {
     Clear(Span),
     Transfer(Box<Transfer>),
-    /// Some rows of an entry of [`Schedule::plans`].
-    Rows(u32, Range<u32>),
+    /// One or more rows of an entry of [`Schedule::plans`], with its [`Plan::turn_taker`].
+    Rows {
+        plan: u32,
+        rows: Range<u32>,
+        turn_taker: Option<u32>,
+    },
     /// These need nothing of each other.
     Sums(Box<[Addition]>),
     Kernel(Box<KernelStep>),
@@ -397,7 +401,13 @@ impl Scheduler<'_> {
     fn rows(&mut self, id: LoopId, trips: Range<u32>) {
         let looped = self.program.looped(id);
         let (plan, targets) = self.begun[id as usize].take().unwrap_or_else(|| self.begin(id));
-        self.steps.push(Step::Rows(plan, self.planner.plans[plan as usize].rows_of(trips.clone())));
+        let planned = &self.planner.plans[plan as usize];
+        let rows = planned.rows_of(trips.clone());
+        self.steps.extend((!rows.is_empty()).then_some(Step::Rows {
+            plan,
+            rows,
+            turn_taker: planned.turn_taker,
+        }));
         for (write, target) in looped.writes.iter().zip(&targets) {
             if let &Target::Staged(first) = target {
                 self.sums.stage(write, trips.start as usize..trips.end as usize, first);

@@ -75,7 +75,7 @@ pub(crate) struct Plan {
     pub(crate) tasks: usize,
     pub(crate) running_sum: Option<RunningSum>,
     /// Its number among the loops that have several statements, and so one task.
-    pub(crate) turn_taker: Option<usize>,
+    pub(crate) turn_taker: Option<u32>,
 }
 
 impl Plan {
@@ -88,9 +88,10 @@ impl Plan {
     }
 
     /// A running sum stays with one thread, so a loop that it bounds gains nothing from more.
+    #[inline]
     pub(crate) fn is_worth_sharing(&self) -> bool {
-        let terms = self.running_sum.as_ref().map_or(0, |sum| sum.staged.len() * self.trips());
-        self.tasks > 1 && Tuning::current().staged_cycles * terms <= self.cycles()
+        let terms = || self.running_sum.as_ref().map_or(0, |sum| sum.staged.len() * self.trips());
+        self.tasks > 1 && Tuning::current().staged_cycles * terms() <= self.cycles()
     }
 
     /// That of a row, or the number of trips after the last one.
@@ -267,7 +268,7 @@ impl Planner {
         );
         let pointers = wirer.pointers;
         let (tasks, privates) = split(looped, blocks.cycles, sums, totals.len());
-        let turn_taker = (self.turns[id as usize].len() > 1).then_some(self.turn_takers);
+        let turn_taker = (self.turns[id as usize].len() > 1).then_some(self.turn_takers as u32);
         self.turn_takers += usize::from(turn_taker.is_some());
         self.plans.push(Plan {
             code,

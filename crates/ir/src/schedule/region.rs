@@ -148,6 +148,7 @@ impl RegionStep {
     }
 
     /// How many states it has at once.
+    #[inline]
     pub(crate) fn states(&self) -> usize {
         2 + usize::from(self.inputs.iter().any(|link| link.inherits.is_some()))
     }

@@ -37,6 +37,7 @@ pub(crate) struct Address {
 impl Add<usize> for Address {
     type Output = Self;
 
+    #[inline]
     fn add(self, entries: usize) -> Self {
         Self { entry: self.entry + entries, ..self }
     }

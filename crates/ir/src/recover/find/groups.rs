@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::sums::{Sum, completed};
 use super::{Flow, Template};
 use crate::graph::Id;
-use crate::trace::{Callee, TracedCall};
+use crate::trace::{Callee, Instruction, TracedCall};
 
 /// The template of a group of long sums.
 pub(crate) const SUMS: u32 = u32::MAX;
@@ -67,6 +67,34 @@ impl Kind {
     }
 }
 
+struct Piece<'a> {
+    template: &'a Template,
+    kind: u32,
+    start: usize,
+    instructions: &'a [Instruction],
+}
+
+impl Piece<'_> {
+    /// The sums that it adds the last terms to, each with its number.
+    #[inline(always)]
+    fn completed<'s>(&self, sums: &'s [Sum]) -> impl Iterator<Item = (&'s Sum, usize)> {
+        self.template.terms.iter().filter_map(move |&at| {
+            let term = &self.instructions[at as usize];
+            Some((completed(sums, term, self.start + at as usize)?, term.sum()))
+        })
+    }
+
+    /// The number of a sum, if all that comes of the piece is one term of that.
+    fn only_feeds(&self, flow: &Flow) -> Option<usize> {
+        let &[term] = &self.template.terms[..] else { return None };
+        let end = self.start + self.instructions.len();
+        let is_closed = (0..)
+            .zip(&flow.last_uses[self.start..end])
+            .all(|(at, &last)| at == term || (last as usize) < end);
+        (is_closed && self.template.guards().next().is_none()).then(|| self.instructions[term as usize].sum())
+    }
+}
+
 struct Gatherer {
     groups: Groups,
     /// The groups of each template, then those of the sums, and then those of each kind of call.
@@ -82,6 +110,20 @@ impl Gatherer {
     fn read(&mut self, operand: Id) {
         let source = self.groups.ready_after.get(operand as usize).copied().unwrap_or(0);
         self.earliest = self.earliest.max(source);
+    }
+
+    #[inline(always)]
+    fn read_for(&mut self, piece: &Piece<'_>) {
+        for &(at, side) in &piece.template.slots {
+            self.read(piece.instructions[at as usize].operands[usize::from(side)]);
+        }
+    }
+
+    #[inline(always)]
+    fn place_piece(&mut self, piece: &Piece<'_>) -> u32 {
+        let group = self.place(piece.kind as usize, piece.kind);
+        self.groups.ready_after[piece.start..][..piece.instructions.len()].fill(group + 1);
+        group
     }
 
     /// Places what has just been read for.
@@ -148,25 +190,43 @@ pub(super) fn gather(
     let (mut of_pieces, mut of_sums) = (Vec::with_capacity(kinds.len()), Vec::with_capacity(sums.len()));
     let mut calls = flow.calls.iter().peekable();
     let mut of_calls = Vec::new();
-    for (&start, &kind) in starts.iter().zip(kinds) {
-        while let Some(call) = calls.next_if(|call| call.position <= start) {
+    let mut postponed = vec![Vec::new(); if flow.stands_alone.is_empty() { 0 } else { sums.len() }];
+    let piece_at = |index: usize| {
+        let template = &templates[kinds[index] as usize];
+        let start = starts[index] as usize;
+        Piece {
+            template,
+            kind: kinds[index],
+            start,
+            instructions: &flow.instructions[start..][..template.len()],
+        }
+    };
+    for index in 0..kinds.len() {
+        let piece = piece_at(index);
+        while let Some(call) = calls.next_if(|call| call.position as usize <= piece.start) {
             of_calls.push(gatherer.place_call(call));
         }
-        let (template, start) = (&templates[kind as usize], start as usize);
-        let piece = &flow.instructions[start..][..template.len()];
-        template
-            .slots
-            .iter()
-            .for_each(|&(at, side)| gatherer.read(piece[at as usize].operands[usize::from(side)]));
-        let group = gatherer.place(kind as usize, kind);
-        of_pieces.push(group);
-        gatherer.groups.ready_after[start..][..piece.len()].fill(group + 1);
-        for &at in &template.terms {
-            if let Some(sum) = completed(sums, &piece[at as usize], start + at as usize) {
-                sum.terms.iter().chain([&sum.start]).for_each(|&part| gatherer.read(part));
-                of_sums.push(gatherer.place(templates.len(), SUMS));
-                gatherer.groups.ready_after[sum.result() as usize] = of_sums[of_sums.len() - 1] + 1;
+        // Terms that wait for their sum fill one group, and do not take turns with the steps that they read.
+        if !postponed.is_empty()
+            && let Some(sum) = piece.only_feeds(flow).filter(|_| piece.completed(sums).next().is_none())
+        {
+            postponed[sum].push(index);
+            of_pieces.push(0);
+            continue;
+        }
+        gatherer.read_for(&piece);
+        of_pieces.push(gatherer.place_piece(&piece));
+        for (sum, number) in piece.completed(sums) {
+            let terms = postponed.get(number).map_or(&[][..], Vec::as_slice);
+            terms.iter().for_each(|&term| gatherer.read_for(&piece_at(term)));
+            let earliest = gatherer.earliest;
+            for &term in terms {
+                gatherer.earliest = earliest;
+                of_pieces[term] = gatherer.place_piece(&piece_at(term));
             }
+            sum.terms.iter().chain([&sum.start]).for_each(|&part| gatherer.read(part));
+            of_sums.push(gatherer.place(templates.len(), SUMS));
+            gatherer.groups.ready_after[sum.result() as usize] = of_sums[of_sums.len() - 1] + 1;
         }
     }
     of_calls.extend(calls.map(|call| gatherer.place_call(call)));

@@ -24,6 +24,9 @@ const LARGEST_BODY: usize = 6000;
 /// The most operations in all bodies together, whose derivatives take about a second to compile.
 const MOST_CODE: usize = 100_000;
 
+/// Passing from one loop to another takes about as long as so many operations in lanes.
+const OPERATIONS_PER_TURN: usize = 200;
+
 /// The last use of a value that must outlive every piece.
 const FOREVER: Id = Id::MAX;
 
@@ -37,6 +40,53 @@ struct Flow<'a> {
     last_uses: Vec<Id>,
     /// Whether a piece must begin at each instruction, because it follows a call or is the first to read a long sum.
     barriers: Vec<bool>,
+    /// The values that end a piece, although only the next one uses them. It is empty unless the trace is
+    /// being cut again, to keep all that it can out of a recurrence.
+    stands_alone: Vec<bool>,
+}
+
+/// A way to cut a trace.
+struct Cut {
+    /// The start of each piece, and then the end of the last.
+    starts: Vec<Id>,
+    /// The template of each piece.
+    kinds: Vec<u32>,
+    templates: Vec<Template>,
+    groups: Groups,
+}
+
+impl Cut {
+    fn new(
+        flow: &Flow,
+        starts: Vec<Id>,
+        (kinds, templates): (Vec<u32>, Vec<Template>),
+        sums: &[Sum],
+    ) -> Self {
+        let groups = groups::gather(flow, &starts, &kinds, &templates, sums);
+        Self { starts, kinds, templates, groups }
+    }
+
+    /// `None` unless the templates are few enough.
+    fn of(flow: &Flow, sums: &[Sum], are_few: impl Fn(&[Template]) -> bool) -> Option<Self> {
+        // Inner loops of ragged length make a shape for each length, unless the pieces are small.
+        [LARGEST_BODY, 32].into_iter().find_map(|largest| {
+            let (starts, kinds, templates) = arrange(flow, largest);
+            are_few(&templates).then_some(())?;
+            let mut cut = Self::new(flow, starts, (kinds, templates), sums);
+            if let Some(starts) =
+                pieces::join_loose(flow, &cut.starts, &cut.kinds, &cut.templates, &cut.groups)
+            {
+                let shapes = templates::classify(flow, &starts);
+                cut = Self::new(flow, starts, shapes, sums);
+            }
+            are_few(&cut.templates).then_some(cut)
+        })
+    }
+
+    /// How often a call would pass from one loop to another.
+    fn turns(&self) -> usize {
+        self.groups.templates.chunk_by(|a, b| a == b).count()
+    }
 }
 
 pub(crate) struct Found {
@@ -71,26 +121,28 @@ pub(crate) fn find(trace: &mut Listing, fewest_terms: u8, is_needed: bool) -> Op
     for call in &trace.calls {
         barriers.get_mut(call.position as usize).into_iter().for_each(|barrier| *barrier = true);
     }
-    let flow = Flow { instructions: &trace.instructions, calls: &trace.calls, first, last_uses, barriers };
+    let mut flow = Flow {
+        instructions: &trace.instructions,
+        calls: &trace.calls,
+        first,
+        last_uses,
+        barriers,
+        stands_alone: Vec::new(),
+    };
     let is_enough = |templates: &[Template]| {
         let repeating =
             (trace.instructions.len() - first) / 3 + if trace.calls.is_empty() { 0 } else { LARGEST_BODY };
         let allowed = if is_needed { MOST_CODE } else { repeating };
         templates.iter().map(|template| template.len()).sum::<usize>() <= MOST_CODE.min(allowed)
     };
-    // Inner loops of ragged length make a shape for each length, unless the pieces are small.
-    let (mut templates, groups) = [LARGEST_BODY, 32].into_iter().find_map(|largest| {
-        let (starts, kinds, templates) = arrange(&flow, largest);
-        is_enough(&templates).then_some(())?;
-        let mut found = (groups::gather(&flow, &starts, &kinds, &templates, &sums), starts, kinds, templates);
-        if let Some(starts) = pieces::join_loose(&flow, &found.1, &found.2, &found.3, &found.0) {
-            let (kinds, templates) = templates::classify(&flow, &starts);
-            found = (groups::gather(&flow, &starts, &kinds, &templates, &sums), starts, kinds, templates);
-        }
-        let (groups, starts, kinds, mut templates) = found;
-        templates::annotate(&flow, &starts, &kinds, &sums, &mut templates);
-        is_enough(&templates).then_some((templates, groups))
-    })?;
+    let mut cut = Cut::of(&flow, &sums, is_enough)?;
+    if cut.turns() * OPERATIONS_PER_TURN > flow.instructions.len() {
+        flow.stands_alone = pieces::side_work(&flow);
+        let other = Cut::of(&flow, &sums, is_enough);
+        cut = other.filter(|other| 2 * other.turns() < cut.turns()).unwrap_or(cut);
+    }
+    let Cut { starts, kinds, mut templates, groups } = cut;
+    templates::annotate(&flow, &starts, &kinds, &sums, &mut templates);
     let spare = flow.last_uses;
     let is_fast_in_vectors = |code: Code| match code {
         Code::Unary(function) => has_vector_form(Function::Unary(trace.functions[usize::from(function)])),

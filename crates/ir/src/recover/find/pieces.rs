@@ -12,6 +12,7 @@ impl Flow<'_> {
         let later = |last_use: Id| if last_use > id as Id { last_use } else { FOREVER };
         match instruction.code {
             Code::Term(_) => FOREVER,
+            _ if self.stands_alone.get(id) == Some(&true) => FOREVER,
             // A guard goes with the work that it protects, which reads the number that it tests.
             Code::Guard(..) => {
                 let tested = variables(instruction).max().filter(|&tested| tested >= self.first);
@@ -23,6 +24,30 @@ impl Flow<'_> {
             _ => later(self.last_uses[id]),
         }
     }
+}
+
+/// Marks the costly values that a long recurrence takes in, but that wait for none of its steps.
+///
+/// Where the steps are irregular, those would be part of a different piece in each, and so run one at a time.
+pub(super) fn side_work(flow: &Flow) -> Vec<bool> {
+    /// A value is to the side of one whose path from the inputs is so much longer.
+    const FAR: u32 = 256;
+    /// About the cycles of a call, and the fewest that repay a loop of their own.
+    const COSTLY: u8 = 16;
+    let mut depths = vec![0_u32; flow.instructions.len()];
+    let mut costs = vec![0_u8; flow.instructions.len()];
+    let mut is_side_work = vec![false; flow.instructions.len()];
+    for (id, instruction) in flow.instructions.iter().enumerate().skip(flow.first) {
+        depths[id] = variables(instruction).map(|operand| depths[operand] + 1).max().unwrap_or(0);
+        costs[id] = if matches!(instruction.code, Code::Unary(_)) { COSTLY } else { 1 };
+        for operand in variables(instruction).filter(|&operand| flow.last_uses[operand] == id as Id) {
+            let is_factors = flow.instructions[operand].code == Code::Factors;
+            is_side_work[operand] =
+                depths[operand] + FAR < depths[id] && costs[operand] >= COSTLY && !is_factors;
+            costs[id] = costs[id].saturating_add(costs[operand]);
+        }
+    }
+    is_side_work
 }
 
 /// The starts of pieces in which only the last operation has users outside, and then the end of the trace.
