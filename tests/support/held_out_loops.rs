@@ -2,297 +2,318 @@
 // Include this file after `ordinary_loops.rs`.
 
 pub const HELD_OUT: [&str; 10] =
-    ["bonds", "coils", "phylogeny", "qubits", "grid", "survival", "geoid", "lens", "neuron", "hologram"];
+    ["commuters", "dosing", "tomography", "supernovae", "slam", "duct", "motif", "drone", "tranche", "solvents"];
 
 /// The point and the data of a workload.
 pub fn setup_held_out(name: &str) -> (Vec<f64>, Vec<f64>) {
     match name {
-        "bonds" => (vec![0.04, -0.02, 0.01, 0.015, 1.8, 9.0], listed(1500, &[30.0, 0.08, 0.4])),
-        "coils" => (spread(6 * 24, 1, -0.5, 0.05), spread(6 * 250, 2, -0.5, 1.0)),
-        "phylogeny" => (spread(62, 1, 0.1, 0.3), listed(32 * 1000, &[4.0])),
-        "qubits" => (spread(6 * 12, 1, -0.5, 3.0), spread(12, 2, 0.5, 1.0)),
-        "grid" => (spread(2 * 10_000, 1, -0.5, 0.1), listed(30_000, &[10_000.0, 50.0, 2.0, 10.0])),
-        "survival" => (spread(12, 1, -0.5, 0.6), draws(13 * 20_000, 2)),
-        "geoid" => (spread(31 * 32, 1, -0.5, 0.01), draws(4 * 400, 2)),
-        "lens" => (spread(3 * 8, 1, -0.5, 1.0), spread(3 * 3000, 2, -0.5, 2.0)),
-        "neuron" => (vec![120.0, 36.0, 0.3, 50.0, -77.0, -54.4], draws(2 * 10_000, 2)),
-        "hologram" => (spread(16_384, 1, -0.5, 6.0), draws(16_384, 2)),
+        "commuters" => (spread(2 * 5, 1, -0.5, 2.0), draws(5 * 40 + 21 * 400, 2)),
+        "dosing" => (spread(4 + 3 * 120, 1, -0.5, 0.6), draws(13 * 120, 2)),
+        "tomography" => (spread(64 * 64, 1, 0.5, 1.0), spread(40 * 60, 2, 2.0, 20.0)),
+        "supernovae" => (vec![0.3, -0.95, 0.2, 0.14, 3.1, 23.8, 0.1], listed(1200, &[1.5, 4.0, 0.3, 0.2, 1.0])),
+        "slam" => (spread(3 * 4000, 1, -0.5, 4.0), listed(8000, &[4000.0, 30.0, 1.0, 1.0, 0.5])),
+        "duct" => (spread(32 * 20, 1, 0.0, 0.2), spread(20, 2, 1.0, 0.02)),
+        "motif" => (spread(4 * 12 + 2, 1, -0.5, 1.5), listed(101 * 350, &[4.0])),
+        "drone" => (spread(4 * 6000, 1, 11.76, 0.2), spread(3 * 12, 2, -0.5, 2.0)),
+        "tranche" => (draws(2 * 125, 1), vec![4.0, 9.0, 0.05]),
+        "solvents" => (spread(2 * 25, 1, -0.3, 1.0), draws(11 * 1500, 2)),
         _ => unreachable!(),
     }
 }
 
 pub fn eval_held_out<S: Scalar>(name: &str, x: &[S], data: &[f64]) -> S {
     match name {
-        "bonds" => bonds(x, data),
-        "coils" => coils(x, data),
-        "phylogeny" => phylogeny(x, data),
-        "qubits" => qubits(x, data),
-        "grid" => grid(x, data),
-        "survival" => survival(x, data),
-        "geoid" => geoid(x, data),
-        "lens" => lens(x, data),
-        "neuron" => neuron(x, data),
-        "hologram" => hologram(x, data),
+        "commuters" => commuters(x, data),
+        "dosing" => dosing(x, data),
+        "tomography" => tomography(x, data),
+        "supernovae" => supernovae(x, data),
+        "slam" => slam(x, data),
+        "duct" => duct(x, data),
+        "motif" => motif(x, data),
+        "drone" => drone(x, data),
+        "tranche" => tranche(x, data),
+        "solvents" => solvents(x, data),
         _ => unreachable!(),
     }
 }
 
-/// Fits Svensson's yield curve to bonds with yearly coupons. A row has the maturity, the coupon and the price.
+/// A mixed logit model of travel, simulated with 40 draws of taste. A row has five traits of four modes, and the choice.
 #[inline(never)]
-fn bonds<S: Scalar>(p: &[S], quotes: &[f64]) -> S {
-    let discount = |t: f64| {
-        let (a, b) = (t / p[4], t / p[5]);
-        let (ea, eb) = ((-a).exp(), (-b).exp());
-        let slope = (1.0 - ea) / a;
-        let rate = p[0] + p[1] * slope + p[2] * (slope - ea) + p[3] * ((1.0 - eb) / b - eb);
-        (-rate * t).exp()
-    };
-    let mut misfit = S::from(0.0);
-    for bond in quotes.chunks_exact(3) {
-        let maturity = 0.25 + bond[0];
-        let mut price = (1.0 + bond[1]) * discount(maturity);
-        for year in 1..=maturity as usize {
-            price += bond[1] * discount(maturity - year as f64);
-        }
-        misfit += (price - 0.8 - bond[2]).powi(2) / maturity;
-    }
-    misfit
-}
-
-/// The flux of six Fourier-shaped coils through a surface, by Biot and Savart. A row has a point and a normal.
-#[inline(never)]
-fn coils<S: Scalar>(shapes: &[S], surface: &[f64]) -> S {
-    let mut segments = Vec::new();
-    for (coil, modes) in shapes.chunks_exact(24).enumerate() {
-        for s in 0..64 {
-            let t = std::f64::consts::TAU * s as f64 / 64.0;
-            let mut at = [t.cos(), t.sin(), 0.4 * coil as f64 - 1.0].map(S::from);
-            let mut along = [-t.sin(), t.cos(), 0.0].map(S::from);
+fn commuters<S: Scalar>(p: &[S], data: &[f64]) -> S {
+    let (noise, survey) = data.split_at(5 * 40);
+    let tastes: Vec<[S; 5]> =
+        noise.chunks_exact(5).map(|u| std::array::from_fn(|k| p[k] + p[5 + k] * (2.0 * u[k] - 1.0))).collect();
+    let mut loss = S::from(0.0);
+    for person in survey.chunks_exact(21) {
+        let chosen = (4.0 * person[20]) as usize;
+        let mut chance = S::from(0.0);
+        for taste in &tastes {
+            let mut appeal = [S::from(0.0); 4];
             for mode in 0..4 {
-                let order = (mode + 1) as f64;
-                let (sin, cos) = (order * t).sin_cos();
+                let utility: S = (0..5).map(|k| taste[k] * person[5 * mode + k]).sum();
+                appeal[mode] = utility.exp();
+            }
+            chance += appeal[chosen] / (appeal[0] + appeal[1] + appeal[2] + appeal[3]);
+        }
+        loss -= (chance / 40.0).ln();
+    }
+    loss
+}
+
+/// A swallowed drug with saturable clearance, in patients who each differ a little. A row has the dose and twelve assays.
+#[inline(never)]
+fn dosing<S: Scalar>(p: &[S], patients: &[f64]) -> S {
+    let (h, saturation) = (0.125, p[3].exp());
+    let mut loss = S::from(0.0);
+    for (own, patient) in p[4..].chunks_exact(3).zip(patients.chunks_exact(13)) {
+        let [uptake, clearance, volume] = [0, 1, 2].map(|k| (p[k] + own[k]).exp());
+        let rates = |[gut, blood, tissue]: [S; 3]| {
+            let (level, exchange) = (blood / volume, 0.4 * blood - 0.2 * tissue);
+            [-uptake * gut, uptake * gut - exchange - clearance * level / (saturation + level), exchange]
+        };
+        let mut y = [4.0 + 4.0 * patient[0], 0.0, 0.0].map(S::from);
+        for &assay in &patient[1..] {
+            for _ in 0..8 {
+                let a = rates(y);
+                let b = rates([0, 1, 2].map(|k| y[k] + 0.5 * h * a[k]));
+                let c = rates([0, 1, 2].map(|k| y[k] + 0.5 * h * b[k]));
+                let d = rates([0, 1, 2].map(|k| y[k] + h * c[k]));
                 for k in 0..3 {
-                    let (a, b) = (modes[6 * mode + k], modes[6 * mode + 3 + k]);
-                    at[k] += a * cos + b * sin;
-                    along[k] += order * (b * cos - a * sin);
+                    y[k] += h / 6.0 * (a[k] + 2.0 * (b[k] + c[k]) + d[k]);
                 }
             }
-            segments.push((at, along));
+            loss += (y[1] / volume / (0.2 + assay)).ln().powi(2);
         }
+        loss += 4.0 * (own[0] * own[0] + own[1] * own[1] + own[2] * own[2]);
     }
-    let mut flux = S::from(0.0);
-    for row in surface.chunks_exact(6) {
-        let mut field = [S::from(0.0); 3];
-        for &(at, along) in &segments {
-            let r = [row[0] - at[0], row[1] - at[1], row[2] - at[2]];
-            let squared = r[0] * r[0] + r[1] * r[1] + r[2] * r[2];
-            let weight = 0.1 / (squared * squared.sqrt());
-            field[0] += weight * (along[1] * r[2] - along[2] * r[1]);
-            field[1] += weight * (along[2] * r[0] - along[0] * r[2]);
-            field[2] += weight * (along[0] * r[1] - along[1] * r[0]);
-        }
-        flux += (field[0] * row[3] + field[1] * row[4] + field[2] * row[5]).powi(2);
-    }
-    flux
+    loss
 }
 
-/// The likelihood of the branch lengths of a tree of 32 species, by Felsenstein's pruning. A row has one site's bases.
+/// Emission tomography: the Poisson likelihood of a sinogram of 40 views, with a penalty on roughness.
 #[inline(never)]
-fn phylogeny<S: Scalar>(lengths: &[S], sites: &[f64]) -> S {
-    let kept: Vec<S> = lengths.iter().map(|&t| (-4.0 / 3.0 * t).exp()).collect();
-    let mut total = S::from(0.0);
-    for site in sites.chunks_exact(32) {
-        let mut partial = [[S::from(0.0); 4]; 63];
-        for leaf in 0..32 {
-            partial[31 + leaf][site[leaf] as usize] = S::from(1.0);
-        }
-        for node in (0..31).rev() {
-            partial[node] = [S::from(1.0); 4];
-            for child in [2 * node + 1, 2 * node + 2] {
-                let (below, keep) = (partial[child], kept[child - 1]);
-                let changed = 0.25 * (1.0 - keep) * (below[0] + below[1] + below[2] + below[3]);
-                for base in 0..4 {
-                    partial[node][base] *= changed + keep * below[base];
-                }
+fn tomography<S: Scalar>(image: &[S], sinogram: &[f64]) -> S {
+    let mut loss = S::from(0.0);
+    for (view, bins) in sinogram.chunks_exact(60).enumerate() {
+        let (sin, cos) = (std::f64::consts::PI * view as f64 / 40.0).sin_cos();
+        for (bin, &count) in bins.iter().enumerate() {
+            let offset = bin as f64 - 29.5;
+            let reach = (31.0 * 31.0 - offset * offset).sqrt() as i32;
+            let mut expected = S::from(0.5);
+            for step in -reach..=reach {
+                let (u, v) = (31.5 + offset * cos - step as f64 * sin, 31.5 + offset * sin + step as f64 * cos);
+                let (column, row) = (u as usize, v as usize);
+                let (a, b, at) = (u - column as f64, v - row as f64, 64 * row + column);
+                expected += (1.0 - b) * ((1.0 - a) * image[at] + a * image[at + 1])
+                    + b * ((1.0 - a) * image[at + 64] + a * image[at + 65]);
             }
-        }
-        total -= (0.25 * partial[0].iter().copied().sum::<S>()).ln();
-    }
-    total
-}
-
-/// The Ising energy of twelve qubits after layers of rotations and controlled NOT gates.
-#[inline(never)]
-fn qubits<S: Scalar>(angles: &[S], couplings: &[f64]) -> S {
-    let n = couplings.len();
-    let mut state = vec![S::from(0.0); 1 << n];
-    state[0] = S::from(1.0);
-    for layer in angles.chunks_exact(n) {
-        for q in 0..n {
-            let (sin, cos) = ((0.5 * layer[q]).sin(), (0.5 * layer[q]).cos());
-            for block in (0..1 << n).step_by(2 << q) {
-                for i in block..block + (1 << q) {
-                    let (a, b) = (state[i], state[i + (1 << q)]);
-                    state[i] = cos * a - sin * b;
-                    state[i + (1 << q)] = sin * a + cos * b;
-                }
-            }
-        }
-        for q in 0..n - 1 {
-            for block in (0..1 << n).step_by(4 << q) {
-                for i in block..block + (1 << q) {
-                    state.swap(i + (1 << q), i + (3 << q));
-                }
-            }
+            loss += expected - count * expected.ln();
         }
     }
-    let mut energy = S::from(0.0);
-    for i in 0..state.len() {
-        for q in 0..n {
-            let aligned = 1.0 - 2.0 * (((i >> q) ^ (i >> ((q + 1) % n))) & 1) as f64;
-            energy -= state[i] * (couplings[q] * aligned * state[i] + 0.7 * state[i ^ (1 << q)]);
-        }
-    }
-    energy
-}
-
-/// The mismatch of alternating power at each bus. A row lists a bus, the step to another, and the line's admittance.
-#[inline(never)]
-fn grid<S: Scalar>(x: &[S], lines: &[f64]) -> S {
-    let buses = x.len() / 2;
-    let (mut active, mut reactive) = (vec![S::from(0.0); buses], vec![S::from(0.0); buses]);
-    for line in lines.chunks_exact(4) {
-        let from = line[0] as usize;
-        let to = (from + 1 + line[1] as usize) % buses;
-        let (g, b) = (line[2], -line[3]);
-        let (u, v, angle) = (1.0 + x[from], 1.0 + x[to], x[buses + from] - x[buses + to]);
-        let (sin, cos) = (u * v * angle.sin(), u * v * angle.cos());
-        active[from] += g * (u * u - cos) - b * sin;
-        active[to] += g * (v * v - cos) + b * sin;
-        reactive[from] -= b * (u * u - cos) + g * sin;
-        reactive[to] -= b * (v * v - cos) - g * sin;
-    }
-    active.iter().zip(&reactive).map(|(&p, &q)| (p + 0.1).powi(2) + (q + 0.03).powi(2)).sum()
-}
-
-/// Cox's partial likelihood, for patients from the latest time to the earliest. A row ends with whether it is censored.
-#[inline(never)]
-fn survival<S: Scalar>(effects: &[S], patients: &[f64]) -> S {
-    let n = effects.len();
-    let (mut at_risk, mut loss) = (S::from(0.0), S::from(0.0));
-    for patient in patients.chunks_exact(n + 1) {
-        let score: S = effects.iter().zip(patient).map(|(&effect, &level)| effect * level).sum();
-        at_risk += score.exp();
-        if patient[n] < 0.7 {
-            loss += at_risk.ln() - score;
+    for row in 0..63 {
+        for column in 0..63 {
+            let at = 64 * row + column;
+            loss += 0.1 * ((image[at + 1] - image[at]).powi(2) + (image[at + 64] - image[at]).powi(2) + 0.01).sqrt();
         }
     }
     loss
 }
 
-/// Fits spherical harmonics to degree 30, and the reference radius, to a satellite's readings of the potential.
+/// Fits evolving dark energy to supernovae. A row has the redshift, the stretch, the colour, the error and the magnitude.
 #[inline(never)]
-fn geoid<S: Scalar>(p: &[S], readings: &[f64]) -> S {
-    let mut factors = [[(0.0, 0.0); 31]; 31];
-    for order in 0..=30 {
-        for degree in order..=30 {
-            let (l, m) = ((degree + 1) as f64, order as f64);
-            let a = ((4.0 * l * l - 1.0) / (l * l - m * m)).sqrt();
-            factors[order][degree] = (a, (((l - 1.0).powi(2) - m * m) / (4.0 * (l - 1.0).powi(2) - 1.0)).abs().sqrt());
+fn supernovae<S: Scalar>(p: &[S], catalogue: &[f64]) -> S {
+    let (matter, w0, wa) = (p[0], p[1], p[2]);
+    let inverse_hubble = |z: f64| {
+        let dark = (3.0 * ((1.0 + w0 + wa) * (1.0 + z).ln() - wa * (z / (1.0 + z)))).exp();
+        1.0 / (matter * (1.0 + z).powi(3) + (1.0 - matter) * dark).sqrt()
+    };
+    let mut loss = S::from(0.0);
+    for star in catalogue.chunks_exact(5) {
+        let z = 0.02 + star[0];
+        let h = z / 32.0;
+        let mut simpson = 1.0 + inverse_hubble(z);
+        for k in 1..32 {
+            simpson += inverse_hubble(k as f64 * h) * if k % 2 == 1 { 4.0 } else { 2.0 };
         }
+        let distance = (1.0 + z) * h / 3.0 * simpson;
+        let predicted = 5.0 * distance.log10() + p[5] - p[3] * (star[1] - 2.0) + p[4] * (star[2] - 0.15);
+        let variance = star[3] * star[3] + p[6] * p[6];
+        loss += (24.0 + 5.0 * z.log10() + star[4] - predicted).powi(2) / variance + variance.ln();
     }
-    let mut misfit = S::from(0.0);
-    for row in readings.chunks_exact(4) {
-        let (z, longitude) = (2.0 * row[0] - 1.0, std::f64::consts::TAU * row[1]);
-        let ratio = (1.0 + p[1]) / (1.05 + 0.02 * row[2]);
-        let (mut sectoral, mut potential, mut k) = (ratio, S::from(0.0), 0);
-        for order in 0..=30 {
-            let m = order as f64;
-            let (sin, cos) = (m * longitude).sin_cos();
-            let (mut before, mut legendre) = (S::from(0.0), sectoral);
-            for degree in order..=30 {
-                potential += legendre * (p[k] * cos + p[k + 1] * sin);
-                k += 2;
-                let (a, b) = factors[order][degree];
-                (before, legendre) = (legendre, a * ratio * (z * legendre - b * ratio * before));
+    loss
+}
+
+/// A graph of a vehicle's poses in the plane. A row lists a pose, the step to a later one, and the motion between them.
+#[inline(never)]
+fn slam<S: Scalar>(poses: &[S], edges: &[f64]) -> S {
+    let count = poses.len() / 3;
+    let mut error = 100.0 * (poses[0] * poses[0] + poses[1] * poses[1] + poses[2] * poses[2]);
+    for edge in edges.chunks_exact(5) {
+        let first = edge[0] as usize;
+        let second = (first + 1 + edge[1] as usize) % count;
+        let (from, to) = (&poses[3 * first..][..3], &poses[3 * second..][..3]);
+        let (dx, dy, sin, cos) = (to[0] - from[0], to[1] - from[1], from[2].sin(), from[2].cos());
+        let (ahead, aside) = (cos * dx + sin * dy - edge[2], cos * dy - sin * dx - edge[3]);
+        let turn = to[2] - from[2] - edge[4];
+        let wrapped = turn.sin().atan2(turn.cos());
+        error += 4.0 * ahead * ahead + 9.0 * aside * aside + 25.0 * wrapped * wrapped;
+    }
+    error
+}
+
+/// The drag of a porous filling in a periodic duct, by the lattice Boltzmann method. Each row starts at its own speed.
+#[inline(never)]
+fn duct<S: Scalar>(solid: &[S], speeds: &[f64]) -> S {
+    const EAST: [isize; 9] = [0, 1, 0, -1, 0, 1, -1, -1, 1];
+    const NORTH: [isize; 9] = [0, 0, 1, 0, -1, 1, 1, -1, -1];
+    let weights = [16.0, 4.0, 4.0, 4.0, 4.0, 1.0, 1.0, 1.0, 1.0].map(|w| w / 36.0);
+    let (width, height) = (solid.len() / speeds.len(), speeds.len());
+    let mut f: Vec<[S; 9]> = (0..solid.len())
+        .map(|cell| std::array::from_fn(|q| S::from(weights[q] * (1.0 + 3.0 * EAST[q] as f64 * speeds[cell / width]))))
+        .collect();
+    let (mut next, mut drag) = (f.clone(), S::from(0.0));
+    for _ in 0..20 {
+        for j in 0..height {
+            for i in 0..width {
+                let (here, open) = (f[width * j + i], 1.0 - solid[width * j + i]);
+                let density: S = here.iter().copied().sum();
+                let east = here[1] - here[3] + here[5] - here[6] - here[7] + here[8];
+                let north = here[2] - here[4] + here[5] + here[6] - here[7] - here[8];
+                let (u, v) = (open * east / density, open * north / density);
+                let rest = 1.0 - 1.5 * (u * u + v * v);
+                drag += east - density * u;
+                for q in 0..9 {
+                    let along = EAST[q] as f64 * u + NORTH[q] as f64 * v;
+                    let settled = weights[q] * density * (rest + along * (3.0 + 4.5 * along));
+                    let column = (i + width).wrapping_add_signed(EAST[q]) % width;
+                    let row = (j + height).wrapping_add_signed(NORTH[q]) % height;
+                    next[width * row + column][q] = here[q] + 1.2 * (settled - here[q]);
+                }
             }
-            sectoral *= ratio * ((1.0 - z * z) * (2.0 * m + 3.0) / (2.0 * m + 2.0)).sqrt();
         }
-        misfit += (potential - row[3]).powi(2);
+        std::mem::swap(&mut f, &mut next);
+    }
+    drag
+}
+
+/// Fits the energies with which a protein binds twelve bases, on either strand. A row has 100 bases and a probe's signal.
+#[inline(never)]
+fn motif<S: Scalar>(p: &[S], probes: &[f64]) -> S {
+    let (energies, potential, gain) = (&p[..48], p[48], p[49].exp());
+    let mut misfit = S::from(0.0);
+    for probe in probes.chunks_exact(101) {
+        let mut bound = S::from(0.0);
+        for site in probe[..100].windows(12) {
+            let (mut forward, mut reverse) = (3.0 - potential, 3.0 - potential);
+            for (k, &base) in site.iter().enumerate() {
+                forward += energies[4 * k + base as usize];
+                reverse += energies[4 * (11 - k) + 3 - base as usize];
+            }
+            bound += 1.0 / (1.0 + forward.exp()) + 1.0 / (1.0 + reverse.exp());
+        }
+        misfit += ((gain * bound).ln() - probe[100]).powi(2);
     }
     misfit
 }
 
-/// The spot of rays behind eight spherical surfaces. Each has a curvature, a gap and an index.
+/// The cost of a quadcopter's flight past waypoints. The inputs are its four thrusts in each millisecond.
 #[inline(never)]
-fn lens<S: Scalar>(design: &[S], rays: &[f64]) -> S {
-    let mut spot = S::from(0.0);
-    for ray in rays.chunks_exact(3) {
-        let tilt = 0.05 * ray[2];
-        let mut at = [5.0 * ray[0], 5.0 * ray[1], -1.0].map(S::from);
-        let mut way = [0.0, tilt, (1.0 - tilt * tilt).sqrt()].map(S::from);
-        let mut index = S::from(1.0);
-        for (k, surface) in design.chunks_exact(3).enumerate() {
-            let (c, next) = (0.03 * surface[0], 1.05 + 0.5 * ((k + 1) % 2) as f64 + 0.1 * surface[2]);
-            let f = c * (at[0] * at[0] + at[1] * at[1] + at[2] * at[2]) - 2.0 * at[2];
-            let g = way[2] - c * (at[0] * way[0] + at[1] * way[1] + at[2] * way[2]);
-            let cos = (g * g - c * f).sqrt();
-            let (distance, ratio) = (f / (g + cos), index / next);
-            let bend = (1.0 - ratio * ratio * (1.0 - cos * cos)).sqrt() - ratio * cos;
-            for j in 0..3 {
-                at[j] += distance * way[j];
-                way[j] = ratio * way[j] - bend * c * at[j];
+fn drone<S: Scalar>(thrusts: &[S], waypoints: &[f64]) -> S {
+    let (dt, arm, inertia) = (1e-3, 0.17, [0.007, 0.008, 0.012]);
+    let [mut position, mut velocity, mut spin] = [[S::from(0.0); 3]; 3];
+    let mut attitude = [1.0, 0.0, 0.0, 0.0].map(S::from);
+    let mut cost = S::from(0.0);
+    for (leg, goal) in thrusts.chunks_exact(4 * 500).zip(waypoints.chunks_exact(3)) {
+        for t in leg.chunks_exact(4) {
+            let ([w, x, y, z], [p, q, r]) = (attitude, spin);
+            let lift = t[0] + t[1] + t[2] + t[3];
+            let up = [2.0 * (x * z + w * y), 2.0 * (y * z - w * x), 1.0 - 2.0 * (x * x + y * y)];
+            let torque = [
+                arm * (t[1] - t[3]) - (inertia[2] - inertia[1]) * q * r,
+                arm * (t[2] - t[0]) - (inertia[0] - inertia[2]) * r * p,
+                0.016 * (t[0] - t[1] + t[2] - t[3]) - (inertia[1] - inertia[0]) * p * q,
+            ];
+            for k in 0..3 {
+                position[k] += dt * velocity[k];
+                velocity[k] = velocity[k] + dt * (lift * up[k] - 0.3 * velocity[k]);
+                spin[k] = spin[k] + dt / inertia[k] * (torque[k] - 0.002 * spin[k]);
             }
-            way[2] += bend;
-            at[2] -= 4.0 + surface[1];
-            index = next;
+            velocity[2] -= dt * 9.81;
+            let turned = [
+                w - 0.5 * dt * (x * p + y * q + z * r),
+                x + 0.5 * dt * (w * p + y * r - z * q),
+                y + 0.5 * dt * (w * q + z * p - x * r),
+                z + 0.5 * dt * (w * r + x * q - y * p),
+            ];
+            let norm = turned.iter().map(|&c| c * c).sum::<S>().sqrt();
+            attitude = turned.map(|c| c / norm);
+            cost += dt * (p * p + q * q + r * r + 0.1 * t.iter().map(|&f| f * f).sum::<S>());
         }
-        let distance = (50.0 - at[2]) / way[2];
-        spot += (at[0] + distance * way[0]).powi(2) + (at[1] + distance * way[1] - 60.0 * tilt).powi(2);
+        for k in 0..3 {
+            cost += (position[k] - goal[k]).powi(2);
+        }
     }
-    spot
+    cost
 }
 
-/// Fits the channels of a Hodgkin-Huxley neuron to a recording. A row has the current and the voltage.
+/// The expected loss of a slice of a pool of loans, in a Gaussian copula. A loan has a risk and a loading on the market.
+/// The terms are the numbers of defaults at which the slice starts and ends, and the discount rate.
 #[inline(never)]
-fn neuron<S: Scalar>(p: &[S], recording: &[f64]) -> S {
-    let [mut v, mut m, mut h, mut n] = [-65.0, 0.05, 0.6, 0.32].map(S::from);
+fn tranche<S: Scalar>(loans: &[S], terms: &[f64]) -> S {
+    let count = loans.len() / 2;
+    let mut expected = S::from(0.0);
+    for node in 0..61 {
+        let market = 0.15 * (node as f64 - 30.0);
+        let weight = 0.15 * (-0.5 * market * market).exp() / std::f64::consts::TAU.sqrt();
+        let mut defaults = vec![S::from(0.0); count + 1];
+        defaults[0] = S::from(1.0);
+        for (i, loan) in loans.chunks_exact(2).enumerate() {
+            let (threshold, loading) = (loan[0] - 2.0, 0.2 + 0.3 * loan[1]);
+            let fails = ((threshold - loading * market) / (1.0 - loading * loading).sqrt()).normal_cdf();
+            let survives = 1.0 - fails;
+            for k in (1..=i + 1).rev() {
+                defaults[k] = survives * defaults[k] + fails * defaults[k - 1];
+            }
+            defaults[0] *= survives;
+        }
+        for (k, &chance) in defaults.iter().enumerate() {
+            expected += weight * (k as f64 - terms[0]).clamp(0.0, terms[1] - terms[0]) * chance;
+        }
+    }
+    expected * (-5.0 * terms[2]).exp()
+}
+
+/// Fits the NRTL model of a liquid of five solvents. A row has their amounts, the temperature and the log activities.
+#[inline(never)]
+fn solvents<S: Scalar>(p: &[S], samples: &[f64]) -> S {
     let mut misfit = S::from(0.0);
-    for row in recording.chunks_exact(2) {
-        let am = 0.1 * (v + 40.0) / (1.0 - (-(v + 40.0) / 10.0).exp());
-        let an = 0.01 * (v + 55.0) / (1.0 - (-(v + 55.0) / 10.0).exp());
-        let (bm, bn) = (4.0 * (-(v + 65.0) / 18.0).exp(), 0.125 * (-(v + 65.0) / 80.0).exp());
-        let (ah, bh) = (0.07 * (-(v + 65.0) / 20.0).exp(), 1.0 / (1.0 + (-(v + 35.0) / 10.0).exp()));
-        m += 0.01 * (am * (1.0 - m) - bm * m);
-        h += 0.01 * (ah * (1.0 - h) - bh * h);
-        n += 0.01 * (an * (1.0 - n) - bn * n);
-        let ionic = p[0] * m.powi(3) * h * (v - p[3]) + p[1] * n.powi(4) * (v - p[4]) + p[2] * (v - p[5]);
-        v += 0.01 * (20.0 * row[0] - ionic);
-        misfit += (v + 70.0 - 20.0 * row[1]).powi(2);
+    for sample in samples.chunks_exact(11) {
+        let total: f64 = sample[..5].iter().sum();
+        let share: [f64; 5] = std::array::from_fn(|i| sample[i] / total);
+        let coldness = 300.0 / (290.0 + 80.0 * sample[5]);
+        let (mut tau, mut g) = ([[S::from(0.0); 5]; 5], [[S::from(1.0); 5]; 5]);
+        for i in 0..5 {
+            for j in 0..5 {
+                if i != j {
+                    tau[i][j] = p[5 * i + j] + p[25 + 5 * i + j] * coldness;
+                    g[i][j] = (-0.3 * tau[i][j]).exp();
+                }
+            }
+        }
+        let (mut around, mut mean) = ([S::from(0.0); 5], [S::from(0.0); 5]);
+        for j in 0..5 {
+            for k in 0..5 {
+                around[j] += share[k] * g[k][j];
+                mean[j] += share[k] * g[k][j] * tau[k][j];
+            }
+            mean[j] /= around[j];
+        }
+        for i in 0..5 {
+            let mut activity = mean[i];
+            for j in 0..5 {
+                activity += share[j] * g[i][j] / around[j] * (tau[i][j] - mean[j]);
+            }
+            misfit += (activity - sample[6 + i]).powi(2);
+        }
     }
     misfit
-}
-
-/// The far field of a mask of phases, by a fast Fourier transform, against the wanted brightness.
-#[inline(never)]
-fn hologram<S: Scalar>(phases: &[S], wanted: &[f64]) -> S {
-    let n = phases.len();
-    let mut re: Vec<S> = phases.iter().map(|phase| phase.cos()).collect();
-    let mut im: Vec<S> = phases.iter().map(|phase| phase.sin()).collect();
-    let twiddles: Vec<(f64, f64)> = (0..n / 2).map(|k| (-std::f64::consts::TAU * k as f64 / n as f64).sin_cos()).collect();
-    for stage in 0..n.ilog2() {
-        let half = n >> (stage + 1);
-        for block in 0..1 << stage {
-            for k in 0..half {
-                let (i, (sin, cos)) = (2 * half * block + k, twiddles[k << stage]);
-                let (a, b) = (re[i] - re[i + half], im[i] - im[i + half]);
-                re[i] = re[i] + re[i + half];
-                im[i] = im[i] + im[i + half];
-                re[i + half] = a * cos - b * sin;
-                im[i + half] = a * sin + b * cos;
-            }
-        }
-    }
-    // The spectrum and `wanted` are both in bit-reversed order.
-    (0..n).map(|i| ((re[i] * re[i] + im[i] * im[i]) / n as f64 - wanted[i]).powi(2)).sum()
 }
