@@ -35,6 +35,8 @@ pub(crate) struct Subject<'a> {
     pub(crate) active: Vec<bool>,
     /// Whether each operation is part of the function itself.
     pub(crate) primal: Vec<bool>,
+    /// Whether the derivative of each operation reaches a result. That of `abs` in a test for convergence does not.
+    pub(crate) is_felt: Vec<bool>,
     /// Whether the graph takes a second derivative, or a first one of a function that took one itself at a kink.
     pub(crate) takes_sides: bool,
     /// False for the body of a loop, whose derivatives are taken later.
@@ -150,10 +152,18 @@ impl<'a> Subject<'a> {
         }
         let mut primal = vec![false; graph.ops.len()];
         results.into_iter().for_each(|id| primal[id as usize] = true);
+        let mut is_felt = primal.clone();
+        for id in graph.ids().rev() {
+            // The slope of a kink has no derivative, but that of its operand chooses its side.
+            let passes = if graph.op(id).shares_ties() { [true; 2] } else { graph.op(id).varies() };
+            for (side, operand) in graph.operands(id).into_iter().enumerate() {
+                is_felt[operand as usize] |= is_felt[id as usize] && passes[side.min(1)];
+            }
+        }
         graph.mark_operands(&mut primal);
         let takes_sides =
             is_second_order || graph.ids().any(|id| primal[id as usize] && graph.op(id).shares_ties());
-        Self { graph, active, primal, takes_sides, is_differentiated: true, is_partial: false }
+        Self { graph, active, primal, is_felt, takes_sides, is_differentiated: true, is_partial: false }
     }
 
     pub(crate) fn has_active_operand(&self, id: Id) -> bool {
@@ -174,7 +184,11 @@ impl<'a> Subject<'a> {
     pub(crate) fn is_undifferentiated_kink(&self, id: Id) -> bool {
         let kink = self.graph.op(id).row().and_then(Function::kink);
         let has_sides = matches!(kink, Some(Kink::AtZero | Kink::AtTie));
-        self.takes_sides && !self.is_differentiated && has_sides && self.active[id as usize]
+        self.takes_sides
+            && !self.is_differentiated
+            && has_sides
+            && self.active[id as usize]
+            && self.is_felt[id as usize]
     }
 
     /// The pairs that kinks compare.
