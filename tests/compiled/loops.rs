@@ -350,3 +350,53 @@ fn a_thread_local_may_compile_as_it_is_dropped() {
     });
     assert_eq!(receiver.recv(), Ok(9.0));
 }
+
+#[test]
+fn a_running_sum_that_is_read_at_uneven_places_has_its_gradient() -> Outcome {
+    prefer_loops();
+    let is_read = |index: usize| index * index % 7 < 3 || index.is_multiple_of(11);
+    let logarithms = |x: &[dualtape::Traced]| {
+        let (mut running, mut total) = (x[0].exp(), x[0]);
+        for (index, entry) in x.iter().enumerate().skip(1) {
+            running += entry.exp();
+            if is_read(index) {
+                total += *entry - running.ln();
+            }
+        }
+        total
+    };
+    let (mut f, x) = (compile(logarithms, &ramp(3000, 0.0))?, ramp(3000, 1.0));
+    let sums = Vec::from_iter((0..x.len()).map(|end| x[..=end].iter().map(|it| it.exp()).sum::<f64>()));
+    let slope = |at: usize| {
+        let readers = (at.max(1)..x.len()).filter(|&index| is_read(index));
+        f64::from(is_read(at)) - readers.map(|index| x[at].exp() / sums[index]).sum::<f64>()
+    };
+    let mut gradient = x.clone();
+    f.grad_only_into(&x, &mut gradient)?;
+    assert_close(&gradient, &Vec::from_iter((0..x.len()).map(slope)), 1e-11);
+    assert_eq!(f.stats().taped_calls(), 0);
+    Ok(())
+}
+
+#[test]
+fn a_search_whose_test_ends_at_a_kink_has_its_second_derivative() -> Outcome {
+    #[dualtape::branching]
+    fn roots<S: Scalar>(x: &[S]) -> S {
+        let mut total = S::from(0.0);
+        for &square in x {
+            let mut root = square + 1.0;
+            while (root * root - square).abs() > 1e-14 {
+                root = (root + square / root) * 0.5;
+            }
+            total += root;
+        }
+        total
+    }
+    // The roots are exact, so most searches end with `abs` of zero.
+    let x = Vec::from_iter((0..200).map(|index| (1.0 + f64::from(index) / 256.0).powi(2)));
+    let (mut f, mut gradient, mut product) = (compile(roots, &x)?, x.clone(), x.clone());
+    f.hvp_into(&x, &[1.0; 200], &mut gradient, &mut product)?;
+    assert_close(&product, &Vec::from_iter(x.iter().map(|square| -0.25 * square.powf(-1.5))), 1e-9);
+    assert_eq!(f.stats().taped_calls(), 0);
+    Ok(())
+}

@@ -110,3 +110,14 @@ fn a_missing_axis_names_the_operation_and_the_shape() {
 fn an_empty_axis_has_no_maximum() {
     Tensor::<f64>::zeros(&[2, 0]).max_axis(1);
 }
+
+#[test]
+fn a_nan_among_logits_of_minus_infinity_is_not_lost() {
+    for (len, at) in [(2, 0), (2, 1), (70, 0), (70, 33), (70, 69), (9000, 4500)] {
+        let mut logits = Array1::from_elem(len, f64::NEG_INFINITY);
+        logits[at] = f64::NAN;
+        let logits = Tensor::<f64>::constant(logits);
+        assert!(logits.logsumexp().is_nan(), "{at} of {len}");
+        assert!(logits.softmax(-1).to_scalars().iter().all(|share| share.is_nan()), "{at} of {len}");
+    }
+}

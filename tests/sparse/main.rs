@@ -301,3 +301,23 @@ fn sparse_equals_dense_on_random_tensor_programs() -> Outcome {
     );
     Ok(())
 }
+
+#[test]
+fn the_pattern_that_a_thread_keeps_never_serves_another_function() -> Outcome {
+    let x = Array1::linspace(1.0, 2.0, 400);
+    for shift in [1, 1, 7, 1, 7, 7, 0] {
+        let far = |row: usize| (row + shift) % x.len();
+        let mut due = Array2::zeros((x.len(), x.len()));
+        for row in 0..x.len() {
+            due[[row, row]] += x[far(row)];
+            due[[row, far(row)]] += x[row];
+        }
+        let of_tensors =
+            |x: &Tensor<Var>| x * Tensor::concatenate(0, &[x.slice(s![shift..]), x.slice(s![..shift])]);
+        let of_numbers = |x: &[Var]| Vec::from_iter((0..x.len()).map(|row| x[row] * x[far(row)]));
+        assert_close(&jacobian(of_tensors, &x)?, &due, 1e-15);
+        assert_close(&sparse_jacobian(of_tensors, &x)?.to_dense()?, &due, 1e-15);
+        assert_close(&sparse_jacobian(of_numbers, &x.to_vec())?.to_dense()?, &due, 1e-15);
+    }
+    Ok(())
+}

@@ -141,7 +141,7 @@ fn figure(value: impl Into<Option<f64>>) -> String {
 }
 
 fn print_row(cells: impl IntoIterator<Item = impl std::fmt::Display>) {
-    println!("|{}", cells.into_iter().map(|cell| format!(" {cell:>10} |")).collect::<String>());
+    println!("|{}", cells.into_iter().map(|cell| format!(" {cell} |")).collect::<String>());
 }
 
 fn print_header(titles: &[&str]) {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use dualtape_core::Float;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::recorder::{Link, Operand, Recorder, Tracing, active};
+use super::active::{Tracing, active};
+use super::recorder::{Link, Operand, Recorder};
 use super::{CONSTANT, Code, Trace};
 use crate::graph::Id;
 

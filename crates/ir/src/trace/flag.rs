@@ -5,7 +5,9 @@ use std::ops::Not;
 use dualtape_core::Number;
 use dualtape_core::table::{Binary, BinaryOp, Gate, GateNot};
 
-use super::recorder::{self, Link, Operand, Recorder, active};
+use super::active::active;
+use super::operations;
+use super::recorder::{Link, Operand, Recorder};
 use super::{Code, Site};
 use crate::graph::{Id, Test};
 
@@ -59,7 +61,7 @@ impl Flag {
     /// Its value, under a guard.
     pub fn settle(self, site: Site) -> bool {
         if !self.is_known() {
-            recorder::guard(
+            operations::guard(
                 Test::Equal,
                 self.value == self.is_negated,
                 [self.number(), Operand::Constant(0.0)],

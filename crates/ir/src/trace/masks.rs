@@ -10,7 +10,8 @@ use std::thread;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 
-use super::recorder::{Recorder, active};
+use super::active::active;
+use super::recorder::Recorder;
 use super::speculation::{silence_masked_panics, unwind};
 use super::{Cause, Flag, Fragment, Reach, Refusal, Shared, Site, Speculation};
 use crate::native::Generator;

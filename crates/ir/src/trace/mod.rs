@@ -1,5 +1,6 @@
 //! Running a closure once to record what it computes.
 
+mod active;
 pub(crate) mod algebra;
 mod call;
 mod capture;
@@ -12,6 +13,7 @@ mod listing;
 mod masks;
 mod moving;
 mod number;
+mod operations;
 mod product;
 mod recorder;
 mod replay;
@@ -26,6 +28,8 @@ use std::sync::Arc;
 
 use dualtape_core::{Error, Float, Shape, Tensor, limits};
 
+pub(crate) use self::active::{active, record};
+pub use self::active::{drop_zero_products, sweeping};
 pub(crate) use self::call::{Callee, Fragment, Repetition, Shared, TracedCall};
 pub(crate) use self::capture::{Capture, Captured, Inner};
 pub use self::flag::Flag;
@@ -36,8 +40,7 @@ pub(crate) use self::masks::require_values;
 pub use self::masks::{Depth, Scope};
 pub use self::number::Traced;
 pub use self::product::{HessianProduct, hessian_product};
-pub(crate) use self::recorder::{Link, Operand, Recorder, active, record};
-pub use self::recorder::{drop_zero_products, sweeping};
+pub(crate) use self::recorder::{Link, Operand, Recorder};
 pub use self::replay::Replay;
 pub(crate) use self::speculation::unwind;
 pub use self::speculation::{
@@ -103,10 +106,10 @@ pub fn trace<F: Float>(
     body: &mut Body<'_, F>,
 ) -> Result<Option<Trace<F>>, Error> {
     let input_lens = inputs.map(<[F]>::len);
-    let tracing = recorder::Tracing::begin(limit);
+    let tracing = active::Tracing::begin(limit);
     let varies = is_closure.then(|| limits::filled("compile", input_lens[0] + input_lens[1], true));
     let Ok(varies) = varies.transpose() else { return Ok(None) };
-    recorder::active(|recorder| {
+    active(|recorder| {
         recorder.varies = varies;
         recorder.tensor_varies =
             |node, varies| match node.downcast_ref::<TensorNode<F>>().map(|node| &node.source) {

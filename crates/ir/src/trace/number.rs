@@ -8,7 +8,9 @@ use dualtape_core::plumbing::Level;
 use dualtape_core::table::{BinaryOp, Bulk, Formula, UnaryOp};
 use dualtape_core::{Error, Number, Var};
 
-use super::recorder::{self, Link, Operand, foreign_value, record};
+use super::active::{foreign_value, record};
+use super::operations;
+use super::recorder::{Link, Operand};
 use super::{CONSTANT, Code, product};
 use crate::graph::{Id, Test};
 
@@ -51,7 +53,7 @@ impl<S: Number> Traced<S> {
 
     /// Whether it depends on the point of the active trace, as the tape's variable would.
     pub(super) fn follows_point(self) -> bool {
-        self.link.is_traced() && recorder::follows_point(self.link)
+        self.link.is_traced() && operations::follows_point(self.link)
     }
 
     /// Its node in the active trace.
@@ -81,7 +83,12 @@ impl<S: Number> Traced<S> {
         let answer = test.holds(self.float().into(), other.float().into());
         if self.link.is_recorded() | other.link.is_recorded() {
             cold_path();
-            recorder::guard(test, answer, [self.operand(), other.operand()], std::panic::Location::caller());
+            operations::guard(
+                test,
+                answer,
+                [self.operand(), other.operand()],
+                std::panic::Location::caller(),
+            );
         }
         answer
     }
@@ -91,7 +98,7 @@ impl<S: Number> Traced<S> {
     pub(super) fn linked_fused(self, factor: Self, addend: Self) -> Self {
         let operands = [self, factor, addend];
         let link = match operands.iter().any(|operand| operand.link.is_recorded()) {
-            true => recorder::fused(operands.map(Self::operand)),
+            true => operations::fused(operands.map(Self::operand)),
             false => (self * factor + addend).link,
         };
         Self::linked(self.float().fused_product(factor.float(), addend.float()), link)

@@ -17,8 +17,10 @@ use dualtape_core::table::{BinaryOp, Function, Kink, Slope, UnaryOp};
 use dualtape_core::{Error, Float, limits};
 
 use super::Traced;
+use super::active::{Tracing, active, foreign_value};
 use super::moving::Moving;
-use super::recorder::{self, Link, Operand, Tracing, active};
+use super::operations;
+use super::recorder::{Link, Operand};
 use crate::room::{collected, grow, push_within_capacity};
 
 /// A first derivative, and its own derivative along the vector. It has 64 bits at either width.
@@ -246,7 +248,7 @@ impl ProductTape {
 #[inline(never)]
 pub(super) fn unary<F: Float>(op: impl UnaryOp, x: F, link: Link, value: F) -> Link {
     if link.is_recorded() {
-        return recorder::unary(op.id(), x.into(), link);
+        return operations::unary(op.id(), x.into(), link);
     }
     match active(
         #[inline(always)]
@@ -260,14 +262,14 @@ pub(super) fn unary<F: Float>(op: impl UnaryOp, x: F, link: Link, value: F) -> L
 #[cold]
 #[inline(never)]
 fn unary_after_growing<F: Float>(op: impl UnaryOp, x: F, link: Link, value: F) -> Link {
-    if has_grown() { unary(op, x, link, value) } else { recorder::unary(op.id(), x.into(), link) }
+    if has_grown() { unary(op, x, link, value) } else { operations::unary(op.id(), x.into(), link) }
 }
 
 /// The same for `op(a, b)`, of which at least one has a link.
 #[inline(never)]
 pub(super) fn binary<F: Float>(op: impl BinaryOp, a: F, left: Link, b: F, right: Link, value: F) -> Link {
     if left.is_recorded() | right.is_recorded() {
-        return recorder::binary(op.id(), a.into(), left, b.into(), right);
+        return operations::binary(op.id(), a.into(), left, b.into(), right);
     }
     match active(
         #[inline(always)]
@@ -283,7 +285,7 @@ pub(super) fn binary<F: Float>(op: impl BinaryOp, a: F, left: Link, b: F, right:
 fn binary_after_growing<F: Float>(op: impl BinaryOp, a: F, left: Link, b: F, right: Link, value: F) -> Link {
     match has_grown() {
         true => binary(op, a, left, b, right, value),
-        false => recorder::binary(op.id(), a.into(), left, b.into(), right),
+        false => operations::binary(op.id(), a.into(), left, b.into(), right),
     }
 }
 
@@ -348,7 +350,7 @@ pub fn hessian_product<F: Float>(
     let output = output?;
     let link = match output.operand() {
         Operand::Linked(link, _) if tape.owns(link) => link,
-        Operand::Linked(..) => return Err(recorder::foreign_value()),
+        Operand::Linked(..) => return Err(foreign_value()),
         Operand::Constant(_) => Link::default(),
     };
 

@@ -1,17 +1,13 @@
-//! The trace in progress on this thread.
+//! The lists that a trace in progress appends to.
 
 use std::any::Any;
-use std::cell::RefCell;
-use std::mem::ManuallyDrop;
 use std::panic::Location;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use dualtape_core::error::raise;
-use dualtape_core::table::{Binary, BinaryOp, Function, Slope, Unary, UnaryOp};
-use dualtape_core::{Error, ErrorKind, limits};
+use dualtape_core::limits;
+use dualtape_core::table::{Function, Unary};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::active::mark_strayed;
 use super::capture::{Captured, Captures};
 use super::masks::Masks;
 use super::product::ProductTape;
@@ -23,7 +19,7 @@ use crate::room::try_push;
 const MAX_NODES: usize = 1 << 27;
 
 /// This bit is in the number of every trace but that of a [`ProductTape`].
-const RECORDED: u32 = 1 << 31;
+pub(super) const RECORDED: u32 = 1 << 31;
 
 /// Which node of which trace a value is. Trace 0 means that it is in none.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -111,15 +107,15 @@ pub(crate) struct Recorder {
     /// Whether the operations now come from the sweep of a transform, and not from the closure.
     pub(super) in_sweep: bool,
     /// Whether a product in which a constant zero wins becomes a constant, and so leaves the pattern.
-    drops_zero_products: bool,
+    pub(super) drops_zero_products: bool,
     /// Takes the operations in place of the lists above, while it can.
     pub(super) product: ProductTape,
     /// The trace of a value that did not belong here.
-    foreign: Option<u32>,
+    pub(super) foreign: Option<u32>,
 }
 
 impl Recorder {
-    const IDLE: Self = Self {
+    pub(super) const IDLE: Self = Self {
         id: 0,
         instructions: Vec::new(),
         constants: Vec::new(),
@@ -144,127 +140,11 @@ impl Recorder {
         product: ProductTape::IDLE,
         foreign: None,
     };
-}
 
-// Between traces it owns no memory. Without a destructor it can be used in those of other thread-locals.
-thread_local!(static ACTIVE: ManuallyDrop<RefCell<Recorder>> = const { ManuallyDrop::new(RefCell::new(Recorder::IDLE)) });
-
-#[inline(always)]
-pub(crate) fn active<R>(body: impl FnOnce(&mut Recorder) -> R) -> R {
-    // With the body inside it `with` is not inlined, and every operand then passes through memory.
-    let recorder = ACTIVE.with(|recorder| std::ptr::from_ref::<RefCell<Recorder>>(recorder));
-    // SAFETY: a thread-local without a destructor lives as long as its thread, and the borrow ends here.
-    body(&mut unsafe { &*recorder }.borrow_mut())
-}
-
-/// The same, unless the recorder is in use, as it may be in a panic.
-pub(super) fn try_active<R>(body: impl FnOnce(&Recorder) -> R) -> Option<R> {
-    ACTIVE.with(|recorder| recorder.try_borrow().ok().map(|recorder| body(&recorder)))
-}
-
-fn activate(recorder: Recorder) -> Recorder {
-    active(|active| std::mem::replace(active, recorder))
-}
-
-/// The traces in progress on all threads, and whether one of their values was used elsewhere.
-static LIVE: Mutex<Vec<(u32, bool)>> = Mutex::new(Vec::new());
-
-fn live() -> MutexGuard<'static, Vec<(u32, bool)>> {
-    LIVE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub(crate) fn foreign_value() -> Error {
-    let cause = "a traced value was kept from another call, captured from an enclosing one, or used on another \
-                 thread; compute it inside the closure, or pass it in as a parameter";
-    Error::new(ErrorKind::ForeignVariable, "compile", cause)
-}
-
-/// Makes a new trace the active one, until it is dropped.
-pub(super) struct Tracing {
-    id: u32,
-    pub(super) outer: Recorder,
-}
-
-impl Tracing {
-    pub(super) fn begin(limit: usize) -> Self {
-        Self::begin_with(RECORDED, limit)
+    pub(super) fn new(id: u32, limit: usize) -> Self {
+        Self { id, limit: limit.min(MAX_NODES), is_limited: limit < usize::MAX, ..Self::IDLE }
     }
 
-    /// A trace that keeps nothing, but still tells its own numbers from foreign ones.
-    pub(super) fn begin_unrecorded() -> Self {
-        Self::begin_with(0, 0)
-    }
-
-    fn begin_with(mark: u32, limit: usize) -> Self {
-        static NEXT: AtomicU32 = AtomicU32::new(0);
-        let id = mark | (NEXT.fetch_add(1, Ordering::Relaxed) % (RECORDED - 2) + 1);
-        live().push((id, false));
-        Self {
-            id,
-            outer: activate(Recorder {
-                id,
-                limit: limit.min(MAX_NODES),
-                is_limited: limit < usize::MAX,
-                ..Recorder::IDLE
-            }),
-        }
-    }
-
-    pub(super) fn id(&self) -> u32 {
-        self.id
-    }
-
-    pub(super) fn end(self) -> Result<Recorder, Error> {
-        let recorder = activate(Recorder::IDLE);
-        let strayed = live().contains(&(self.id, true));
-        if strayed || recorder.foreign.is_some() { Err(foreign_value()) } else { Ok(recorder) }
-    }
-}
-
-impl Drop for Tracing {
-    fn drop(&mut self) {
-        live().retain(|&(id, _)| id != self.id);
-        drop(activate(std::mem::replace(&mut self.outer, Recorder::IDLE)));
-    }
-}
-
-/// Runs `body`, whose operations are those of a transform's sweep or else of the function itself.
-/// In a sweep the sign of a zero does not matter, so adding a constant zero records nothing.
-pub fn sweeping<R>(in_sweep: bool, body: impl FnOnce() -> R) -> R {
-    struct Restore(bool);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            active(|recorder| recorder.in_sweep = self.0);
-        }
-    }
-
-    let _restore = Restore(active(|recorder| std::mem::replace(&mut recorder.in_sweep, in_sweep)));
-    body()
-}
-
-/// Lets the zeros of seeds fold away in the rest of this trace, from which no sparsity pattern may then be read.
-pub fn drop_zero_products() {
-    active(|recorder| recorder.drops_zero_products = true);
-}
-
-/// Records something, and links to the node that `body` returns.
-#[inline(always)]
-pub(crate) fn record(body: impl FnOnce(&mut Recorder) -> Id) -> Link {
-    active(|recorder| {
-        // The sweeps of a large Jacobian would go on for long, to no purpose.
-        if recorder.overflowed && recorder.in_sweep && cfg!(panic = "unwind") {
-            raise(Error::new(ErrorKind::Limit, "compile", "the derivative is too large to trace"));
-        }
-        recorder.product.give_up();
-        let node = body(recorder);
-        // A foreign value taints its results, so that it is noticed where no trace is active too.
-        let trace = if recorder.id == 0 { recorder.foreign.take() } else { Some(recorder.id) };
-        Link { node, trace: trace.unwrap_or(0) }
-    })
-}
-
-impl Recorder {
     /// Whether nodes are being kept.
     #[inline(always)]
     pub(crate) fn is_open(&mut self) -> bool {
@@ -366,7 +246,7 @@ impl Recorder {
     /// Where an operand of a function is not taken it may lie outside the domain, which would cost the rare path of
     /// every derivative. So it is replaced there.
     #[cold]
-    fn within_domain(&mut self, function: Function, mut operands: [Operand; 2]) -> [Id; 2] {
+    pub(super) fn within_domain(&mut self, function: Function, mut operands: [Operand; 2]) -> [Id; 2] {
         let side = function.edges().map(|edges| edges.operand).filter(|_| !self.in_sweep);
         if let Some(side) = side.filter(|&side| matches!(operands[side], Operand::Linked(..))) {
             let harmless = if function == Function::Unary(Unary::Acosh) { 2.0 } else { 0.5 };
@@ -376,7 +256,7 @@ impl Recorder {
         operands.map(|operand| self.node(operand))
     }
 
-    fn function(&mut self, op: Unary) -> u16 {
+    pub(super) fn function(&mut self, op: Unary) -> u16 {
         if !self.is_open() {
             return 0;
         }
@@ -399,122 +279,7 @@ impl Recorder {
     #[cold]
     pub(super) fn reject(&mut self, trace: u32) -> Id {
         self.foreign = Some(trace);
-        live().iter_mut().filter(|(id, _)| *id == trace).for_each(|(_, strayed)| *strayed = true);
+        mark_strayed(trace);
         0
     }
-}
-
-#[inline(never)]
-pub(super) fn unary(op: Unary, a: f64, link: Link) -> Link {
-    record(|recorder| {
-        let (function, a) = (recorder.function(op), Operand::Linked(link, a));
-        let a = match recorder.masks.is_masked() {
-            true => recorder.within_domain(Function::Unary(op), [a; 2])[0],
-            false => recorder.node(a),
-        };
-        recorder.instruction(Code::Unary(function), [a, CONSTANT])
-    })
-}
-
-/// The link of `op(a, b)`, which is no link if the result is a constant.
-///
-/// The closure's own operations never fold, since that would make the copies of a loop's body differ.
-#[inline(never)]
-pub(super) fn binary(op: Binary, a: f64, left: Link, b: f64, right: Link) -> Link {
-    let a = Operand::of(a, left);
-    let b = Operand::of(b, right);
-    let plain = active(|recorder| {
-        (recorder.is_open() && !recorder.in_sweep && op != Binary::StrongMul).then(|| {
-            let operands = match recorder.masks.is_masked() {
-                true => recorder.within_domain(Function::Binary(op), [a, b]),
-                false => [recorder.node(a), recorder.node(b)],
-            };
-            Link { node: recorder.instruction(Code::Binary(op), operands), trace: recorder.id }
-        })
-    });
-    plain.unwrap_or_else(|| folded_binary(op, a, b))
-}
-
-#[inline(never)]
-fn folded_binary(op: Binary, a: Operand, b: Operand) -> Link {
-    let constant = match (a, b) {
-        (Operand::Constant(constant), other) | (other, Operand::Constant(constant)) => {
-            Some((constant, other))
-        }
-        _ => None,
-    };
-    let is_dropped = matches!((op, constant), (Binary::StrongMul, Some((0.0, _))))
-        && active(|recorder| recorder.drops_zero_products);
-    let link = record(|recorder| match (op, constant) {
-        (Binary::StrongMul, Some((factor, other))) if is_dropped || factor == 1.0 => recorder.node(other),
-        (Binary::Add, Some((0.0, other))) | (Binary::Mul, Some((1.0, other))) if recorder.in_sweep => {
-            recorder.node(other)
-        }
-        _ => {
-            let operands = [recorder.node(a), recorder.node(b)];
-            recorder.instruction(Code::Binary(op), operands)
-        }
-    });
-    if is_dropped { Link::default() } else { link }
-}
-
-/// The link of `a * b + c`, rounded once.
-#[inline(never)]
-pub(super) fn fused(operands: [Operand; 3]) -> Link {
-    record(|recorder| {
-        let [a, b, c] = operands.map(|operand| recorder.node(operand));
-        let factors = recorder.instruction(Code::Factors, [a, b]);
-        recorder.instruction(Code::Fused, [factors, c])
-    })
-}
-
-#[inline(never)]
-pub(super) fn guard(test: Test, answer: bool, operands: [Operand; 2], location: &'static Location<'static>) {
-    record(|recorder| {
-        recorder.masked_guard(test, answer, operands, operands.map(Operand::value), location);
-        0
-    });
-    super::masks::count_decision();
-}
-
-/// Runs `body`, whose guards count as asked at `location`.
-pub(super) fn asking_at<R>(location: &'static Location<'static>, body: impl FnOnce() -> R) -> R {
-    let (earlier, result) = (active(|recorder| recorder.decisions.len()), body());
-    active(|recorder| recorder.decisions[earlier..].iter_mut().for_each(|it| it.location = location));
-    result
-}
-
-/// Whether a value would be a variable on a tape. Outside the closure's own trace every value counts as one,
-/// since a sweep's numbers can be differentiated again.
-#[inline(never)]
-pub(super) fn follows_point(link: Link) -> bool {
-    active(|recorder| {
-        let Recorder { id, varies: Some(varies), overflowed: false, instructions, .. } = recorder else {
-            return true;
-        };
-        if *id != link.trace {
-            return true;
-        }
-        for instruction in instructions.iter().take(link.node as usize + 1).skip(varies.len()) {
-            let follows = |&operand: &Id| varies.get(operand as usize) == Some(&true);
-            let [a, b] = instruction.operands.each_ref().map(follows);
-            varies.push(match instruction.code {
-                Code::Input => false,
-                Code::Result => true,
-                Code::Unary(function) => {
-                    a && !matches!(recorder.functions[usize::from(function)].slope(1.0, 1.0), Slope::Zero)
-                }
-                Code::Binary(op) => a && op.varies()[0] || b && op.varies()[1],
-                Code::OfTensors => match recorder.tensor_nodes[instruction.operands[0] as usize] {
-                    Node::Tensor(index) => {
-                        (recorder.tensor_varies)(&*recorder.tensors[index as usize], &follows)
-                    }
-                    Node::Entry(tensor, _) => follows(&tensor),
-                    Node::Scalar(_) => unreachable!("scalars have instructions of their own"),
-                },
-                _ => a || b,
-            });
-        }
-        varies[link.node as usize]
-    })
 }

@@ -6,7 +6,7 @@ use dualtape_core::plumbing::{Level, Meaning};
 use dualtape_core::table::{Binary, BinaryOp, Unary, UnaryOp};
 use dualtape_core::{Error, Float, limits};
 
-use super::recorder::asking_at;
+use super::operations::asking_at;
 use super::replay::scalar;
 use super::unroll::{Arithmetic, is_built_in, recipe};
 use super::{Call, Node, Recording, Source, Trace, Traced, algebra, statistics, trace};

@@ -9,8 +9,8 @@ use std::{fmt, mem, thread};
 
 use dualtape_core::{Error, Float};
 
+use super::active::{active, try_active};
 use super::masks::Masks;
-use super::recorder::{active, try_active};
 use super::{Body, Trace, trace};
 use crate::native::Generator;
 

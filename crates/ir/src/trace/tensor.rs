@@ -8,8 +8,9 @@ use dualtape_core::plumbing::{Level, Meaning, Operands};
 use dualtape_core::table::Function;
 use dualtape_core::{Error, Float, Number, Primitive, Shape, Structure, Tensor, Var, limits};
 
+use super::active::{active, record};
 use super::number::is_constant;
-use super::recorder::{Link, Operand, Recorder, active, record};
+use super::recorder::{Link, Operand, Recorder};
 use super::{Captured, Node, Source, TensorNode, Traced, scalarize};
 use crate::graph::{Id, Test};
 

@@ -85,11 +85,10 @@ fn by_structure<F: Float>(
             .unwrap_or(false)
     };
     // Each output of a sample takes a sweep, and the rows of a grid would pass for samples.
-    if recording.output_shape().iter().skip(1).product::<usize>() <= FEW_OUTPUTS {
-        by_samples(&mut target) || by_colors(&mut target)
-    } else {
-        by_colors(&mut target) || by_samples(&mut target)
-    }
+    let samples_first = recording.output_shape().iter().skip(1).product::<usize>() <= FEW_OUTPUTS;
+    samples_first && by_samples(&mut target)
+        || by_colors(&mut target)
+        || !samples_first && by_samples(&mut target)
 }
 
 /// The parts of the Jacobian that the blocks fill, seed axis first, each with its first seed.
