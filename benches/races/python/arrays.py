@@ -61,6 +61,7 @@ WORKLOADS = {
     "logsumexp": ([jax.grad(jax.nn.logsumexp)], (noise(1, 1_000_000),)),
     "Jacobian of a layer": ([jax.jacfwd(layer), jax.jacrev(layer)], (noise(1, 512), noise(2, 512, 512) / 4, noise(3, 512))),
 }
+WORKLOADS["logsumexp of a `Tensor`"] = WORKLOADS["logsumexp"]
 JITTED = {name: [jax.jit(mode) for mode in modes] for name, (modes, _) in WORKLOADS.items()}
 
 for line in sys.stdin:

@@ -24,10 +24,6 @@ objective <- TMB::MakeADFun(
     list(p = other, u = 0 * counts),
     random = "u", random.start = expression(last.par[random]), DLL = framework, silent = TRUE
 )
-tasks <- list(
-    moving = function() { objective$gr(other); objective$gr(point) },
-    staying = function() objective$gr(point)
-)
 
 requests <- file("stdin", "r")
 while (length(request <- readLines(requests, 1)) > 0) {
@@ -36,7 +32,8 @@ while (length(request <- readLines(requests, 1)) > 0) {
     least <- Inf
     repeat {
         start <- Sys.time()
-        gradient <- tasks[[words[2]]]()
+        objective$gr(other)
+        gradient <- objective$gr(point)
         least <- min(least, as.numeric(Sys.time() - start, units = "secs"))
         if (Sys.time() >= end) break
     }

@@ -21,6 +21,16 @@ pub fn use_one_thread() {
     pool.build_global().expect("it is the first pool");
 }
 
+/// The first two lines of a Markdown table, from its titles with ` | ` between them. Only the first column holds text.
+pub fn table_head(titles: &str) -> String {
+    format!("| {titles} |\n|---|{}", "---:|".repeat(titles.matches(" | ").count()))
+}
+
+/// A figure with so many decimals, or nothing if there is none.
+pub fn cell(figure: impl Into<Option<f64>>, decimals: usize) -> String {
+    figure.into().filter(|it| it.is_finite()).map_or_else(String::new, |it| format!("{it:.decimals$}"))
+}
+
 /// The geometric mean.
 pub fn geometric_mean(ratios: &[f64]) -> f64 {
     (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp()

@@ -54,13 +54,13 @@ fn main() {
         ("padded of a tensor", &copy, work(|| sheet.padded(&[(2, 2); 2], 0.5))),
     ];
 
-    println!("| Operation | Time, ms | Baseline | Time, ms | Ratio |\n|---|---|---|---|---|");
+    println!("{}", races::table_head("Operation | Time, ms | / baseline"));
     for (name, (baseline, plain), ours) in &cases {
         let mut race = Race { rounds: 40, ..Race::default() };
         race.enter_baseline("dualtape", ours);
         race.enter_baseline(baseline, plain);
         race.run();
         let [ours, plain] = [0, 1].map(|entrant| race.entrants[entrant].seconds * 1e3);
-        println!("| {name} | {ours:.2} | {baseline} | {plain:.2} | {:.2} |", ours / plain);
+        println!("| {name} | {ours:.2} | {:.2} |", ours / plain);
     }
 }

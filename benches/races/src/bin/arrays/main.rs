@@ -16,7 +16,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use races::Race;
+use races::{Race, cell, table_head};
 
 /// Enters itself in a race under a library's name.
 type Contender = Box<dyn FnOnce(&mut Race<'_>, &'static str)>;
@@ -46,7 +46,7 @@ macro_rules! candle {
 }
 
 /// Each workload in dualtape, in candle and by hand.
-const WORKLOADS: [(&str, [Option<Maker>; 3]); 5] = [
+const WORKLOADS: [(&str, [Option<Maker>; 3]); 6] = [
     (
         "softmax regression",
         [
@@ -58,6 +58,7 @@ const WORKLOADS: [(&str, [Option<Maker>; 3]); 5] = [
     ("three-layer network", [Some(with_dualtape::network), candle!(network), Some(by_hand::network)]),
     ("Gaussian process", [Some(with_dualtape::gaussian_process), None, None]),
     ("logsumexp", [Some(with_dualtape::logsumexp), candle!(logsumexp), None]),
+    ("logsumexp of a `Tensor`", [Some(with_dualtape::logsumexp_of_tensor), None, None]),
     ("Jacobian of a layer", [Some(with_dualtape::layer_jacobian), None, None]),
 ];
 
@@ -113,25 +114,25 @@ fn main() -> Result<(), Box<dyn Error>> {
     // SAFETY: there is no other thread yet. Both rayon and candle read this variable.
     unsafe { env::set_var("RAYON_NUM_THREADS", "1") };
     let wanted = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
-    let cell = |value: f64| if value.is_nan() { String::new() } else { format!("{value:.2}") };
-    let (mut jax, mut ratios) = (env::var("PYTHON").ok().map(Jax::start).transpose()?, Vec::new());
+    let mut jax = env::var("PYTHON").ok().map(Jax::start).transpose()?;
 
-    println!(
-        "| Workload | dualtape, ms | JAX, ms | candle, ms | by hand, ms | / JAX | / candle | / by hand |"
-    );
-    println!("|---|---|---|---|---|---|---|---|");
+    let candle = if cfg!(feature = "candle") { " | / candle" } else { "" };
+    println!("{}", table_head(&format!("Workload | dualtape, ms | / JAX | / by hand{candle}")));
     for (name, makers) in WORKLOADS.into_iter().filter(|(name, _)| wanted(name)) {
-        let [own, candle, by_hand, jax] = race(name, makers, &mut jax).map(|seconds| seconds * 1e3);
-        let cells = [own, jax, candle, by_hand, own / jax, own / candle, own / by_hand].map(cell);
-        println!("| {name} | {} |", cells.join(" | "));
-        ratios.push(own / jax);
+        let [own, candle, by_hand, jax] = race(name, makers, &mut jax);
+        let cells = [own * 1e3, own / jax, own / by_hand, own / candle].map(|figure| cell(figure, 2));
+        println!("| {name} | {} |", cells[..3 + usize::from(cfg!(feature = "candle"))].join(" | "));
     }
-    println!("| geometric mean | | | | | {} | | |", cell(races::geometric_mean(&ratios)));
     jax.map(|mut jax| jax.0.wait()).transpose()?;
 
-    println!("\n| Operation on 4 entries | forward and backward, ns |\n|---|---|");
-    for (name, run) in with_dualtape::small_operations().into_iter().filter(|(name, _)| wanted(name)) {
-        println!("| `{name}` | {:.0} |", least_seconds(run) * 1e9 / with_dualtape::CHAIN as f64);
-    }
+    let (names, times): (Vec<_>, Vec<_>) = with_dualtape::small_operations()
+        .into_iter()
+        .filter(|(name, _)| wanted(name))
+        .map(|(name, run)| {
+            (format!("`{name}`"), cell(least_seconds(run) * 1e9 / with_dualtape::CHAIN as f64, 0))
+        })
+        .unzip();
+    println!("\n{}", table_head(&format!("On 4 entries | {}", names.join(" | "))));
+    println!("| Forward and backward, ns | {} |", times.join(" | "));
     Ok(())
 }

@@ -51,6 +51,12 @@ pub fn logsumexp() -> Contender {
     contender(move || grad(|x| x.logsumexp(), &x).unwrap(), |gradient| squares(&gradient))
 }
 
+/// With a tensor as the input, neither it nor the gradient is copied.
+pub fn logsumexp_of_tensor() -> Contender {
+    let x = Tensor::<f64>::constant(data::logits());
+    contender(move || grad(|x| x.logsumexp(), &x).unwrap(), |gradient| gradient.powi(2).sum())
+}
+
 pub fn layer_jacobian() -> Contender {
     let data::Layer { x, weights, bias } = data::layer();
     let work = move || jacobian(|x| (Tensor::constant(&weights).matmul(x) + &bias).tanh(), &x).unwrap();

@@ -185,8 +185,7 @@ fn main() {
         .unwrap_or_default();
 
     let columns = ["Operations", "Plain, µs", "Compiled", "Exported C", "Tape"].iter().chain(&PEERS);
-    let columns: Vec<&str> =
-        columns.chain(&["Compiling, ms", "µs an operation", "Pays after"]).copied().collect();
+    let columns: Vec<&str> = columns.chain(&["Compiling, ms", "Pays after"]).copied().collect();
     println!("| Work | {} |\n|---|{}", columns.join(" | "), "---:|".repeat(columns.len()));
     let (mut leads, mut leads_in_c) = (PEERS.map(|_| Vec::new()), Vec::new());
     for (case, (seconds, operations, _)) in cases.iter_mut().zip(builds) {
@@ -219,15 +218,18 @@ fn main() {
             "never".to_owned()
         };
         print!("| {} | {operations} | {:.3} | {} ", case.name, plain * 1e6, ratios.join(" | "));
-        println!("| {:.1} | {:.1} | {pays} |", seconds * 1e3, seconds * 1e6 / operations as f64);
+        println!("| {:.1} | {pays} |", seconds * 1e3);
     }
-    for (peer, leads) in PEERS.iter().zip(leads).filter(|(_, leads)| !leads.is_empty()) {
-        let mean = races::geometric_mean(&leads);
-        println!("\n{peer} takes {mean:.2} times as long, in geometric mean over {} workloads.", leads.len());
-    }
+    let leads = PEERS.iter().zip(leads).filter(|(_, leads)| !leads.is_empty());
+    let means =
+        Vec::from_iter(leads.map(|(peer, leads)| format!("{peer} {:.1}", races::geometric_mean(&leads))));
+    println!("\nThe peers' times over the compiled code's, in geometric mean: {}.", means.join(", "));
     if !leads_in_c.is_empty() {
-        let mean = races::geometric_mean(&leads_in_c);
-        println!("\n{} takes {mean:.2} times as long as the exported C, over the same workloads.", PEERS[2]);
+        println!(
+            "{} takes {:.2} times as long as the exported C.",
+            PEERS[2],
+            races::geometric_mean(&leads_in_c)
+        );
     }
     if "Observations".contains(&filter) {
         println!();

@@ -1,7 +1,7 @@
 //! Euler steps of the Lorenz 96 system, with a forcing too weak for chaos.
 
 use dualtape::prelude::*;
-use races::peak_megabytes;
+use races::{peak_megabytes, table_head};
 
 use crate::{Outcome, assert_near, least};
 
@@ -34,15 +34,16 @@ pub fn run() -> Outcome {
     };
     let report = |name: &str, steps: usize, seconds: f64| {
         let (per_step, peak) = (seconds * 1e9 / steps as f64, peak_megabytes());
-        println!("{name:28} {steps:8} steps {per_step:7.0} ns a step  peak so far {peak:.1} MB");
+        println!("| {name} | {steps} | {per_step:.0} | {peak:.0} |");
     };
+    println!("{}", table_head("Way | Steps | ns a step | Peak so far, MB"));
     let (long, ode) = (1_000_000, Checkpointed::new(Lorenz, 1_000_000));
-    report("no derivative", long, least(3, || unrolled(long, &x))?.0);
-    report("checkpointed", long, least(2, || checkpointed(&ode))?.0);
-    report("checkpointed, 1000 snapshots", long, least(2, || checkpointed(&ode.clone().snapshots(1000)))?.0);
+    report("No derivative", long, least(3, || unrolled(long, &x))?.0);
+    report("`Checkpointed`", long, least(2, || checkpointed(&ode))?.0);
+    report("The same with 1000 snapshots", long, least(2, || checkpointed(&ode.clone().snapshots(1000)))?.0);
     for steps in [100, 10_000, 50_000] {
         let (seconds, taped) = least(5, || grad(|x| unrolled(steps, x), &x))?;
-        report("taped", steps, seconds);
+        report("One tape", steps, seconds);
         let same = checkpointed(&Checkpointed::new(Lorenz, steps))?;
         same.into_iter().zip(taped).for_each(|(got, want)| assert_near(got, want));
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! sparse                          a Brusselator Jacobian with 10⁴ unknowns, beside echidna if that feature is on
-//! scale scalars|tensors|hessian   the first call with 10⁵ and with 10⁶ unknowns
+//! scale                           the first call with 10⁵ and with 10⁶ unknowns
 //! checkpoint                      the gradient of 10⁶ steps of a 100-state ODE
 //! sum                             the gradient of a sum of 10⁶ terms, on one thread and on two
 //! ```
@@ -19,12 +19,11 @@ fn main() -> Outcome {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["sparse"] => sparse::first_and_prepared(),
+        ["scale"] => sparse::each_at_scale(),
         ["scale", form @ ("scalars" | "tensors" | "hessian")] => sparse::scale(form),
         ["checkpoint"] => checkpoint::run(),
         ["sum"] => sum::run(),
-        _ => {
-            Err(dualtape::Error::user("give one of: sparse, scale scalars|tensors|hessian, checkpoint, sum"))
-        }
+        _ => Err(dualtape::Error::user("give one of: sparse, scale, checkpoint, sum")),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use dualtape::SparseMatrix;
 use dualtape::prelude::*;
-use races::{Race, peak_megabytes};
+use races::{Race, apart, peak_megabytes, table_head};
 
 use crate::brusselator::{entry, point, with_scalars, with_tensors};
 use crate::{Outcome, assert_near, least};
@@ -38,9 +38,16 @@ pub fn first_and_prepared() -> Outcome {
     #[cfg(feature = "echidna")]
     enter_echidna(&mut race, side, x);
     race.run();
-    println!("{} unknowns, {} colours", x.len(), sparse_jacobian(with_tensors, grid)?.colors());
-    for entrant in &race.entrants {
-        println!("{:8} {:17} {:8.3} ms", entrant.library, entrant.method, entrant.seconds * 1e3);
+    println!("{}", table_head("Tool | First call, ms | Prepared call, ms"));
+    for (library, tool) in [
+        ("scalars", "dualtape, scalar code"),
+        ("tensors", "dualtape, tensors and `padded_mode`"),
+        ("echidna", "echidna, the same scalar code"),
+    ] {
+        let best = |call: &str| race.best(|it| it.library == library && it.method.starts_with(call));
+        if let Some((first, prepared)) = best("first").zip(best("prepared")) {
+            println!("| {tool} | {:.1} | {:.2} |", first * 1e3, prepared * 1e3);
+        }
     }
     Ok(())
 }
@@ -64,16 +71,29 @@ fn enter_echidna<'a>(race: &mut Race<'a>, side: usize, x: &'a [f64]) {
     }
 }
 
+pub fn each_at_scale() -> Outcome {
+    println!("{}", table_head("First call | 10⁵ unknowns, ms | 10⁶ unknowns, ms | Peak, MB"));
+    for (form, work) in [
+        ("scalars", "The Brusselator's Jacobian, scalar code"),
+        ("tensors", "The same with tensors"),
+        ("hessian", "Rosenbrock's Hessian"),
+    ] {
+        let [small, large, peak] = apart(1, &["scale", form])[..] else { panic!("it prints three numbers") };
+        println!("| {work} | {:.0} | {:.0} | {peak:.0} |", small * 1e3, large * 1e3);
+    }
+    Ok(())
+}
+
+/// Prints the seconds at both sizes, and the peak memory.
 pub fn scale(form: &str) -> Outcome {
-    let mut times = Vec::new();
     for (unknowns, runs) in [(1e5, 10), (1e6, 3)] {
         let side = side_for(unknowns);
         let grid = point(side);
         let x = grid.as_slice().expect("the grid is in row-major order");
         let (seconds, matrix) = least(runs, || match form {
-            "scalars" => sparse_jacobian(|x| with_scalars(side, x), x),
-            "tensors" => sparse_jacobian(with_tensors, &grid),
-            _ => sparse_hessian(rosenbrock, x),
+            "scalars" => PreparedSparsity::new().jacobian(|x| with_scalars(side, x), x),
+            "tensors" => PreparedSparsity::new().jacobian(with_tensors, &grid),
+            _ => PreparedSparsity::new().hessian(rosenbrock, x),
         })?;
         if form == "hessian" {
             for (row, col, curvature) in matrix.triplets().filter(|(row, col, _)| row != col) {
@@ -82,11 +102,9 @@ pub fn scale(form: &str) -> Outcome {
         } else {
             check(x, matrix.triplets());
         }
-        let (colors, peak) = (matrix.colors(), peak_megabytes());
-        println!("{:8} unknowns {:8.1} ms  {colors} colours  peak {peak:.0} MB", x.len(), seconds * 1e3);
-        times.push(seconds);
+        println!("{seconds}");
     }
-    println!("ratio {:.1}", times[1] / times[0]);
+    println!("{}", peak_megabytes());
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! The loss of a logistic regression. The rows repeat, so that the data takes no more memory with more terms.
 
 use dualtape::prelude::*;
-use races::peak_megabytes;
+use races::{peak_megabytes, table_head};
 
 use crate::{Outcome, assert_near, least};
 
@@ -24,17 +24,14 @@ pub fn run() -> Outcome {
     let pools = [1, 2]
         .map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("threads start"));
     let mut gradient = weights;
-    for (terms, runs) in [(10_000, 100), (1_000_000, 20), (30_000_000, 1)] {
+    println!("{}", table_head("Way | Terms | ms | One thread / two | Peak so far, MB"));
+    for (terms, runs) in [(1_000_000, 20), (30_000_000, 1)] {
         let loss = ParallelSum::new(data.clone(), terms);
         let on = |pool: &rayon::ThreadPool| pool.install(|| least(runs, || grad(|w| loss.eval(w), &weights)));
         let ((one, alone), (two, together)) = (on(&pools[0])?, on(&pools[1])?);
         assert_eq!(alone, together);
         let (ratio, peak) = (one / two, peak_megabytes());
-        println!(
-            "{terms:9} terms  1 thread {:8.2} ms  2 threads {:8.2} ms  ratio {ratio:.2}  peak {peak:.1} MB",
-            one * 1e3,
-            two * 1e3
-        );
+        println!("| `ParallelSum` | {terms} | {:.0} | {ratio:.2} | {peak:.0} |", one * 1e3);
         if terms == 1_000_000 {
             gradient = alone;
         }
@@ -42,6 +39,6 @@ pub fn run() -> Outcome {
     let serial = |w: &[Var]| (0..1_000_000).map(|index| data.term(index, w)).sum::<Outcome<Var>>();
     let (seconds, taped) = least(5, || grad(serial, &weights))?;
     gradient.into_iter().zip(taped).for_each(|(got, want)| assert_near(got, want));
-    println!("  1000000 terms  on one tape {:.2} ms  peak {:.1} MB", seconds * 1e3, peak_megabytes());
+    println!("| One tape | 1000000 | {:.0} | | {:.0} |", seconds * 1e3, peak_megabytes());
     Ok(())
 }

@@ -3,10 +3,10 @@
 use dualtape::flow::{fold_rows, sum_rows};
 use dualtape::prelude::*;
 use ndarray::Array2;
-use races::{alone, peak_megabytes};
+use races::{alone, apart, peak_megabytes, table_head};
 
 use crate::workloads::portable::spread;
-use crate::{Outcome, on_one_and_two_threads};
+use crate::{Outcome, gain_from_a_second_thread};
 
 const SIDE: usize = 300;
 const STEPS: usize = 2000;
@@ -67,7 +67,7 @@ fn check(plain: impl Fn(&[f64]) -> f64, x: &[f64], gradient: &[f64]) {
     assert!((gradient.iter().sum::<f64>() / slope - 1.0).abs() < 1e-4, "the gradient is wrong");
 }
 
-/// Prints the times of the plain function, of the first gradient with its compiling, and of a later one.
+/// Prints the seconds of the plain function, of the first gradient with its compiling and of a later one, and the memory.
 fn first_and_later<'a>(
     plain: impl Fn(&[f64]) -> f64,
     traced: impl Fn(&[dualtape::Traced]) -> dualtape::Traced + Send + Sync + 'a,
@@ -84,14 +84,7 @@ fn first_and_later<'a>(
         later = later.min(alone(1, || f.grad_into(x, &mut gradient).expect("it is valid")).0);
     }
     check(plain, x, &gradient);
-    println!("| Plain, ms | Gradient / plain | First / later | Peak, MB |\n|---:|---:|---:|---:|");
-    println!(
-        "| {:.0} | {:.2} | {:.2} | {:.0} |",
-        function * 1e3,
-        later / function,
-        first / later,
-        peak_megabytes()
-    );
+    println!("{function} {first} {later} {}", peak_megabytes());
     Ok(f)
 }
 
@@ -108,7 +101,29 @@ pub fn paths() -> Outcome {
     let x = [1.0, 0.03, 0.25];
     let mut f =
         first_and_later(|p| asian_call(p, &shocks), |p| asian_call(p, &Tensor::constant(&shocks)), &x)?;
-    let [one, two] = on_one_and_two_threads(&mut f, &x, 3);
-    println!("\n{:.2} times as fast on two threads", one / two);
+    println!("{}", gain_from_a_second_thread(&x, 2, |gradient| f.grad_into(&x, gradient)));
+    Ok(())
+}
+
+/// Each has a process of its own, whose peak memory is then that of the work.
+pub fn both() -> Outcome {
+    println!(
+        "{}",
+        table_head("Work | Plain, ms | Gradient / plain | First / later | Peak, MB | One thread / two")
+    );
+    for (command, work) in [
+        ("wave", "A wave inversion of 300 × 300 cells over 2,000 steps, by `fold_rows`"),
+        ("paths", "A million Monte Carlo paths of 16 dates, by `sum_rows`"),
+    ] {
+        let figures = apart(2, &[command]);
+        let &[plain, first, later, peak] = figures.first_chunk().expect("it printed them");
+        let gain = races::cell(figures.get(4).copied(), 2);
+        println!(
+            "| {work} | {:.0} | {:.2} | {:.2} | {peak:.0} | {gain} |",
+            plain * 1e3,
+            later / plain,
+            first / later
+        );
+    }
     Ok(())
 }

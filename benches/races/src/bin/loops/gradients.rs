@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use dualtape::{grad_into, value_and_grad};
-use races::{Derivatives, alone, geometric_mean};
+use races::{Derivatives, alone, cell, geometric_mean, table_head};
 
 use crate::workloads::{SETS, Set, draws, eval, wander};
 use crate::{Outcome, chart, first_gradient, twins};
@@ -27,9 +27,18 @@ struct Column {
     figure: fn(&Times) -> f64,
 }
 
+impl Column {
+    fn mean(&self, rows: &[Times]) -> f64 {
+        geometric_mean(&Vec::from_iter(rows.iter().map(self.figure).filter(|it| !it.is_nan())))
+    }
+}
+
+const HEADLINE: Column =
+    Column { title: "`grad_only_into` / Enzyme", decimals: 2, figure: |it| it.gradient_only / it.enzyme };
+
 const COLUMNS: [Column; 9] = [
     Column { title: "Enzyme, ms", decimals: 3, figure: |it| it.enzyme * 1e3 },
-    Column { title: "`grad_only_into` / Enzyme", decimals: 2, figure: |it| it.gradient_only / it.enzyme },
+    HEADLINE,
     Column { title: "`grad_into` / Enzyme", decimals: 2, figure: |it| it.gradient / it.enzyme },
     Column { title: "Tape / Enzyme", decimals: 1, figure: |it| it.tape / it.enzyme },
     Column { title: "`grad_into` / plain", decimals: 1, figure: |it| it.gradient / it.plain },
@@ -116,7 +125,7 @@ impl Program {
         };
         drop(all);
         if with_value.stats().taped_calls() > 0 {
-            println!("Compiled calls of {name} ran on the tape.\n");
+            eprintln!("Compiled calls of {name} ran on the tape.\n");
         }
         times
     }
@@ -141,41 +150,63 @@ fn measure(set: &Set) -> Outcome<Vec<Times>> {
     Ok(rows)
 }
 
-/// Leaves out the columns that have no figure.
-fn print_table(set: &Set, rows: &[Times]) {
-    let figures = |column: &Column| Vec::from_iter(rows.iter().map(column.figure).filter(|it| !it.is_nan()));
-    let columns = Vec::from_iter(COLUMNS.iter().filter(|column| !figures(column).is_empty()));
-    let print_row = |label: &str, cell: &dyn Fn(&Column) -> String| {
-        println!("| {label} | {} |", Vec::from_iter(columns.iter().map(|column| cell(column))).join(" | "));
+/// The sets that are held out give the headline, so they run twice, and the less favourable run counts.
+fn measure_named(name: &str) -> Outcome<(&'static Set, Vec<Times>)> {
+    let Some(set) = SETS.iter().find(|set| set.name == name) else {
+        let known = SETS.each_ref().map(|set| set.name).join(", ");
+        return Err(dualtape::Error::user(format!("`{name}` is not one of: {known}")));
     };
-    let text = |column: &Column, figure: f64| {
-        if figure.is_finite() { format!("{figure:.*}", column.decimals) } else { String::new() }
-    };
-    print_row(&format!("`{}`", set.name), &|column| column.title.to_owned());
-    println!("|---|{}", "---:|".repeat(columns.len()));
-    for (name, times) in set.programs.iter().zip(rows) {
-        print_row(name, &|column| text(column, (column.figure)(times)));
-    }
-    print_row("Geometric mean", &|column| text(column, geometric_mean(&figures(column))));
-    println!();
+    let runs = (0..=usize::from(set.is_held_out)).map(|_| measure(set)).collect::<Outcome<Vec<_>>>()?;
+    let worse = runs.into_iter().max_by(|a, b| HEADLINE.mean(a).total_cmp(&HEADLINE.mean(b)));
+    Ok((set, worse.expect("there is a run")))
 }
 
-/// Prints a table for each of these sets, or for all if none is named.
-pub fn run(names: &[&str]) -> Outcome {
-    let known = SETS.map(|set| set.name);
-    if let Some(name) = names.iter().find(|name| !known.contains(name)) {
-        return Err(dualtape::Error::user(format!("`{name}` is not one of: {}", known.join(", "))));
+fn joined(columns: &[&Column], text: impl Fn(&Column) -> String) -> String {
+    Vec::from_iter(columns.iter().map(|column| text(column))).join(" | ")
+}
+
+/// Leaves out the columns that have no figure.
+fn table(set: &Set, rows: &[Times]) -> String {
+    let columns = Vec::from_iter(COLUMNS.iter().filter(|column| !column.mean(rows).is_nan()));
+    let mut lines = vec![table_head(&format!("`{}` | {}", set.name, joined(&columns, |it| it.title.into())))];
+    for (name, times) in set.programs.iter().zip(rows) {
+        lines.push(format!("| {name} | {} |", joined(&columns, |it| cell((it.figure)(times), it.decimals))));
     }
+    lines.push(format!("| Geometric mean | {} |", joined(&columns, |it| cell(it.mean(rows), it.decimals))));
+    lines.join("\n")
+}
+
+pub fn each_program(names: &[&str]) -> Outcome {
     let mut lines = Vec::new();
-    for set in SETS.iter().filter(|set| names.is_empty() || names.contains(&set.name)) {
-        let rows = measure(set)?;
-        print_table(set, &rows);
-        for (name, times) in set.programs.iter().zip(&rows).filter(|_| set.is_held_out) {
+    for name in names {
+        let (set, rows) = measure_named(name)?;
+        println!("{}\n", table(set, &rows));
+        for (name, times) in set.programs.iter().zip(&rows) {
             let dots = [times.gradient_only, times.enzyme, times.tape];
             lines.push((name.to_string(), dots.map(|time| (!time.is_nan()).then_some(time * 1e3)).to_vec()));
         }
     }
-    let Some(path) = std::env::var_os("CHART").filter(|_| !lines.is_empty()) else { return Ok(()) };
+    let Some(path) = std::env::var_os("CHART") else { return Ok(()) };
     let picture = chart::draw(&["dualtape, compiled", "Enzyme", "dualtape, tape"], &lines);
     std::fs::write(path, picture).map_err(dualtape::Error::user)
+}
+
+pub fn each_set(names: &[&str]) -> Outcome {
+    let [_, only, with_value, tape, _, hvp, rust_peer, ..] = &COLUMNS;
+    let (columns, mut rust_lead) = ([only, with_value, tape, hvp], None);
+    println!("{}", table_head(&format!("Set | {} | Over 1.5", joined(&columns, |it| it.title.into()))));
+    for name in names {
+        let (set, rows) = measure_named(name)?;
+        eprintln!("{}\n", table(set, &rows));
+        let ratios = set.programs.iter().zip(rows.iter().map(HEADLINE.figure));
+        let losses =
+            ratios.filter(|(_, ratio)| *ratio > 1.5).map(|(name, ratio)| format!("{name} {ratio:.1}"));
+        let means = joined(&columns, |it| cell(it.mean(&rows), it.decimals));
+        println!("| `{name}` | {means} | {} |", Vec::from_iter(losses).join(", "));
+        rust_lead = rust_lead.or(Some((name, rust_peer.mean(&rows))).filter(|(_, lead)| !lead.is_nan()));
+    }
+    if let Some((name, lead)) = rust_lead {
+        println!("\nOn `{name}`, the best Rust peer takes {lead:.0} times as long as `grad_into`.");
+    }
+    Ok(())
 }

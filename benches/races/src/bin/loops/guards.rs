@@ -32,7 +32,8 @@ struct Method<'a> {
 }
 
 impl Method<'_> {
-    fn print_row(&self) -> Outcome {
+    /// Its time over that of the plain transform.
+    fn ratio(&self) -> Outcome<String> {
         let points = Vec::from_iter((1..=40).map(|seed| draws(self.len, seed)));
         let mut f = compile(self.closure, &points[0])?;
         let [mut plain, mut compiled] = [f64::INFINITY; 2];
@@ -42,8 +43,7 @@ impl Method<'_> {
             outcome?;
             compiled = compiled.min(seconds);
         }
-        println!("| `{}` | {} | {:.2} |", self.name, self.len, compiled / plain);
-        Ok(())
+        Ok(format!("{:.2}", compiled / plain))
     }
 }
 
@@ -108,8 +108,11 @@ pub fn flipping() -> Outcome {
             plain: &|x| sparse_hessian(huber, x).map(drop),
         },
     ];
-    println!("| With a flipping `if` | Inputs | / plain transform |\n|---|---:|---:|");
-    methods.iter().try_for_each(Method::print_row)
+    let names = methods.each_ref().map(|method| format!("`{}`", method.name));
+    let ratios = methods.iter().map(Method::ratio).collect::<Outcome<Vec<_>>>()?;
+    println!("{}", races::table_head(&format!("Method | {}", names.join(" | "))));
+    println!("| / plain transform | {} |", ratios.join(" | "));
+    Ok(())
 }
 
 pub fn at_rest() -> Outcome {

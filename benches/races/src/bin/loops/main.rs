@@ -1,18 +1,18 @@
 //! Ordinary loops under `compile`.
 //!
 //! ```text
-//! gradients [SET...]   nine sets of programs on one thread, beside Enzyme if `TWINS` names the folder of its builds
+//! gradients SET...     each program of these sets on one thread, beside Enzyme if `TWINS` names the folder of its builds
+//! means SET...         one row for each of these sets; the tables of `gradients` go to the standard error
 //! threads              the first set on one thread and on two
 //! growth               the time and the memory to the first gradient, for ten times the size
 //! sizes                six families from ten operations to ten million, with each method beside the tape
 //! flipping             each method with a branch that flips on every call
 //! rest                 a gradient where a slope is infinite
-//! wave                 a wave inversion of 300 x 300 cells over 2,000 steps, by `fold_rows`
-//! paths                a million Monte Carlo paths, by `sum_rows`
+//! flow                 a wave inversion by `fold_rows`, and a million Monte Carlo paths by `sum_rows`
 //! ```
 //!
-//! With the feature `scalar-peers`, `gradients` runs the Rust libraries on the first set. It draws a chart of the sets that
-//! are held out if `CHART` names a file.
+//! With the feature `scalar-peers`, the Rust libraries run on the set `loops`. `gradients` draws a chart if `CHART` names
+//! a file.
 
 #![allow(clippy::needless_range_loop, clippy::assign_op_pattern, reason = "it times code as people write it")]
 
@@ -26,7 +26,7 @@ mod twins;
 mod workloads;
 
 use dualtape::{Compiled, compile};
-use races::alone;
+use races::{alone, table_head};
 
 use crate::workloads::{NAMES, draws, eval, setup};
 
@@ -37,7 +37,8 @@ fn main() -> Outcome {
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     races::use_one_thread();
     match arguments[..] {
-        ["gradients", ref sets @ ..] => gradients::run(sets),
+        ["gradients", ref sets @ ..] => gradients::each_program(sets),
+        ["means", ref sets @ ..] => gradients::each_set(sets),
         ["threads"] => threads(),
         ["growth"] => growth(),
         ["first", name, scale] => first_at_scale(name, scale.parse().expect("a number")),
@@ -46,8 +47,9 @@ fn main() -> Outcome {
         ["rest"] => guards::at_rest(),
         ["wave"] => flow::wave(),
         ["paths"] => flow::paths(),
+        ["flow"] => flow::both(),
         _ => Err(dualtape::Error::user(
-            "give one of: gradients, threads, growth, sizes, flipping, rest, wave, paths",
+            "give one of: gradients, means, threads, growth, sizes, flipping, rest, flow",
         )),
     }
 }
@@ -60,25 +62,36 @@ fn first_gradient<'a>(name: &'a str, x: &[f64], data: &'a [f64]) -> Compiled<'a>
     f
 }
 
-/// The least seconds of a gradient on one thread and on two, which take four turns each of so many calls.
-fn on_one_and_two_threads(f: &mut Compiled<'_>, x: &[f64], calls: usize) -> [f64; 2] {
+/// How many times as fast `method` is on two threads as on one. Each takes eight turns of so many calls.
+fn gain_from_a_second_thread<R: Send>(
+    x: &[f64],
+    calls: usize,
+    mut method: impl FnMut(&mut [f64]) -> Outcome<R> + Send,
+) -> f64 {
     let pools =
         [1, 2].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().expect("a pool"));
     let mut gradients = [x.to_vec(), x.to_vec()];
     let mut least = [f64::INFINITY; 2];
-    for side in [0, 1].repeat(4) {
-        let call = || f.grad_into(x, &mut gradients[side]).expect("it is valid");
+    for side in [0, 1].repeat(8) {
+        let call = || method(&mut gradients[side]).expect("it is valid");
         least[side] = least[side].min(pools[side].install(|| alone(calls, call)).0);
     }
     assert!(gradients[0] == gradients[1], "the gradient depends on the number of threads");
-    least
+    least[0] / least[1]
 }
 
 fn threads() -> Outcome {
-    for name in NAMES {
+    let gains = NAMES.map(|name| {
         let (x, data) = setup(name);
-        let [one, two] = on_one_and_two_threads(&mut first_gradient(name, &x, &data), &x, 40);
-        println!("{name}: {:.2} times as fast on two threads", one / two);
+        let mut f = first_gradient(name, &x, &data);
+        [
+            gain_from_a_second_thread(&x, 40, |gradient| f.grad_only_into(&x, gradient)),
+            gain_from_a_second_thread(&x, 40, |gradient| f.grad_into(&x, gradient)),
+        ]
+    });
+    println!("{}", table_head(&format!("One thread / two | {}", NAMES.join(" | "))));
+    for (index, method) in ["grad_only_into", "grad_into"].into_iter().enumerate() {
+        println!("| `{method}` | {} |", gains.map(|gain| format!("{:.2}", gain[index])).join(" | "));
     }
     Ok(())
 }
@@ -95,13 +108,14 @@ fn first_at_scale(name: &str, scale: usize) -> Outcome {
 }
 
 fn growth() -> Outcome {
-    for name in ["chain", "pairs", "regression"] {
+    let growths = ["chain", "pairs", "regression"].map(|name| {
         let [small, large] = ["1", "10"].map(|scale| races::apart(3, &["first", name, scale]));
-        println!(
-            "{name}: {:.1} times the time, {:.1} times the memory",
-            large[0] / small[0],
-            large[1] / small[1]
-        );
-    }
+        [large[0] / small[0], large[1] / small[1]]
+    });
+    let [time, memory] = [0, 1].map(|kind| growths.iter().map(|growth| growth[kind]).fold(0.0, f64::max));
+    println!(
+        "At ten times the size, the first gradient of chain, pairs and regression takes at most {time:.1} times the time\n\
+         and {memory:.1} times the memory."
+    );
     Ok(())
 }

@@ -34,7 +34,7 @@ pub struct Set {
     pub is_held_out: bool,
 }
 
-pub const SETS: [Set; 9] = [
+pub static SETS: [Set; 9] = [
     Set { name: "loops", programs: &NAMES, setup, wanders: false, is_held_out: false },
     Set { name: "varied", programs: &VARIED, setup: setup_varied, wanders: false, is_held_out: false },
     Set { name: "branches", programs: &BRANCHING, setup: setup_branching, wanders: true, is_held_out: false },

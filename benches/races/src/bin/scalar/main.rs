@@ -108,12 +108,12 @@ fn main() {
         }
     }
     let mean = races::geometric_mean(&leads);
-    println!("\nGeometric mean of the leads: {mean:.2}");
+    println!("\nThe leads have a geometric mean of {mean:.1}.");
     for (name, Derivatives { race, .. }) in &races {
         let fixed =
             |method: &str| race.best(|entrant| entrant.library == "fixed" && entrant.method == method);
         if let (Some(ours), Some(theirs)) = (fixed("jacfwd"), fixed("num-dual")) {
-            println!("{name}, sizes in the types: `jacfwd` takes {:.2} of num-dual's time", ours / theirs);
+            println!("{name}, sizes in the types: `jacfwd` takes {:.2} of num-dual's time.", ours / theirs);
         }
     }
 }

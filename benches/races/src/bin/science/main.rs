@@ -1,10 +1,8 @@
 //! Scientific operations and Taylor mode beside JAX, on one thread.
 //!
 //! ```text
-//! operations PYTHON   gradients through fft, expm, svd, qr, lstsq and a convolution
-//! laplacian PYTHON    the parameter gradient of a network's Laplacian loss
-//! biharmonic PYTHON   the same for the biharmonic operator
-//! orders              order 12 beside order 6
+//! gradients PYTHON   through fft, expm, svd, qr, lstsq, a convolution, and a network's differential operators
+//! orders             order 12 beside order 6
 //! ```
 
 mod networks;
@@ -13,22 +11,21 @@ mod orders;
 
 use dualtape::{Error, Tensor};
 use ndarray::ArrayD;
-use races::{Peer, Race};
+use races::{Entrant, Peer, Race};
 
 fn main() -> Result<(), Error> {
     races::use_one_thread();
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let peer = |python: &str| Peer::start(python, "science.py");
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
-        ["operations", python] => operations::run(&peer(python)),
-        ["laplacian", python] => networks::run_laplacian(&peer(python)),
-        ["biharmonic", python] => networks::run_biharmonic(&peer(python)),
-        ["orders"] => orders::run(),
-        _ => {
-            return Err(Error::user(
-                "give orders, or one of operations, laplacian and biharmonic with a Python",
-            ));
+        ["gradients", python] => {
+            let peer = Peer::start(python, "science.py");
+            println!("{}", races::table_head("Gradient through | dualtape, ms | JAX, ms | / JAX"));
+            operations::run(&peer);
+            networks::run_laplacian(&peer);
+            networks::run_biharmonic(&peer);
         }
+        ["orders"] => orders::run(),
+        _ => return Err(Error::user("give one of: gradients PYTHON, orders")),
     }
     Ok(())
 }
@@ -47,8 +44,8 @@ fn inputs(shapes: &[&[usize]]) -> Vec<Tensor<f64>> {
 
 type Gradient<'a> = &'a dyn Fn() -> Result<Vec<Tensor<f64>>, Error>;
 
-/// Races our ways to a gradient against JAX's quickest, and gives the share of that time which our quickest takes.
-fn race(name: &str, peer: &Peer, ways: &[(&'static str, Gradient<'_>)]) -> f64 {
+/// Races our ways to a gradient against JAX's quickest, and prints a row for each.
+fn race(name: &str, peer: &Peer, ways: &[(&'static str, Gradient<'_>)]) {
     let mut race = Race { rounds: 30, turn: std::time::Duration::from_millis(10), ..Race::default() };
     for &(method, gradient) in ways {
         race.enter("dualtape", method, gradient, |parts| {
@@ -57,14 +54,8 @@ fn race(name: &str, peer: &Peer, ways: &[(&'static str, Gradient<'_>)]) -> f64 {
     }
     race.enter_outside("JAX", |length| peer.turn(name, length));
     race.run();
-    let [best, jax] = ["dualtape", "JAX"].map(|library| race.seconds(library).expect("it ran"));
-    for ours in &race.entrants[..ways.len()] {
-        let (method, share) = (ours.method, ours.seconds / jax);
-        println!(
-            "{name} by {method}: {:.3} ms, JAX {:.3} ms; we take {share:.2} of it",
-            ours.seconds * 1e3,
-            jax * 1e3
-        );
+    let jax = race.seconds("JAX").expect("it ran") * 1e3;
+    for Entrant { method, seconds, .. } in &race.entrants[..ways.len()] {
+        println!("| {name}{method} | {:.2} | {jax:.2} | {:.2} |", seconds * 1e3, seconds * 1e3 / jax);
     }
-    best / jax
 }

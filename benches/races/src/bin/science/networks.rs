@@ -42,7 +42,7 @@ pub fn run_laplacian(peer: &Peer) {
         let layers = Vec::from_iter(layers.iter().map(Jet::lift_tensor));
         laplacian(|shift| network(&layers, points, shift), &[Var::lift(0.0); 3])
     };
-    race("Laplacian", peer, &[("laplacian", &gradient(operator, 3))]);
+    race("Laplacian", peer, &[("", &gradient(operator, 3))]);
 }
 
 pub fn run_biharmonic(peer: &Peer) {
@@ -66,6 +66,9 @@ pub fn run_biharmonic(peer: &Peer) {
     race(
         "biharmonic",
         peer,
-        &[("laplacian twice", &gradient(twice, 2)), ("taylor", &gradient(along_lines, 2))],
+        &[
+            (", by `laplacian` twice", &gradient(twice, 2)),
+            (", by `taylor` along three lines", &gradient(along_lines, 2)),
+        ],
     );
 }

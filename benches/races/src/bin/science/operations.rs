@@ -2,7 +2,7 @@
 
 use dualtape::Error;
 use dualtape::prelude::*;
-use races::{Peer, geometric_mean};
+use races::Peer;
 
 use crate::{chirp, inputs, race};
 
@@ -28,10 +28,9 @@ const WORKLOADS: [(&str, Shapes, Shapes, Loss); 6] = [
 ];
 
 pub fn run(peer: &Peer) {
-    let ratios = WORKLOADS.map(|(name, shapes, weights, loss)| {
+    for (name, shapes, weights, loss) in WORKLOADS {
         let weights = Vec::from_iter(weights.iter().map(|shape| Var::lift_tensor(&chirp(shape, 2.0))));
         let x = inputs(shapes);
-        race(name, peer, &[("grad", &|| grad(|x| loss(x, &weights), &x))])
-    });
-    println!("geometric mean: {:.2}", geometric_mean(&ratios));
+        race(name, peer, &[("", &|| grad(|x| loss(x, &weights), &x))]);
+    }
 }

@@ -19,22 +19,18 @@ fn report<A, B>(name: &str, sixth: impl FnMut() -> A, twelfth: impl FnMut() -> B
     race.enter_baseline("12", twelfth);
     race.run();
     let [low, high] = ["6", "12"].map(|order| race.seconds(order).expect("it ran"));
-    println!(
-        "{name}: order 6 {:.3} ms, order 12 {:.3} ms, {:.2} times as long",
-        low * 1e3,
-        high * 1e3,
-        high / low
-    );
+    println!("| {name} | {:.2} | {:.2} |", low * 1e3, high * 1e3);
 }
 
 pub fn run() {
+    println!("{}", races::table_head("`taylor` of | Order 6, ms | Order 12, ms"));
     let [x, direction] = &[0.0, 1.0].map(|phase| chirp(&[101], phase).to_scalars());
     report(
-        "numbers",
+        "100 terms in `sin`, `exp`, `sqrt` and a quotient",
         || taylor::<_, _, _, 7>(waves, black_box(x), direction).expect("it is valid"),
         || taylor::<_, _, _, 13>(waves, black_box(x), direction).expect("it is valid"),
     );
-    report("network", of_network::<7>(), of_network::<13>());
+    report("That network", of_network::<7>(), of_network::<13>());
 }
 
 fn of_network<const N: usize>() -> impl FnMut() -> [ndarray::ArrayD<f64>; N] {

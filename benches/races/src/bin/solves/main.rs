@@ -1,11 +1,7 @@
 //! Sparse solves and the Laplace approximation.
 //!
-//! ```text
-//! compliance        the gradient of a cantilever's compliance, beside its assembly and solve written on faer
-//! determinant       the gradient of a log-determinant on a grid, beside faer's factorisation
-//! root              the same cantilever as an `ImplicitRoot`
-//! laplace RSCRIPT   two models beside TMB, which that interpreter of R must have
-//! ```
+//! The gradients of a cantilever and of a log-determinant run beside code written on faer. With an interpreter of R that
+//! has TMB as the argument, so do two models beside TMB.
 
 mod by_hand;
 mod laplace;
@@ -17,12 +13,13 @@ type Outcome<T = ()> = Result<T, dualtape::Error>;
 
 fn main() -> Outcome {
     races::use_one_thread();
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["compliance"] => [(120, 40), (380, 127)].into_iter().try_for_each(systems::compliance),
-        ["determinant"] => systems::determinant(300),
-        ["root"] => systems::root((120, 40)),
-        ["laplace", rscript] => laplace::run(rscript),
-        _ => Err(dualtape::Error::user("give one of: compliance, determinant, root, laplace RSCRIPT")),
-    }
+    println!("{}", races::table_head("Gradient of | ms | Baseline, ms | Ratio"));
+    [(120, 40), (380, 127)].into_iter().try_for_each(systems::compliance)?;
+    systems::root((120, 40))?;
+    systems::determinant(300)?;
+    std::env::args().nth(1).map_or(Ok(()), |rscript| laplace::run(&rscript))
+}
+
+fn print_row(name: &str, seconds: f64, baseline: f64) {
+    println!("| {name} | {:.1} | {:.1} | {:.2} |", seconds * 1e3, baseline * 1e3, seconds / baseline);
 }

@@ -1,14 +1,12 @@
 //! `SparseSystem` and `ImplicitRoot`. Calls alternate between two points, so that none finds its factors ready.
 
-use std::time::Instant;
-
 use dualtape::prelude::*;
 use dualtape::{SparseSystem, Traced};
-use races::{Race, peak_megabytes};
+use races::Race;
 
-use crate::Outcome;
 use crate::by_hand::ByHand;
 use crate::sparse_models::{Cantilever, grid_eigenvalues, grid_positions};
+use crate::{Outcome, print_row};
 
 fn densities(len: usize) -> [Vec<f64>; 2] {
     [0.0, 1.0].map(|phase| (0..len).map(|k| 0.6 + 0.3 * (0.7 * k as f64 + phase).sin()).collect())
@@ -20,13 +18,10 @@ fn alternating<'a>(points: &'a [Vec<f64>; 2]) -> impl FnMut() -> &'a [f64] {
     move || cycle.next().expect("it has no end")
 }
 
-/// The times, and their ratios to the best of the entrants named `baseline`.
-fn print(race: &Race<'_>, baseline: &str) {
-    let least = race.seconds(baseline).expect("it took part");
-    for entrant in &race.entrants {
-        let name = format!("{} {}", entrant.library, entrant.method);
-        println!("  {name:28} {:9.2} ms {:6.2}", entrant.seconds * 1e3, entrant.seconds / least);
-    }
+/// The time of the entrant `ours`, beside the best of those named `baseline`.
+fn print(name: &str, race: &Race<'_>, ours: &str) {
+    let [ours, baseline] = [ours, "baseline"].map(|entrant| race.seconds(entrant).expect("it took part"));
+    print_row(name, ours, baseline);
 }
 
 fn displacements(model: &Cantilever, by_hand: &mut ByHand, densities: &[f64]) -> Vec<f64> {
@@ -45,34 +40,25 @@ pub fn compliance((length, height): (usize, usize)) -> Outcome {
     let model = &Cantilever::new(length, height);
     let system = &SparseSystem::positive_definite(model.order, &model.positions)?;
     let points = &densities(length * height);
-    let start = Instant::now();
     let mut compiled = compile(|x| of(model, system, x), &points[0][..])?;
-    compiled.grad_into(&points[1], &mut points[0].clone())?;
-    println!("{length} x {height}: the first gradient takes {:.2} s", start.elapsed().as_secs_f64());
 
     let [mut plain, mut adjoint] = [(); 2].map(|()| ByHand::new(model.order, &model.positions));
     let mut race = Race { rounds: 24, tolerance: 1e-7, ..Race::default() };
     let mut next = alternating(points);
-    race.enter_baseline("plain", move || displacements(model, &mut plain, next()));
+    race.enter_baseline("baseline", move || displacements(model, &mut plain, next()));
     let mut next = alternating(points);
-    race.enter_baseline("plain", move || of(model, system, next()));
-    [race.entrants[0].method, race.entrants[1].method] = ["on faer", "`SparseSystem`"];
+    race.enter_baseline("baseline", move || of(model, system, next()));
     let mut next = alternating(points);
-    race.enter_into("gradient", "by hand", length * height, move |gradient| {
+    race.enter_into("by hand", "", length * height, move |gradient| {
         let x = next();
         gradient.copy_from_slice(&model.slopes(x, &displacements(model, &mut adjoint, x)));
     });
     let (mut next, borrowed) = (alternating(points), &mut compiled);
-    race.enter_into("gradient", "compiled", length * height, move |gradient| {
+    race.enter_into("compiled", "", length * height, move |gradient| {
         borrowed.grad_into(next(), gradient).expect("it is definite");
     });
     let mut next = alternating(points);
-    race.enter(
-        "gradient",
-        "on the tape",
-        move || grad(|x| of(model, system, x), next()),
-        |it| it.expect("as above"),
-    );
+    race.enter("tape", "", move || grad(|x| of(model, system, x), next()), |it| it.expect("as above"));
     // A compliance's adjoint is its own solution. Any other result takes one more solve.
     let sag = |x: &[Traced]| Ok(system.factor(&model.values(x))?.solve(&model.load())?[model.order / 2]);
     let (mut next, mut other, mut gradient) =
@@ -81,7 +67,8 @@ pub fn compliance((length, height): (usize, usize)) -> Outcome {
         other.grad_into(next(), &mut gradient).expect("as above")
     });
     race.run();
-    print(&race, "plain");
+    print(&format!("A cantilever's compliance, {length} × {height} elements"), &race, "compiled");
+    print("Another displacement, which takes one more solve", &race, "another displacement");
     drop(race);
     assert_eq!(compiled.stats().taped_calls(), 0, "{}", compiled.report());
     Ok(())
@@ -104,25 +91,22 @@ pub fn determinant(side: usize) -> Outcome {
     };
     let on_paper = vec![grid_eigenvalues(side).map(|eigenvalue| (eigenvalue + 0.01).recip()).sum()];
     let mut race = Race { rounds: 24, ..Race::default() };
-    race.enter_baseline("factorisation", move || by_hand.factor());
+    race.enter_baseline("baseline", move || by_hand.factor());
     let mut next = alternating(points);
-    race.enter_baseline("factorisation", move || system.factor(next()));
-    [race.entrants[0].method, race.entrants[1].method] = ["on faer", "`SparseSystem`"];
+    race.enter_baseline("baseline", move || system.factor(next()));
     let mut next = alternating(points);
     let taped = move || grad(|x| Ok(system.factor(x)?.ln_abs_det()), next()).expect("it is definite");
-    race.enter("gradient", "on the tape", taped, |slopes| trace(&slopes));
+    race.enter("tape", "", taped, |slopes| trace(&slopes));
     let mut next = alternating(points);
     let from_code = move || {
         let mut slopes = vec![0.0; positions.len()];
         compiled.grad_into(next(), &mut slopes).expect("it is definite");
         slopes
     };
-    race.enter("gradient", "compiled", from_code, |slopes| trace(&slopes));
+    race.enter("compiled", "", from_code, |slopes| trace(&slopes));
     race.enter_outside("paper", |_| (f64::INFINITY, on_paper.clone()));
     race.run();
-    race.entrants.pop();
-    println!("{side} x {side}, with {} entries in the factor", system.fill());
-    print(&race, "factorisation");
+    print(&format!("The log-determinant of a {side} × {side} grid"), &race, "compiled");
     Ok(())
 }
 
@@ -147,15 +131,18 @@ pub fn root((length, height): (usize, usize)) -> Outcome {
     let mut by_hand = ByHand::new(model.order, &model.positions);
     let mut race = Race { tolerance: 1e-7, ..Race::default() };
     let mut next = alternating(points);
-    race.enter_into("by hand", "", length * height, move |gradient| {
+    race.enter_into("baseline", "", length * height, move |gradient| {
         let x = next();
         gradient.copy_from_slice(&model.slopes(x, &displacements(model, &mut by_hand, x)));
     });
     let mut next = alternating(points);
     let found = move || grad(|p| Ok(root.find(rest, p)?[model.order - 1]), next());
-    race.enter("`find`", "", found, |gradient| gradient.expect("there is a root"));
+    race.enter("found", "", found, |gradient| gradient.expect("there is a root"));
     race.run();
-    println!("{length} x {height}, at a peak of {:.0} MB", peak_megabytes());
-    print(&race, "by hand");
+    print(
+        &format!("The compliance of {length} × {height} by `ImplicitRoot::find`, on the tape"),
+        &race,
+        "found",
+    );
     Ok(())
 }

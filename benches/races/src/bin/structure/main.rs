@@ -1,11 +1,11 @@
 //! Jacobians with structure, on one thread. A Python with jax and casadi adds those peers.
 //!
 //! ```text
-//! dense [PYTHON]    the README's Jacobian and per-sample gradients, beside the least possible work
+//! dense [PYTHON]    stencils and per-sample gradients, beside the least possible work
 //! sparse [PYTHON]   compiled sparse Jacobians and Hessians, beside the plain function
 //! growth            the same with 10⁵ and with 10⁶ unknowns
 //! ipopt             the share of a swing-up's time that derivatives take, with the feature `ipopt`
-//! small             operations on 4 entries, and a Kalman filter
+//! small             a Kalman filter on small tensors
 //! ```
 
 #[path = "../../../../../tests/support/brusselator.rs"]

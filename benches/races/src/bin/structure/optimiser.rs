@@ -11,16 +11,19 @@ use crate::{Outcome, problems};
 
 pub fn run() -> Outcome {
     let program = swing_up::SwingUp { knots: 1000 };
-    for _ in 0..3 {
-        let (seconds, solution) =
-            races::alone(1, || solve(&program, &program.start(), &[(c"print_level", Setting::Integer(0))]));
-        let solution = solution?;
-        let [before, during] =
-            [solution.preparation, solution.evaluation].map(|time| 100.0 * time.as_secs_f64() / seconds);
-        println!(
-            "effort {:.4} in {seconds:.2} s: {before:.1}% to prepare, {during:.1}% in values and derivatives",
-            solution.objective
-        );
-    }
+    let (seconds, solution) = races::alone(1, || {
+        solve(
+            &program,
+            &program.start(),
+            &[(c"print_level", Setting::Integer(0)), (c"sb", Setting::Text(c"yes"))],
+        )
+    });
+    let solution = solution?;
+    let [before, during] =
+        [solution.preparation, solution.evaluation].map(|time| 100.0 * time.as_secs_f64() / seconds);
+    println!(
+        "Ipopt solves the swing-up of 5,000 variables in {seconds:.2} s. Values and derivatives take {during:.1}% of \
+         that, and compiling {before:.1}%."
+    );
     Ok(())
 }

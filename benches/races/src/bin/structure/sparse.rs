@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use dualtape::prelude::*;
 use dualtape::{Compiled, Error, SparseMatrix};
-use races::{Peer, Race, alone};
+use races::{Peer, Race, alone, cell, table_head};
 
 use crate::brusselator::with_scalars;
 use crate::problems::{collocation, edges, pose_graph, ripple};
@@ -58,29 +58,26 @@ impl Problem<'_> {
         race.run();
         let [ours, plain] = ["dualtape", "plain"].map(|it| race.seconds(it).expect("it ran"));
         let (first, _) = alone(5, || self.prepare(order, matrix, value.clone()));
-        print!(
-            "{name:30} {:7.1} us, {:5.2} of plain, first {:5.1} ms",
+        let lead = cell(race.seconds("CasADi").map(|theirs| theirs / ours), 1);
+        let their_first = peer.map(|peer| peer.turn(&format!("first {name}"), Duration::from_millis(500)).0);
+        let first_lead = cell(their_first.map(|theirs| theirs / first), 0);
+        println!(
+            "| {name} | {:.0} | {:.1} | {lead} | {:.1} | {first_lead} |",
             ours * 1e6,
             ours / plain,
             first * 1e3
         );
-        if let (Some(peer), Some(theirs)) = (peer, race.seconds("CasADi")) {
-            let (their_first, _) = peer.turn(&format!("first {name}"), Duration::from_millis(500));
-            print!(
-                "; CasADi takes {:.1} times as long, and {:.1} to its first",
-                theirs / ours,
-                their_first / first
-            );
-        }
-        println!();
     }
 }
 
 pub fn run(peer: Option<&Peer>) -> Outcome {
     let edges = &edges(2500);
+    let titles =
+        "Matrix | Time, µs | / plain function | CasADi / dualtape | First, ms | CasADi's first / dualtape's";
+    println!("{}", table_head(titles));
     for order in ["Jacobian", "Hessian"] {
         problem!(collocation, ripple(5000, 1.0)).race("collocation", order, peer);
-        problem!(collocation, vec![0.0; 5000]).race("rest", order, None);
+        problem!(collocation, vec![0.0; 5000]).race("resting collocation", order, None);
         problem!(|x| pose_graph(x, edges), ripple(7500, 1.0)).race("poses", order, peer);
         problem!(|x| with_scalars(71, x), ripple(2 * 71 * 71, 1.0)).race("Brusselator", order, peer);
     }
@@ -97,12 +94,11 @@ pub fn at_size(order: &str, unknowns: usize) -> Outcome {
 }
 
 pub fn growth() -> Outcome {
+    println!("{}", table_head("Collocation, 10⁶ unknowns / 10⁵ | First call | Later call | Plain function"));
     for order in ["Jacobian", "Hessian"] {
-        let times = ["100000", "1000000"].map(|unknowns| races::apart(3, &["size", order, unknowns]));
-        for (index, call) in ["first", "later", "plain"].into_iter().enumerate() {
-            let [small, large] = times.each_ref().map(|times| times[index] * 1e3);
-            println!("{order:8} {call} {small:8.2} ms, {large:8.2} ms: {:.1} times", large / small);
-        }
+        let [small, large] =
+            ["100000", "1000000"].map(|unknowns| races::apart(3, &["size", order, unknowns]));
+        println!("| {order} | {} |", [0, 1, 2].map(|call| cell(large[call] / small[call], 1)).join(" | "));
     }
     Ok(())
 }
