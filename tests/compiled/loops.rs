@@ -400,3 +400,55 @@ fn a_search_whose_test_ends_at_a_kink_has_its_second_derivative() -> Outcome {
     assert_eq!(f.stats().taped_calls(), 0);
     Ok(())
 }
+
+#[test]
+fn short_searches_that_wait_for_each_other_are_left_to_the_tape() -> Outcome {
+    #[dualtape::branching]
+    fn repeated_root<S: Scalar>(x: &[S]) -> S {
+        let mut root = x[0];
+        for _ in 0..300 {
+            let square = root * root * x[1];
+            while (root * root - square).abs() > 1e-15 * square {
+                root = (root + square / root) * 0.5;
+            }
+        }
+        root
+    }
+    let (mut f, mut gradient) = (compile(repeated_root, &[1.0, 1.01])?, [0.0; 2]);
+    for growth in [1.01_f64, 1.02, 0.97, 1.001] {
+        f.grad_into(&[2.0, growth], &mut gradient)?;
+        assert_close(&gradient, &[growth.powi(150), 300.0 * growth.powi(149)], 1e-10);
+    }
+    assert_reports(&f, "searches wait for each other");
+    Ok(())
+}
+
+#[test]
+fn a_matrix_of_many_short_sums_is_assembled() -> Outcome {
+    prefer_loops();
+    const BODIES: usize = 150;
+    fn forces<S: Scalar>(x: &[S]) -> Vec<S> {
+        let mut forces = vec![S::from(0.0); BODIES];
+        for (i, j) in (0..BODIES).flat_map(|i| (0..i).map(move |j| (i, j))) {
+            let pull = (x[j] - x[i]).sin();
+            forces[i] += pull;
+            forces[j] -= pull;
+        }
+        // A sum that is read twice must keep its row.
+        let first = forces[0];
+        forces[1] += first;
+        forces
+    }
+    let (mut f, x) = (compile(forces, &ramp(BODIES, 0.0))?, ramp(BODIES, 1.0));
+    let slope = |i: usize, j: usize| {
+        let own = if i == j { x.iter().map(|other| (other - x[i]).cos()).sum() } else { 0.0 };
+        (x[j] - x[i]).cos() - own
+    };
+    let due = (0..BODIES * BODIES).map(|at| (at / BODIES, at % BODIES));
+    let due = Vec::from_iter(due.map(|(i, j)| slope(i, j) + if i == 1 { slope(0, j) } else { 0.0 }));
+    let mut matrix = vec![0.0; due.len()];
+    f.jacobian_into(&x, &mut [0.0; BODIES], &mut matrix)?;
+    assert_close(&matrix, &due, 1e-11);
+    assert_reports(&f, "assembled");
+    Ok(())
+}

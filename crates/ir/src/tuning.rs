@@ -37,12 +37,16 @@ pub struct Tuning {
     pub running_sum: usize,
     /// Beyond this many seeds, it is tried whether a dense matrix is cheaper to assemble like a sparse one.
     pub few_seeds: usize,
+    /// In assembly, a partial sum whose row has so many entries hands it on, since copies would take quadratic time.
+    pub long_row: usize,
     /// A loop of `flow` that takes at most this many operations in all is traced like a plain one.
     pub plain_operations: usize,
     /// A trip of a region holds as many steps or rows as make this many operations.
     pub trip_operations: usize,
     /// So many calls of a body run side by side. More would make a search wait too long for the slowest.
     pub most_lanes: usize,
+    /// From so many searches that wait for each other, it is asked whether the tape is quicker.
+    pub many_searches: usize,
     /// An arm of this many cycles is skipped where no lane takes it.
     pub costly_arm: usize,
     /// A trace interprets so many operations of a region before it compiles that.
@@ -71,9 +75,11 @@ impl Tuning {
         staged_cycles: 8,
         running_sum: 64,
         few_seeds: 2,
+        long_row: 8,
         plain_operations: 512,
         trip_operations: 8192,
         most_lanes: 64,
+        many_searches: 256,
         costly_arm: 1000,
         interpreted_operations: 1 << 18,
         kept_bytes: 32 << 20,
@@ -98,9 +104,11 @@ impl Tuning {
         staged_cycles: 0,
         running_sum: 2,
         few_seeds: 1,
+        long_row: 2,
         plain_operations: 0,
         trip_operations: 12,
         most_lanes: 64,
+        many_searches: usize::MAX,
         costly_arm: 0,
         interpreted_operations: 20,
         kept_bytes: 0,

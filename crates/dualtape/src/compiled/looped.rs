@@ -247,7 +247,10 @@ impl Chooser<'_> {
     /// `passes` give the product with one seed.
     fn seeded(&self, passes: Vec<Pass>, seeds: Seeds) -> Option<(Part, usize)> {
         let one_by_one = self.part(passes.clone(), Way::Seeded(seeds))?;
-        let straight_cycles = seeds.count * one_by_one.derived.scalar_cycles;
+        // There the seeds share the function's own work, and their zeros fold about half of the rest away.
+        let first = one_by_one.derived.scalar_cycles;
+        let straight_cycles =
+            first + (seeds.count - 1) * first.saturating_sub(self.function.scalar_cycles()) / 2;
         let trips = self.function.loops.iter().map(|looped| looped.trips as usize).sum();
         let stacked = seeds
             .stacked(trips)
@@ -263,12 +266,9 @@ impl Chooser<'_> {
             (seeds.count > Tuning::current().few_seeds).then(|| self.assembled(vec![Pass::Assemble(order)]));
         let Some(assembled) = assembled.flatten() else { return Some(seeded) };
         // Straight-line code skips the zeros that assembly does.
-        let straight_cycles = assembled.straight_cycles;
+        let straight_cycles = straight_cycles.min(assembled.straight_cycles);
         let fill = seeds.count * seeds.product / 4;
-        Some(if seeded.cycles() < assembled.cycles() + fill {
-            Looped { straight_cycles, ..seeded }
-        } else {
-            assembled
-        })
+        let cheaper = if seeded.cycles() < assembled.cycles() + fill { seeded } else { assembled };
+        Some(Looped { straight_cycles, ..cheaper })
     }
 }

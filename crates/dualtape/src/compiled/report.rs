@@ -25,6 +25,7 @@ pub struct CompileReport {
     careful_bodies: usize,
     failed_guards: Vec<Decision>,
     refusals: Vec<Refusal>,
+    has_serial_searches: bool,
     stats: CompileStats,
 }
 
@@ -59,6 +60,7 @@ impl CompileReport {
             careful_bodies: 0,
             failed_guards: source.failed_guards.clone(),
             refusals: source.speculation.refusals.clone(),
+            has_serial_searches: source.has_serial_searches,
             stats: source.stats,
         }
     }
@@ -132,6 +134,12 @@ impl fmt::Display for CompileReport {
         if self.bytes != [0; 2] {
             let [code, work] = self.bytes.map(|bytes| bytes.div_ceil(1000));
             write!(out, "\nmemory: {code} kB of code and tables, {work} kB to work in")?;
+        }
+        if self.has_serial_searches {
+            return out.write_str(
+                "\nits branches are traced as they run, since its many short searches wait for each other, and the \
+                 tape is quicker at those",
+            );
         }
         for Refusal { site, cause } in &self.refusals {
             write!(out, "\nthe branch or loop at {site} is traced as it runs, since {cause}")?;

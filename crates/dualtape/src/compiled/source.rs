@@ -56,6 +56,8 @@ pub(super) struct Source<'f, F: Float> {
     pub(super) speculation: Speculation,
     /// What the trace of `program` could hold.
     pub(super) extent: Extent,
+    /// True once its searches have proved slower than the tape. Traces then follow one path.
+    pub(super) has_serial_searches: bool,
     /// False once a long trace has shown no loops.
     pub(super) may_have_loops: bool,
     /// The operations, the outputs and the decisions of the latest trace.
@@ -94,6 +96,7 @@ impl<'f, F: Float> Source<'f, F> {
             program: None,
             speculation: Speculation::new(generator),
             extent: Extent::default(),
+            has_serial_searches: false,
             may_have_loops: true,
             operations: 0,
             outputs: 0,
@@ -131,8 +134,9 @@ impl<'f, F: Float> Source<'f, F> {
         let limit = if wants_loops { affordable_operations() } else { straight_limit() };
         (self.straight, self.obstacle) = (None, Obstacle::TooLarge);
         self.program.take_if(|_| wants_loops);
-        let Run { traced, outputs, .. } =
-            self.witnesses.trace(&self.closure, inputs, limit, self.speculation.within(reach))?;
+        let speculation =
+            self.speculation.within(if self.has_serial_searches { Reach::Guards } else { reach });
+        let Run { traced, outputs, .. } = self.witnesses.trace(&self.closure, inputs, limit, speculation)?;
         let Speculated { trace, speculation, has_merged, is_held_back, .. } = traced;
         self.outputs = outputs.unwrap_or(self.outputs);
         let has_calls = trace.as_ref().is_some_and(Trace::has_calls);
@@ -143,6 +147,10 @@ impl<'f, F: Float> Source<'f, F> {
             }
             None if has_merged => return self.retrace_within(inputs, wants_loops, Reach::Guards),
             None => self.may_have_loops &= !wants_loops,
+        }
+        if wants_loops && self.program.as_ref().is_some_and(|it| it.has_searches_that_lose_to_the_tape()) {
+            self.has_serial_searches = true;
+            return self.retrace_within(inputs, wants_loops, reach);
         }
         if wants_loops {
             self.extent = Extent { reach, has_merged, has_calls, is_held_back };

@@ -156,10 +156,11 @@ pub fn times(options: &Options, peers: &[Peer], chart: Option<&Path>) -> Result<
     let lead: &[&str] = if peers.is_empty() { &[] } else { &["best peer / dualtape"] };
     let own = ["eval", "primal", "dualtape", "first result", "ratio", "peak MB"];
     print_header(&[&own, &names[..], lead].concat());
-    let (mut lines, mut log_leads) = (Vec::new(), Vec::new());
+    // For each peer and then the best, the logarithm of dualtape's lead in each eval.
+    let (mut lines, mut log_leads) = (Vec::new(), vec![Vec::new(); peers.len() + 1]);
     for (module, primal) in evals {
         let cases = if primal.is_some() { vec![Case::timed(module)?] } else { Case::modes(module)? };
-        let mut of_modes = Vec::new();
+        let mut of_modes = vec![Vec::new(); log_leads.len()];
         for case in cases {
             let label = if primal.is_some() { module.into() } else { format!("{module} {}", case.function) };
             let figures = options.least(|| options.figures(&case, primal, peers))?;
@@ -169,15 +170,18 @@ pub fn times(options: &Options, peers: &[Peer], chart: Option<&Path>) -> Result<
             let own = [primal, time, first, ratio(time, primal), megabytes];
             let cells = own.iter().chain(others).chain((!peers.is_empty()).then_some(&lead));
             print_row([label.clone()].into_iter().chain(cells.copied().map(figure)));
-            of_modes.extend(lead.map(f64::ln));
+            let leads = others.iter().map(|&other| ratio(other, time)).chain([lead]);
+            of_modes.iter_mut().zip(leads).for_each(|(logs, lead)| logs.extend(lead.map(f64::ln)));
             lines.push((label, [&[time], others].concat()));
         }
-        log_leads.extend(mean(&of_modes));
+        log_leads.iter_mut().zip(&of_modes).for_each(|(logs, modes)| logs.extend(mean(modes)));
     }
     println!("\nTimes are in milliseconds.");
-    if let Some(log_lead) = mean(&log_leads) {
-        let lead = figure(log_lead.exp());
-        println!("In geometric mean over the evals, the best peer takes {lead} times as long as dualtape.");
+    let peer_means = names.iter().chain(&["the best"]).zip(&log_leads);
+    let means = peer_means.filter_map(|(name, logs)| Some(format!("{name} {}", figure(mean(logs)?.exp()))));
+    let means = Vec::from_iter(means).join(", ");
+    if !means.is_empty() {
+        println!("The peers' times over dualtape's, in geometric mean over their evals: {means}.");
     }
     let Some(path) = chart else { return Ok(()) };
     let svg = chart::draw(&[&["dualtape"], &names[..]].concat(), &lines);

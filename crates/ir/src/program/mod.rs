@@ -15,6 +15,7 @@ mod memo;
 #[cfg(test)]
 mod parse;
 mod region;
+mod searches;
 mod split;
 mod text;
 mod verify;

@@ -14,11 +14,14 @@ use super::rows::{Entry, Row, Rows, span};
 use super::{OPERATION, Order, Pattern};
 use crate::program::{Access, Effect, Loop, LoopId, Program, Statement};
 use crate::transform::activity::Activity;
+use crate::tuning::Tuning;
 
 /// A mark of a cell: the outputs depend on it.
 const LIVE: u8 = 1;
 /// A mark of a cell: the matrix needs its row.
 const NEEDED: u8 = 2;
+/// A mark of a cell: its row is needed more than once.
+const SHARED: u8 = 4;
 /// The row of a sum that is still a list of terms.
 const OPEN: Row = [u32::MAX; 2];
 
@@ -112,13 +115,14 @@ fn mark(program: &Program, numbering: &Numbering, locals: &[Rc<Locals>], marks: 
         let uses = &mut uses[id];
         for trip in trips.rev() {
             for &Partial { at: [write, read], .. } in &locals[id].slopes.partials {
-                let mark = marks[trip.written(write)];
-                marks[trip.read(read)] |= mark;
+                let mark = marks[trip.written(write)] & !SHARED;
+                let earlier = &mut marks[trip.read(read)];
+                *earlier |= mark | if *earlier & mark & NEEDED != 0 { SHARED } else { 0 };
                 uses.slopes |= mark & NEEDED != 0;
             }
             for curvature in &locals[id].curvatures.partials {
                 if trip.is_live(marks, curvature) {
-                    curvature.at.iter().for_each(|&read| marks[trip.read(read)] |= NEEDED);
+                    curvature.at.iter().for_each(|&read| marks[trip.read(read)] |= NEEDED | SHARED);
                     uses.curvatures = true;
                 }
             }
@@ -143,6 +147,7 @@ impl Slots {
 
 struct Eliminator {
     marks: Vec<u8>,
+    long_row: usize,
     writer: Writer,
     blocks: Vec<Block>,
     rows: Rows,
@@ -169,6 +174,7 @@ pub(super) fn eliminate(
     let uses = mark(program, &numbering, locals, &mut marks);
     let mut this = Eliminator {
         marks,
+        long_row: Tuning::current().long_row,
         writer: Writer::new(program.width, room),
         blocks: Vec::new(),
         rows: Rows::new(inputs)?,
@@ -234,6 +240,20 @@ impl Eliminator {
         Ok(self.row_of[cell])
     }
 
+    fn may_hand_on(&self, cell: usize) -> bool {
+        let row = self.row_of[cell];
+        self.marks[cell] & SHARED == 0 && (row == OPEN || span(row).len() >= self.long_row)
+    }
+
+    /// Makes the row of `from`, which nothing else needs, the first terms of `to`.
+    fn hand_on(&mut self, from: usize, to: usize) {
+        let terms = match self.row_of[from] {
+            OPEN => self.terms.remove(&from).unwrap_or_default(),
+            row => self.rows.entries[span(row)].to_vec(),
+        };
+        self.terms.insert(to, terms);
+    }
+
     /// Gives the cells that a trip writes their rows, or those of their terms.
     fn chain(&mut self, trip: Trip<'_>, slopes: &[Partial], mut slots: &[Slots]) -> Result<(), Error> {
         for partials in slopes[..slots.len()].chunk_by(|a, b| a.at[0] == b.at[0]) {
@@ -248,13 +268,24 @@ impl Eliminator {
                 self.row_of[cell] = self.row(trip.read(partials[0].at[1]))?;
                 continue;
             }
+            let is_partial_sum =
+                |&at: &usize| own[at].first == ONE && self.may_hand_on(trip.read(partials[at].at[1]));
+            let partial_sum = (0..partials.len()).find(is_partial_sum).filter(|_| is_set);
+            let others = || (0..partials.len()).filter(|&at| Some(at) != partial_sum);
             if !self.terms.is_empty() {
-                partials.iter().try_for_each(|partial| self.row(trip.read(partial.at[1])).map(drop))?;
+                others().try_for_each(|at| self.row(trip.read(partials[at].at[1])).map(drop))?;
             }
-            for (partial, slots) in partials.iter().zip(own) {
-                self.rows.add_row(&mut self.writer, slots.of(trip), self.row_of[trip.read(partial.at[1])])?;
+            for at in others() {
+                self.rows.add_row(
+                    &mut self.writer,
+                    own[at].of(trip),
+                    self.row_of[trip.read(partials[at].at[1])],
+                )?;
             }
-            if is_set {
+            if let Some(at) = partial_sum {
+                self.hand_on(trip.read(partials[at].at[1]), cell);
+            }
+            if is_set && partial_sum.is_none() {
                 self.row_of[cell] = self.rows.close();
             } else {
                 let terms = self.terms.entry(cell).or_default();
