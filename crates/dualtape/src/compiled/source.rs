@@ -148,7 +148,8 @@ impl<'f, F: Float> Source<'f, F> {
             None if has_merged => return self.retrace_within(inputs, wants_loops, Reach::Guards),
             None => self.may_have_loops &= !wants_loops,
         }
-        if wants_loops && self.program.as_ref().is_some_and(|it| it.has_searches_that_lose_to_the_tape()) {
+        let loses = |program: &Arc<Program>| program.has_searches_that_lose_to_the_tape();
+        if wants_loops && !self.has_serial_searches && self.program.as_ref().is_some_and(loses) {
             self.has_serial_searches = true;
             return self.retrace_within(inputs, wants_loops, reach);
         }
