@@ -154,7 +154,7 @@ pub fn times(options: &Options, peers: &[Peer], chart: Option<&Path>) -> Result<
     let evals = options.evals()?;
     let names: Vec<&str> = peers.iter().map(|peer| &*peer.name).collect();
     let lead: &[&str] = if peers.is_empty() { &[] } else { &["best peer / dualtape"] };
-    let own = ["eval", "primal", "dualtape", "first result", "ratio", "peak MB"];
+    let own = ["eval", "primal", "dualtape", "first result", "peak MB"];
     print_header(&[&own, &names[..], lead].concat());
     // For each peer and then the best, the logarithm of dualtape's lead in each eval.
     let (mut lines, mut log_leads) = (Vec::new(), vec![Vec::new(); peers.len() + 1]);
@@ -167,7 +167,7 @@ pub fn times(options: &Options, peers: &[Peer], chart: Option<&Path>) -> Result<
             let (&[primal, time, megabytes, first], others) =
                 figures.split_first_chunk().expect("four are its own");
             let lead = ratio(others.iter().flatten().copied().reduce(f64::min), time);
-            let own = [primal, time, first, ratio(time, primal), megabytes];
+            let own = [primal, time, first, megabytes];
             let cells = own.iter().chain(others).chain((!peers.is_empty()).then_some(&lead));
             print_row([label.clone()].into_iter().chain(cells.copied().map(figure)));
             let leads = others.iter().map(|&other| ratio(other, time)).chain([lead]);

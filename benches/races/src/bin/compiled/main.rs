@@ -19,14 +19,14 @@ use crate::workloads::{CAMERA, PEAKS, lattice, spread};
 
 const PEERS: [&str; 4] = ["echidna replay", "CasADi", "CasADi's C", "JAX"];
 
-type Build<'a> = dyn Fn(&mut [f64]) -> u64 + 'a;
+type Build<'a> = dyn Fn(&mut [f64]) + 'a;
 
 /// A workload and its entrants.
 struct Case<'a> {
     name: &'static str,
     listing: Listing,
     derivatives: Derivatives<'a>,
-    /// Compiles it afresh, makes one call, and returns the operations in the code.
+    /// Compiles it afresh, and makes one call.
     build: Box<Build<'a>>,
     /// The same derivative as C, under the name `f`.
     export: Export<'a>,
@@ -63,7 +63,6 @@ macro_rules! case {
                 _ => f.jacobian_into(at, &mut vec![0.0; outputs], out),
             }
             .expect("it is valid");
-            f.stats().operations()
         });
         Case { name: $name, listing, derivatives: race, build, export }
     }};
@@ -123,12 +122,10 @@ fn enter_as_batch(fit: &mut Case<'_>, samples: &[(f64, f64)]) {
             batch
                 .jacobians_into(&Rows::new().shared(b).data(table), &mut values, &mut jacobians)
                 .expect("it is valid");
-            batch.stats().operations()
         }
     };
-    let mut run = start();
     fit.derivatives.race.entrants.retain(|entrant| entrant.library != "compiled");
-    fit.derivatives.enter("compiled", "", move |b, out| _ = run(b, out));
+    fit.derivatives.enter("compiled", "", start());
     fit.build = Box::new(move |out| start()(&PEAKS, out));
 }
 
@@ -153,11 +150,11 @@ fn enter_echidna(Case { listing, derivatives: race, .. }: &mut Case<'_>) {
     }
 }
 
-/// The least time to compile and make the first call, the operations in the code, and the derivative.
-fn build(case: &Case<'_>) -> (f64, u64, Vec<f64>) {
+/// The least time to compile and make the first call, and the derivative.
+fn build(case: &Case<'_>) -> (f64, Vec<f64>) {
     let mut jacobian = vec![0.0; case.derivatives.outputs * case.derivatives.x.len()];
-    let (least, operations) = races::alone(5, || (case.build)(&mut jacobian));
-    (least, operations, jacobian)
+    let (least, ()) = races::alone(5, || (case.build)(&mut jacobian));
+    (least, jacobian)
 }
 
 fn main() {
@@ -184,11 +181,11 @@ fn main() {
         .map(|python| python::run(&python, &jobs.collect::<Vec<_>>()))
         .unwrap_or_default();
 
-    let columns = ["Operations", "Plain, µs", "Compiled", "Exported C", "Tape"].iter().chain(&PEERS);
+    let columns = ["Plain, µs", "Compiled", "Exported C", "Tape"].iter().chain(&PEERS);
     let columns: Vec<&str> = columns.chain(&["Compiling, ms", "Pays after"]).copied().collect();
     println!("| Work | {} |\n|---|{}", columns.join(" | "), "---:|".repeat(columns.len()));
     let (mut leads, mut leads_in_c) = (PEERS.map(|_| Vec::new()), Vec::new());
-    for (case, (seconds, operations, _)) in cases.iter_mut().zip(builds) {
+    for (case, (seconds, _)) in cases.iter_mut().zip(builds) {
         enter_echidna(case);
         let found = found.get(case.name);
         if let Some(generated) = found.and_then(|found| found.generated(case.derivatives.outputs)) {
@@ -217,7 +214,7 @@ fn main() {
         } else {
             "never".to_owned()
         };
-        print!("| {} | {operations} | {:.3} | {} ", case.name, plain * 1e6, ratios.join(" | "));
+        print!("| {} | {:.3} | {} ", case.name, plain * 1e6, ratios.join(" | "));
         println!("| {:.1} | {pays} |", seconds * 1e3);
     }
     let leads = PEERS.iter().zip(leads).filter(|(_, leads)| !leads.is_empty());
