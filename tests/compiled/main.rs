@@ -15,6 +15,7 @@ mod nests;
 mod patterns;
 mod programs;
 mod scans;
+mod searches;
 mod singular;
 mod singular_cases;
 mod small_tensors;
@@ -94,3 +95,8 @@ macro_rules! assert_like_forward_mode {
     }};
 }
 use assert_like_forward_mode;
+
+#[track_caller]
+fn assert_reports(f: &Compiled<'_>, text: &str) {
+    assert!(f.report().to_string().contains(text), "no `{text}` in:\n{}", f.report());
+}

@@ -87,6 +87,11 @@ struct Gatherer {
     bodies: PerBody<Shape, (Arc<Body>, Vec<usize>)>,
 }
 
+/// Those of so many writes that no base takes in.
+fn remaining(writes: usize, gathered: &[Gathered]) -> impl Iterator<Item = usize> {
+    (0..writes).filter(|&write| gathered.iter().all(|it| it.write != write))
+}
+
 fn gathering_body(body: &Body, gathered: &[Gathered], shape: &Shape) -> (Arc<Body>, Vec<usize>) {
     let draft = Draft::extending(body);
     let (mut results, mut exact) = (body.results.clone(), body.exact.clone());
@@ -97,8 +102,7 @@ fn gathering_body(body: &Body, gathered: &[Gathered], shape: &Shape) -> (Arc<Bod
         let term = reads[term.reads.len()..].iter().fold(names[term.body.results[0] as usize], masked);
         results[*base] = draft.binary(Binary::Add, results[*base], term);
     }
-    let kept = (0..results.len()).filter(|&write| gathered.iter().all(|it| it.write != write));
-    let results = Vec::from_iter(kept.map(|write| results[write]));
+    let results = Vec::from_iter(remaining(results.len(), gathered).map(|write| results[write]));
     let Trimmed { body, reads } = draft.finish(Vec::new(), exact).trimmed(&results, body.checks());
     (Arc::new(body), reads)
 }
@@ -118,6 +122,14 @@ impl Gatherer {
         }
     }
 
+    fn term(&mut self, looped: &Loop, write: usize) -> Rc<Term> {
+        let term = self.terms.get(&looped.body, write, |_| {
+            let Trimmed { body, reads } = looped.body.trimmed(&[looped.body.results[write]], []);
+            Rc::new(Term { body: Arc::new(body), reads })
+        });
+        term.clone()
+    }
+
     fn gathered(
         &mut self,
         looped: &Loop,
@@ -125,13 +137,10 @@ impl Gatherer {
         base: usize,
         program: &mut Program,
     ) -> Option<Gathered> {
-        let term = self.terms.get(&looped.body, write, |_| {
-            let Trimmed { body, reads } = looped.body.trimmed(&[looped.body.results[write]], []);
-            Rc::new(Term { body: Arc::new(body), reads })
-        });
+        let term = self.term(looped, write);
         let loads = term.reads.iter().filter(|&&read| !looped.reads[read].is_uniform()).count();
         let is_cheap = term.body.graph.cycles() + 2 * loads <= MOST_CYCLES && !term.body.graph.has_tables();
-        let term = is_cheap.then(|| term.clone())?;
+        is_cheap.then_some(())?;
         let [own, other] = [base, write].map(|write| &looped.writes[write].access);
         let key = (own.index.clone(), other.index.clone(), other.start.wrapping_sub(own.start), looped.trips);
         let meeting = self.meetings.entry(key);
@@ -166,7 +175,7 @@ impl Gatherer {
         for near in writes.chunk_by(are_near).filter(|near| near.len() > 1) {
             // The costliest term is not computed again, and the one in the middle leaves the fewest over.
             let merit = |&at: &usize| {
-                let cycles = looped.body.trimmed(&[looped.body.results[near[at]]], []).body.graph.cycles();
+                let cycles = self.term(looped, near[at]).body.graph.cycles();
                 (access(near[at]).index == Index::CONSECUTIVE, cycles, at.min(near.len() - 1 - at))
             };
             let base = near[(0..near.len()).max_by_key(merit).expect("there are several")];
@@ -201,8 +210,8 @@ impl Gatherer {
         }
         let (body, kept) =
             self.bodies.get(&looped.body, shape, |shape| gathering_body(&looped.body, gathered, shape));
-        let writes = (0..looped.writes.len()).filter(|&write| gathered.iter().all(|it| it.write != write));
-        let writes = writes.map(|write| looped.writes[write].clone()).collect();
+        let writes =
+            remaining(looped.writes.len(), gathered).map(|write| looped.writes[write].clone()).collect();
         loops.insert(
             0,
             looped.with(body.clone(), kept.iter().map(|&read| reads[read].clone()).collect(), writes),

@@ -74,7 +74,7 @@ impl Job<'_> {
         areas: &mut Areas<'_, F>,
         turns: &mut Turns<F>,
     ) -> Result<u8, Error> {
-        let (memory, scratch) = (&mut turns.memory, self.plan.own.next_multiple_of(16));
+        let (memory, scratch) = (&mut turns.memory, self.scratch());
         if !std::mem::replace(&mut turns.has_begun, true) {
             memory.entries.reserve(scratch + self.compiled.scratch)?;
             self.resolve(areas, &mut memory.pointers);

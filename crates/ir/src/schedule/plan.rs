@@ -268,7 +268,7 @@ impl Planner {
         );
         let pointers = wirer.pointers;
         let (tasks, privates) = split(looped, blocks.cycles, sums, totals.len());
-        let turn_taker = (self.turns[id as usize].len() > 1).then_some(self.turn_takers as u32);
+        let turn_taker = (turns.len() > 1).then_some(self.turn_takers as u32);
         self.turn_takers += usize::from(turn_taker.is_some());
         self.plans.push(Plan {
             code,
