@@ -26,18 +26,15 @@ pub(super) struct Members {
 }
 
 impl Members {
-    #[inline]
     pub(super) fn unnamed(shapes: Vec<Shape>) -> Self {
         Self { shapes, names: Vec::new() }
     }
 
-    #[inline]
     pub(super) fn len(&self) -> usize {
         self.shapes.iter().map(|shape| shape.iter().product::<usize>()).sum()
     }
 
     /// Spells a position: `[2, 0]`, `1[2, 0]` in the second member of a tuple, or `layers[1].weights[2, 0]`.
-    #[inline]
     pub(super) fn label(&self, position: Option<usize>) -> String {
         let Some(mut position) = position else { return "many".into() };
         for (member, shape) in self.shapes.iter().enumerate() {

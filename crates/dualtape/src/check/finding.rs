@@ -27,7 +27,6 @@ pub enum CheckMode {
 }
 
 impl fmt::Display for CheckMode {
-    #[inline]
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(match self {
             Self::Primal => "primal",
@@ -70,14 +69,12 @@ pub enum FindingKind {
 
 impl FindingKind {
     /// Whether something is wrong, and not just unconfirmed.
-    #[inline]
     pub fn is_failure(self) -> bool {
         !matches!(self, Self::Kink | Self::DomainEdge | Self::NotFinite | Self::Unsettled | Self::Coarse)
     }
 }
 
 impl fmt::Display for FindingKind {
-    #[inline]
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Mismatch => write!(formatter, "differs from finite differences"),
@@ -112,7 +109,6 @@ pub struct Finding {
 }
 
 impl Finding {
-    #[inline]
     pub(super) fn new(
         mode: CheckMode,
         kind: FindingKind,
@@ -135,55 +131,46 @@ impl Finding {
     }
 
     /// The mode that gave the derivative.
-    #[inline]
     pub fn mode(&self) -> CheckMode {
         self.mode
     }
 
     /// What was found.
-    #[inline]
     pub fn kind(&self) -> FindingKind {
         self.kind
     }
 
     /// The position in the output, unless the finding is about a sum over it.
-    #[inline]
     pub fn output(&self) -> Option<usize> {
         self.output
     }
 
     /// The position in the input, unless the finding is about a direction.
-    #[inline]
     pub fn input(&self) -> Option<usize> {
         self.input
     }
 
     /// The other position in the input, for a second derivative.
-    #[inline]
     pub fn second_input(&self) -> Option<usize> {
         self.second_input
     }
 
     /// What the mode gave.
-    #[inline]
     pub fn derivative(&self) -> f64 {
         self.derivative
     }
 
     /// What it was compared with, or NaN if there was nothing.
-    #[inline]
     pub fn expected(&self) -> f64 {
         self.expected
     }
 
     /// The gap that was allowed between the two.
-    #[inline]
     pub fn tolerance(&self) -> f64 {
         self.tolerance
     }
 
     /// Higher is worse, and every failure is above every doubt.
-    #[inline]
     pub(super) fn severity(&self) -> f64 {
         if self.kind.is_failure() { severity(self.derivative, self.expected, self.tolerance) } else { -1.0 }
     }

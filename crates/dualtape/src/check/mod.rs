@@ -2,7 +2,6 @@
 //!
 //! The generic part is small: `erase` turns a closure into a function of flat slices, and `modes` turns that
 //! into linear maps on `f64`. `search` compares those with the estimates of `differences`.
-//! What is not generic is `#[inline]`, so that only the programs that use it compile it.
 
 mod audit;
 mod by_hand;

@@ -204,12 +204,10 @@ impl Weighted {
     /// This many terms are checked one by one, so that a large one hides no other.
     const FEW: usize = 4;
 
-    #[inline]
     fn new(options: &GradCheck, terms: usize, attribute: fn(&mut Finding, usize)) -> Self {
         Self { terms, rng: Rng::with_seed(!options.seed), attribute }
     }
 
-    #[inline]
     fn run(&mut self, modes: &[CheckMode], check: WeightedCheck<'_>) -> Result<Outcome, Error> {
         match self.narrow(0..self.terms, check) {
             Err(error) if error.kind() == ErrorKind::MissingRule => Ok(Outcome::skipping(modes, &error)),
@@ -217,7 +215,6 @@ impl Weighted {
         }
     }
 
-    #[inline]
     fn narrow(&mut self, terms: Range<usize>, check: WeightedCheck<'_>) -> Result<Outcome, Error> {
         let mut weights = vec![0.0; self.terms];
         if terms.len() <= Self::FEW {

@@ -1,9 +1,9 @@
 //! The settings of a check, and the calls that run one.
 
-use dualtape_core::{Error, ErrorKind, Float, Input, IntoTensor, Output, Primitive, Var};
+use dualtape_core::{Error, ErrorKind, Float, Input, IntoTensor, Output, Primitive, Var, precompiled};
 use dualtape_forward::Dual;
 
-use super::erase::{erased, flatten};
+use super::erase::{FlatInput, Function, erased, flatten};
 use super::modes::{Instances, check_instances, check_tape};
 use super::{CheckReport, primitive};
 
@@ -27,7 +27,6 @@ pub struct GradCheck {
 }
 
 impl Default for GradCheck {
-    #[inline]
     fn default() -> Self {
         Self::new()
     }
@@ -35,7 +34,6 @@ impl Default for GradCheck {
 
 impl GradCheck {
     /// The defaults.
-    #[inline]
     pub const fn new() -> Self {
         Self {
             step: None,
@@ -48,7 +46,6 @@ impl GradCheck {
     }
 
     /// The furthest that any input is moved. Smaller steps follow from it. By default it scales with each input.
-    #[inline]
     pub const fn step(mut self, largest: f64) -> Self {
         self.step = Some(largest);
         self
@@ -57,14 +54,12 @@ impl GradCheck {
     /// The relative error that a derivative may have, besides the estimated error of the differences.
     ///
     /// By default it is 1e-7 for `f64` and 1e-3 for `f32`, and two modes must agree much more closely.
-    #[inline]
     pub const fn tolerance(mut self, relative: f64) -> Self {
         self.tolerance = Some(relative);
         self
     }
 
     /// An error that any derivative may have, whatever its size. The default is 0.
-    #[inline]
     pub const fn absolute_tolerance(mut self, absolute: f64) -> Self {
         self.absolute_tolerance = absolute;
         self
@@ -73,7 +68,6 @@ impl GradCheck {
     /// The most inputs that are checked one by one; more are checked in random directions.
     ///
     /// The default is 64, and up to 1,024 where directions are too coarse, as in `f32`.
-    #[inline]
     pub const fn entry_limit(mut self, inputs: usize) -> Self {
         self.entry_limit = Some(inputs);
         self
@@ -81,14 +75,12 @@ impl GradCheck {
 
     /// Leaves second derivatives out of [`assert_gradcheck!`](crate::assert_gradcheck) and
     /// [`check_primitive`](Self::check_primitive), for a rule that gives none.
-    #[inline]
     pub const fn first_order(mut self) -> Self {
         self.second_order = false;
         self
     }
 
     /// The seed of the random directions. The default is 0.
-    #[inline]
     pub const fn seed(mut self, seed: u64) -> Self {
         self.seed = seed;
         self
@@ -100,7 +92,8 @@ impl GradCheck {
         f: impl FnMut(&X::Argument<Var<F>>) -> Y,
         x: &X,
     ) -> Result<CheckReport, Error> {
-        check_tape(self, &erased::<Var<F>, _, _>(f, x), &flatten(x)?)
+        type Check<F> = fn(&GradCheck, &Function<'_, Var<F>>, &FlatInput) -> Result<CheckReport, Error>;
+        precompiled!(F in [f64], check_tape as Check<F>)(self, &erased::<Var<F>, _, _>(f, x), &flatten(x)?)
     }
 
     /// [`check_primitive`](crate::check_primitive) with these settings.
@@ -138,7 +131,6 @@ impl GradCheck {
         check_instances(&instances, self, &flatten(x)?)
     }
 
-    #[inline]
     pub(super) fn validate(&self) -> Result<(), Error> {
         let refuse = |cause: String| Err(Error::new(ErrorKind::InvalidArgument, "gradcheck", cause));
         if let Some(step) = self.step.filter(|step| !(step.is_finite() && *step > 0.0)) {

@@ -3,13 +3,11 @@
 use super::Finding;
 
 /// Whether `value` would pass in place of a finding's derivative, with room for its own rounding.
-#[inline]
 pub(super) fn fits(finding: &Finding, value: f64) -> bool {
     (value - finding.expected).abs() <= finding.tolerance.max(1e-6 * value.abs())
 }
 
 /// Says so if one sign or one factor explains every failure.
-#[inline]
 pub(super) fn common_factor(findings: &[Finding]) -> Option<String> {
     let failures: Vec<&Finding> = findings.iter().filter(|finding| finding.kind.is_failure()).collect();
     let sharpest = |finding: &&&Finding| finding.expected.abs() / finding.tolerance;

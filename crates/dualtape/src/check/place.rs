@@ -28,7 +28,6 @@ pub(super) enum Owner {
 }
 
 impl Owner {
-    #[inline]
     pub(super) fn of(file: &str) -> Self {
         let crates = Path::new(file!()).ancestors().nth(4).unwrap_or(Path::new(""));
         let is_own_crate = |folder: &Path| {
@@ -65,7 +64,6 @@ pub struct Place {
 
 impl Place {
     /// `calls` led to `location`, and is read only if that is not the user's code.
-    #[inline]
     pub(super) fn new(location: Line, calls: Option<&Backtrace>) -> Self {
         let mut place =
             Self { file: location.file().into(), line: location.line(), callee: None, caller: None };
@@ -89,20 +87,17 @@ impl Place {
     }
 
     /// The path of the file, as the compiler was given it.
-    #[inline]
     pub fn file(&self) -> &str {
         &self.file
     }
 
     /// The line, counted from 1.
-    #[inline]
     pub fn line(&self) -> u32 {
         self.line
     }
 }
 
 impl fmt::Display for Place {
-    #[inline]
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}:{}", self.file, self.line)?;
         self.callee.iter().try_for_each(|callee| write!(formatter, ", inside `{callee}`"))?;
@@ -117,7 +112,6 @@ struct Frame<'a> {
 
 /// Reads a backtrace's text, since the standard library gives its frames in no other way. Text of another form
 /// gives no frames, and so the operation's own line.
-#[inline]
 fn frames(text: &str) -> Vec<Frame<'_>> {
     let mut frames: Vec<Frame<'_>> = Vec::new();
     for line in text.lines().map(str::trim) {
@@ -133,9 +127,7 @@ fn frames(text: &str) -> Vec<Frame<'_>> {
 }
 
 /// From `file:line:column` or `file:line`.
-#[inline]
 fn file_and_line(source: &str) -> Option<(&str, u32)> {
-    #[inline]
     fn split_number(text: &str) -> Option<(&str, u32)> {
         text.rsplit_once(':').and_then(|(head, number)| Some((head, number.parse().ok()?)))
     }
@@ -145,7 +137,6 @@ fn file_and_line(source: &str) -> Option<(&str, u32)> {
 
 impl Frame<'_> {
     /// The start of the first path in the symbol.
-    #[inline]
     fn crate_name(&self) -> Option<&str> {
         self.symbol
             .split_once("::")?
@@ -154,7 +145,6 @@ impl Frame<'_> {
             .next()
     }
 
-    #[inline]
     fn is_users(&self) -> bool {
         let is_library = |name: &str| {
             let own = name.strip_prefix("dualtape_").unwrap_or(name);
@@ -167,7 +157,6 @@ impl Frame<'_> {
     }
 
     /// The last segment of the symbol, unless it is a closure.
-    #[inline]
     fn function(&self) -> Option<&str> {
         let mut depth = 0;
         let arguments = self.symbol.rfind(|letter| {

@@ -38,7 +38,6 @@ pub struct CheckReport {
 }
 
 impl CheckReport {
-    #[inline]
     pub(super) fn new(mut outcome: Outcome, inputs: Members, output_shape: &Shape) -> Self {
         outcome.findings.sort_by(|a, b| b.severity().total_cmp(&a.severity()));
         outcome.modes.sort_unstable();
@@ -62,13 +61,11 @@ impl CheckReport {
         self
     }
 
-    #[inline]
     pub(super) fn with_notes(self, notes: Vec<Note>) -> Self {
         Self { notes, ..self }
     }
 
     /// The result in one word.
-    #[inline]
     pub fn verdict(&self) -> Verdict {
         match self.findings().first() {
             None => Verdict::Passed,
@@ -78,19 +75,16 @@ impl CheckReport {
     }
 
     /// Whether every derivative was confirmed. An inconclusive check has not passed.
-    #[inline]
     pub fn passed(&self) -> bool {
         self.verdict() == Verdict::Passed
     }
 
     /// Whether some derivative is wrong. An inconclusive check has not failed.
-    #[inline]
     pub fn failed(&self) -> bool {
         self.verdict() == Verdict::Failed
     }
 
     /// The failures, worst first, and then what was inconclusive. Of a large Jacobian it holds a sample.
-    #[inline]
     pub fn findings(&self) -> &[Finding] {
         &self.outcome.findings
     }
@@ -100,7 +94,6 @@ impl CheckReport {
     /// A typical derivative is the root mean square of those in the same tensor or field. It is taken as 1 where
     /// all are too small to show in the function's values. Each derivative is weighed by the size of its input,
     /// or by 1 for a zero. This says nothing of the entries that have findings.
-    #[inline]
     pub fn missed_error(&self) -> f64 {
         self.outcome.missed
     }
@@ -108,19 +101,16 @@ impl CheckReport {
     /// After a failure, the lines where the closure read a variable or compared one closely.
     ///
     /// Comparisons are seen in debug builds only. [`audit`](crate::audit) sees them in any build, and more.
-    #[inline]
     pub fn notes(&self) -> &[Note] {
         &self.notes
     }
 
     /// The modes that were checked.
-    #[inline]
     pub fn modes(&self) -> &[CheckMode] {
         &self.outcome.modes
     }
 
     /// The modes that some rule does not give. Using one is an error, so they do not count against the verdict.
-    #[inline]
     pub fn skipped(&self) -> &[CheckMode] {
         &self.skipped
     }
@@ -128,7 +118,6 @@ impl CheckReport {
     /// What [`assert_gradcheck!`](crate::assert_gradcheck) does with its result.
     #[doc(hidden)]
     #[track_caller]
-    #[inline]
     pub fn assert_complete(result: Result<Self, Error>) {
         let report = match result {
             Ok(report) => report,
@@ -142,7 +131,6 @@ impl CheckReport {
         );
     }
 
-    #[inline]
     fn row(&self, finding: &Finding) -> [String; 7] {
         let mut input = self.inputs.label(finding.input);
         if finding.second_input.is_some() {
@@ -164,7 +152,6 @@ impl CheckReport {
         ]
     }
 
-    #[inline]
     fn write_table(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let header = ["mode", "output", "input", "derivative", "expected", "tolerance", "finding"];
         let mut rows = vec![header.map(String::from)];
@@ -184,7 +171,6 @@ impl CheckReport {
 }
 
 impl fmt::Display for CheckReport {
-    #[inline]
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verdict = match self.verdict() {
             Verdict::Passed => "passed",
@@ -228,7 +214,6 @@ impl fmt::Display for CheckReport {
 
 /// The same as [`Display`](fmt::Display), so that a failed assertion is readable.
 impl fmt::Debug for CheckReport {
-    #[inline]
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, formatter)
     }

@@ -27,48 +27,40 @@ impl Precision {
         }
     }
 
-    #[inline]
     pub(super) fn is_single(self) -> bool {
         self.epsilon > f64::EPSILON
     }
 
-    #[inline]
     fn by_width(self, single: f64, double: f64) -> f64 {
         if self.is_single() { single } else { double }
     }
 
     /// The relative error at which an extrapolation has converged.
-    #[inline]
     pub(super) fn fine(self) -> f64 {
         self.by_width(6e-6, 2e-12)
     }
 
     /// The default relative tolerance.
-    #[inline]
     pub(super) fn relative(self) -> f64 {
         self.by_width(1e-3, 1e-7)
     }
 
     /// The relative error beyond which an estimate confirms nothing.
-    #[inline]
     pub(super) fn coarse(self) -> f64 {
         self.by_width(2e-2, 1e-3)
     }
 
     /// The share of how an output varies up to which a ripple may be the rounding of large terms that cancel.
-    #[inline]
     pub(super) fn noisy(self) -> f64 {
         self.by_width(5e-2, 1e-6)
     }
 
     /// The relative gap that rounding leaves between two ways to compute one derivative.
-    #[inline]
     pub(super) fn rounding(self) -> f64 {
         256.0 * self.epsilon
     }
 
     /// A relative shift of the inputs that changes how a derivative rounds, and not how it bends.
-    #[inline]
     pub(super) fn neighbour(self) -> f64 {
         self.by_width(4.0, 1024.0) * self.epsilon
     }
@@ -94,13 +86,11 @@ pub(super) struct Judge<'a> {
 
 impl Judge<'_> {
     /// A slope that matters for this output.
-    #[inline]
     fn typical_slope(&self) -> f64 {
         (self.reach / self.input.max(1.0)).max(self.estimate.swing)
     }
 
     /// What a derivative may be off by when terms cancel in it, and leave nothing to measure it against.
-    #[inline]
     fn cancellation(&self) -> f64 {
         if self.estimate.vanishes() { SAFETY * self.precision.fine() * self.typical_slope() } else { 0.0 }
     }
@@ -108,14 +98,12 @@ impl Judge<'_> {
     /// Whether a gap is small enough to be what terms that cancel leave, if the derivative also scatters as much.
     ///
     /// Terms that cancel exactly in the output leave no trace of their size, so they may be as large as 1.
-    #[inline]
     pub(super) fn may_be_remainder(&self, gap: f64) -> bool {
         let slope = self.typical_slope().max((self.reach + self.output.abs()) / self.input).max(1.0);
         self.estimate.vanishes() || gap <= SAFETY * self.precision.fine() * slope
     }
 
     /// Whether the output changes only by rounding, and the derivative would change it no more.
-    #[inline]
     fn is_negligible(&self, derivative: f64) -> bool {
         let Estimate { noise, span, error, .. } = self.estimate;
         let last_digit = self.precision.epsilon * self.output.abs();
@@ -126,7 +114,6 @@ impl Judge<'_> {
     }
 
     /// The gap allowed between a derivative and the estimate.
-    #[inline]
     pub(super) fn tolerance(&self) -> f64 {
         self.slack(f64::INFINITY)
             + self.relative * self.estimate.value.abs()
@@ -135,13 +122,11 @@ impl Judge<'_> {
 
     /// The part of the tolerance that no setting asked for. Where the differences vanish, a derivative of the given
     /// `size` is off by no more than that.
-    #[inline]
     pub(super) fn slack(&self, size: f64) -> f64 {
         SAFETY * self.estimate.error + self.precision.smallest + self.cancellation().min(size)
     }
 
     /// The gap allowed between a derivative and the same one from another mode.
-    #[inline]
     pub(super) fn mode_tolerance(&self, derivative: f64) -> f64 {
         let size = derivative.abs().max(self.typical_slope());
         // The error of the differences measures the cancellation inside the function.
@@ -157,7 +142,6 @@ impl Judge<'_> {
     }
 
     /// Why the differences can neither confirm nor refute any derivative.
-    #[inline]
     pub(super) fn doubt(&self) -> Option<FindingKind> {
         let Estimate { value, error, step, smooth, span, doubt, .. } = self.estimate;
         let overflows = smooth && !(self.precision.round)(value).is_finite();
@@ -166,7 +150,6 @@ impl Judge<'_> {
     }
 
     /// What is wrong with a derivative, if anything.
-    #[inline]
     pub(super) fn verdict(&self, derivative: f64) -> Option<FindingKind> {
         let Estimate { value, error, support, .. } = self.estimate;
         let gap = (derivative - value).abs();
@@ -186,14 +169,12 @@ impl Judge<'_> {
     }
 
     /// Whether the differences give leading digits of the derivative, and not just a bound.
-    #[inline]
     pub(super) fn resolves(&self) -> bool {
         self.estimate.error < self.precision.coarse() * self.estimate.value.abs()
     }
 }
 
 /// How many tolerances apart two values are. Only one of them being finite is the worst.
-#[inline]
 pub(super) fn severity(derivative: f64, expected: f64, tolerance: f64) -> f64 {
     if derivative == expected || derivative.is_nan() && expected.is_nan() {
         return 0.0;

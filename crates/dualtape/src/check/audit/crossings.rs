@@ -24,7 +24,6 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    #[inline]
     pub(super) fn total(&self) -> usize {
         self.counts[0].saturating_add(self.counts[1])
     }
@@ -42,7 +41,6 @@ pub(super) fn record<R>(with_calls: bool, run: impl FnOnce() -> R) -> (R, Vec<Ta
 }
 
 /// The piece of a comparison. A tie lies between the two sides.
-#[inline]
 pub(super) fn side(a: f64, b: f64) -> f64 {
     a.partial_cmp(&b).map_or(f64::NAN, |order| 0.5 * f64::from(order as i8))
 }
@@ -52,7 +50,6 @@ pub(super) fn count<F: Float>(line: Line, piece: fn(f64, f64) -> f64, a: [F; 3],
     count_wide(line, piece, a.map(Into::into), b.map(Into::into));
 }
 
-#[inline]
 fn count_wide(line: Line, piece: fn(f64, f64) -> f64, a: [f64; 3], b: [f64; 3]) {
     CROSSINGS.with_borrow_mut(|crossings| {
         let Some(Crossings { tallies, with_calls }) = crossings else { return };

@@ -60,7 +60,6 @@ impl Function {
     }
 
     /// If its value can jump, a numbering of the regions between the jumps.
-    #[inline]
     fn pieces(self) -> Option<fn(f64, f64) -> f64> {
         use {Binary as B, Unary as U};
         Some(match self {
@@ -79,7 +78,6 @@ impl Function {
     }
 
     /// Whether a slope of zero means that the operand was not chosen, so that nothing behind it matters.
-    #[inline]
     fn chooses(self) -> bool {
         use Binary::{AtLeast, AtMost, Gate, GateNot, Max, Min};
         matches!(self, Self::Binary(Gate | GateNot | Max | Min | AtLeast | AtMost))
@@ -201,7 +199,6 @@ fn find_break<F: Float>(function: Function, operand: usize, at: [F; 2]) -> Optio
     (jumps(0) || jumps(1)).then_some(NoteKind::Kink)
 }
 
-#[inline]
 pub(super) fn describe_operation(kind: NoteKind, call: &str) -> String {
     match kind {
         NoteKind::Kink => format!("{call} is at a kink, a tie or a jump"),
@@ -212,7 +209,6 @@ pub(super) fn describe_operation(kind: NoteKind, call: &str) -> String {
     }
 }
 
-#[inline]
 pub(super) fn describe_comparison(kind: NoteKind, a: f64, b: f64) -> String {
     match kind {
         NoteKind::SpecialCaseAtZero => {
@@ -228,7 +224,6 @@ pub(super) fn are_equal_to_rounding<F: Float>(a: f64, b: f64) -> bool {
 }
 
 /// Whether a quantity is zero at the point and not beside it. Rounding noise would not grow with the distance.
-#[inline]
 fn vanishes_only_here([here, far, near]: [f64; 3]) -> bool {
     let (far, near) = ((far - here).abs(), (near - here).abs());
     here.abs() <= NEGLIGIBLE * far && near > 0.0 && far >= 0.5 * NEARER * near

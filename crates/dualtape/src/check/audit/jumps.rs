@@ -44,7 +44,6 @@ struct Run {
 }
 
 impl Run {
-    #[inline]
     fn tally(&self, line: Line) -> Option<&Tally> {
         self.tallies.iter().find(|tally| std::ptr::eq(tally.line, line))
     }
@@ -87,26 +86,22 @@ pub(super) fn find<F: Float>(f: &Function<'_, Audited<F>>, point: &[f64], known:
 }
 
 impl<'a> Search<'a> {
-    #[inline]
     fn new(outputs_at: &'a dyn Fn([f64; 3]) -> Option<Vec<[f64; 3]>>, epsilon: f64) -> Option<Self> {
         let (outputs, tallies) = crossings::record(false, || outputs_at([0.0, -REACH, REACH]));
         let survey = Run { position: 0.0, outputs: outputs?, tallies };
         Some(Self { outputs_at, epsilon, survey, ends: OnceCell::new() })
     }
 
-    #[inline]
     fn ends(&self) -> Option<&[Run; 2]> {
         self.ends.get_or_init(|| Some([self.run([-REACH; 3], false)?, self.run([REACH; 3], false)?])).as_ref()
     }
 
-    #[inline]
     fn run(&self, positions: [f64; 3], with_calls: bool) -> Option<Run> {
         let (outputs, tallies) = crossings::record(with_calls, || (self.outputs_at)(positions));
         let outputs = outputs.filter(|outputs| outputs.len() == self.survey.outputs.len())?;
         Some(Run { position: positions[0], outputs, tallies })
     }
 
-    #[inline]
     fn notes(&self, known: &[Note]) -> Vec<Note> {
         let frequent = self.survey.tallies.iter().filter(|tally| tally.total() >= FEWEST_CROSSINGS);
         let mut jumps: Vec<Jump> = frequent.filter_map(|tally| self.jump_on(tally)).collect();
@@ -134,13 +129,11 @@ impl<'a> Search<'a> {
     }
 
     /// How much each output changes within reach, on the branches of the point.
-    #[inline]
     fn changes(&self) -> impl Iterator<Item = f64> {
         self.survey.outputs.iter().map(|&values| variation(values))
     }
 
     /// Whether the true result at the ends of the reach is far from what the branches of the point give there.
-    #[inline]
     fn strays_far(&self) -> bool {
         let Some([below, above]) = self.ends() else { return false };
         self.changes().enumerate().any(|(output, change)| {
@@ -152,7 +145,6 @@ impl<'a> Search<'a> {
     }
 
     /// A jump where a line crosses, and if possible where no other does.
-    #[inline]
     fn jump_on(&self, tally: &Tally) -> Option<Jump> {
         let crossings = tally.total() as f64;
         let width = 2.0 * REACH * (CROSSINGS_PER_BRACKET / crossings).min(1.0 / f64::from(BRACKETS));
@@ -180,7 +172,6 @@ impl<'a> Search<'a> {
     }
 
     /// Keeps the half that strays most among those in which the line crosses. `least` is the least jump of each output.
-    #[inline]
     fn bisect(&self, line: Line, ends: [f64; 2], least: &[f64]) -> Option<Jump> {
         let mut ends = [self.run([ends[0]; 3], false)?, self.run([ends[1]; 3], false)?];
         for _ in 0..HALVINGS {
@@ -219,7 +210,6 @@ impl<'a> Search<'a> {
 }
 
 /// How far the values to either side are from the first. One that is not finite counts as equal.
-#[inline]
 fn variation([here, below, above]: [f64; 3]) -> f64 {
     [below, above].map(|side| (side - here).abs()).into_iter().filter(|gap| gap.is_finite()).sum()
 }

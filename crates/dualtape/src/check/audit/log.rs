@@ -36,12 +36,10 @@ impl Trail {
     pub(super) const FOREIGN: Self = Self { run: 0, node: 0 };
 
     /// That of the next input. Inputs come first.
-    #[inline]
     pub(super) fn input() -> Self {
         in_log([Self::NONE; 2], |log, parents| log.push(parents))
     }
 
-    #[inline]
     pub(super) fn join(self, other: Self) -> Self {
         if other == Self::NONE || other == self {
             self
@@ -53,7 +51,6 @@ impl Trail {
     }
 
     /// This trail with a note on it, which counts if the trail reaches the result.
-    #[inline]
     pub(super) fn noted(self, line: Line, kind: NoteKind, detail: &dyn Fn() -> String) -> Self {
         in_log([self, Self::NONE], |log, parents| {
             let (site, node) = (log.site(line, kind, detail), log.push(parents)?);
@@ -63,7 +60,6 @@ impl Trail {
     }
 
     /// Makes the notes on a constant's trail count, since it leaves as a `bool` or a float.
-    #[inline]
     pub(super) fn escape(self) {
         in_log([self, Self::NONE], |log, [node, _]| {
             push_within_budget(&mut log.escaped, node).map(|()| node)
@@ -71,7 +67,6 @@ impl Trail {
     }
 
     /// Notes that the inputs behind this trail were compared.
-    #[inline]
     pub(super) fn compared(self, line: Line) {
         in_log([self, Self::NONE], |log, [node, _]| {
             let site = log.site(line, NoteKind::OnlyCompared, &|| "a variable was compared".into());
@@ -94,7 +89,6 @@ fn in_log(trails: [Trail; 2], add: impl FnOnce(&mut Log, [u32; 2]) -> Result<u32
 }
 
 /// Notes something whose effect on the result cannot be followed.
-#[inline]
 pub(super) fn note(line: Line, kind: NoteKind, detail: &dyn Fn() -> String) {
     LOG.with_borrow_mut(|log| {
         if let Some(log) = log {
@@ -105,7 +99,6 @@ pub(super) fn note(line: Line, kind: NoteKind, detail: &dyn Fn() -> String) {
 }
 
 /// Whether a line is dualtape's own, which looks at values only where that loses no derivative.
-#[inline]
 pub(super) fn is_own(line: Line) -> bool {
     LOG.with_borrow_mut(|log| log.as_mut().is_none_or(|log| log.owner(line) == Owner::Dualtape))
 }
@@ -151,24 +144,20 @@ pub(super) struct Log {
 }
 
 impl Log {
-    #[inline]
     fn owns(&self, trail: Trail) -> bool {
         trail.run == self.run || trail == Trail::NONE
     }
 
-    #[inline]
     fn owner(&mut self, line: Line) -> Owner {
         *self.owners.entry(std::ptr::from_ref(line).cast()).or_insert_with(|| Owner::of(line.file()))
     }
 
-    #[inline]
     fn push(&mut self, parents: [u32; 2]) -> Result<u32, Error> {
         let node = u32::try_from(self.nodes.len()).ok().filter(|&node| node != NO_NODE);
         push_within_budget(&mut self.nodes, parents)?;
         node.ok_or_else(|| Error::new(ErrorKind::Limit, "audit", "the closure takes 2³² operations or more"))
     }
 
-    #[inline]
     fn site(&mut self, line: Line, kind: NoteKind, detail: &dyn Fn() -> String) -> u32 {
         let elsewhere = self.owner(line) != Owner::User;
         let key = (line, kind, if elsewhere { std::ptr::from_ref(&line).addr() } else { 0 });
@@ -201,7 +190,6 @@ impl Log {
     }
 
     /// The notes that reach the outputs, or may.
-    #[inline]
     pub(super) fn notes_behind(mut self, outputs: &[Trail], inputs: &Members) -> Result<Vec<Note>, Error> {
         if !outputs.iter().all(|&output| self.owns(output)) {
             let cause = "the result depends on a variable of another call, or on work done on another thread";
@@ -232,7 +220,6 @@ impl Log {
     }
 
     /// The notes in the log, merged by line and kind.
-    #[inline]
     pub(super) fn all_notes(mut self, with_comparisons: bool) -> Vec<Note> {
         self.marks.iter().for_each(|&(_, site)| self.sites[site as usize].count += 1);
         self.sites.retain(|site| site.count > 0 && (with_comparisons || site.kind != NoteKind::OnlyCompared));

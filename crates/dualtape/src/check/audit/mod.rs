@@ -91,21 +91,18 @@ pub struct Audit {
 
 impl Audit {
     /// Whether calculus alone decided every derivative.
-    #[inline]
     pub fn is_clean(&self) -> bool {
         self.notes.is_empty()
     }
 
     /// One note for each line and kind, in the order in which they first ran. Jumps follow, and then inputs
     /// that are only compared.
-    #[inline]
     pub fn notes(&self) -> &[Note] {
         &self.notes
     }
 }
 
 impl fmt::Display for Audit {
-    #[inline]
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.notes.len() {
             0 => write!(formatter, "audit: clean")?,
@@ -119,7 +116,6 @@ impl fmt::Display for Audit {
 
 /// The same as [`Display`](fmt::Display), so that a failed assertion is readable.
 impl fmt::Debug for Audit {
-    #[inline]
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, formatter)
     }

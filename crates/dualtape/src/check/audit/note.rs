@@ -27,7 +27,6 @@ pub enum NoteKind {
 }
 
 impl NoteKind {
-    #[inline]
     fn remedy(self) -> &'static str {
         match self {
             Self::Kink => {
@@ -73,26 +72,22 @@ pub struct Note {
 
 impl Note {
     /// What decided.
-    #[inline]
     pub fn kind(&self) -> NoteKind {
         self.kind
     }
 
     /// Where.
-    #[inline]
     pub fn place(&self) -> &Place {
         &self.place
     }
 
     /// How often it happened on this line.
-    #[inline]
     pub fn count(&self) -> usize {
         self.count
     }
 }
 
 impl fmt::Display for Note {
-    #[inline]
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}: {}", self.place, self.detail)?;
         if self.count > 1 {

@@ -17,7 +17,6 @@ use crate::check::place::{Line, TENSOR_CALLER};
 pub(super) const NEARER: f64 = 16.0;
 
 /// The size by whose shares an input moves.
-#[inline]
 pub(super) fn scale(input: f64) -> f64 {
     if input.is_normal() { input.abs() } else { 1.0 }
 }

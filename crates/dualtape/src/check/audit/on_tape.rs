@@ -13,7 +13,6 @@ use crate::linearize;
 struct Enclosing(Option<Observer>);
 
 impl Drop for Enclosing {
-    #[inline]
     fn drop(&mut self) {
         observe::replace(self.0);
     }

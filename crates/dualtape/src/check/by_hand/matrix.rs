@@ -34,7 +34,6 @@ pub enum Written {
 }
 
 impl Sealed for Vec<f64> {
-    #[inline]
     fn written(self) -> Result<Written, Error> {
         Ok(Written::Dense(shaped(&[self.len()], self)))
     }
@@ -47,7 +46,6 @@ impl<const N: usize> Sealed for [f64; N] {
 }
 
 impl Sealed for Vec<Vec<f64>> {
-    #[inline]
     fn written(self) -> Result<Written, Error> {
         let columns = self.first().map_or(0, Vec::len);
         match self.iter().position(|row| row.len() != columns) {
@@ -83,14 +81,12 @@ const _: () = {
 };
 
 impl Sealed for Vec<(usize, usize, f64)> {
-    #[inline]
     fn written(self) -> Result<Written, Error> {
         Ok(Written::Sparse(self))
     }
 }
 
 impl Sealed for SparseMatrix {
-    #[inline]
     fn written(self) -> Result<Written, Error> {
         Ok(Written::Sparse(self.triplets().collect()))
     }
@@ -102,7 +98,6 @@ impl<T: Sealed> Sealed for Result<T, Error> {
     }
 }
 
-#[inline]
 fn misfit(cause: String) -> Error {
     Error::new(ErrorKind::Shape, "derivatives by hand", cause)
 }
@@ -118,7 +113,6 @@ pub(super) struct Matrix {
 
 impl Matrix {
     /// A sparse matrix that `is_symmetric` may be given as one triangle.
-    #[inline]
     pub(super) fn new(
         written: Written,
         [rows, columns]: [usize; 2],
@@ -171,7 +165,6 @@ impl Matrix {
     }
 
     /// The product with a direction. Columns that it leaves alone cost nothing, and their NaNs do no harm.
-    #[inline]
     pub(super) fn times(&self, direction: &[f64]) -> Vec<f64> {
         let mut product = vec![0.0; self.rows];
         for (column, along) in direction.iter().enumerate().filter(|(_, along)| **along != 0.0) {
@@ -180,14 +173,12 @@ impl Matrix {
         product
     }
 
-    #[inline]
     fn column(&self, column: usize) -> &[(usize, usize, f64)] {
         let from = &self.entries[self.entries.partition_point(|entry| entry.0 < column)..];
         &from[..from.partition_point(|entry| entry.0 == column)]
     }
 
     /// The entry at `row` and `column` if the matrix is read column after column, which transposes a square one.
-    #[inline]
     pub(super) fn transposed_entry(&self, row: usize, column: usize) -> f64 {
         let flat = column * self.rows + row;
         let found = self.column(flat % self.columns).iter().find(|entry| entry.1 == flat / self.columns);

@@ -143,7 +143,6 @@ enum Kind {
     Hessian,
 }
 
-#[inline]
 fn on_floats(
     options: &GradCheck,
     kind: Kind,
@@ -171,7 +170,6 @@ fn on_floats(
     Ok(CheckReport::new(outcome, Members::unnamed(inputs), &shape).with_hints(hints))
 }
 
-#[inline]
 fn on_tape(
     options: &GradCheck,
     f: &Function<'_, Var>,
@@ -192,7 +190,6 @@ fn on_tape(
 
 /// Runs a search with the derivatives by hand as one of its modes, and says what their matrix suggests.
 #[allow(clippy::type_complexity)]
-#[inline]
 fn beside_matrix(
     options: &GradCheck,
     kind: Kind,

@@ -33,7 +33,6 @@ pub(super) struct Descent {
 }
 
 impl Descent {
-    #[inline]
     pub(super) fn new(lacking: FindingKind) -> Self {
         Self {
             widest: None,
@@ -52,7 +51,6 @@ impl Descent {
         }
     }
 
-    #[inline]
     pub(super) fn take(&mut self, measured: Window, line: &Line<'_>, output: usize) {
         let (precision, claim) = (line.precision, line.claims[output]);
         // The most that rounding in the function's own terms plausibly comes to.
@@ -122,7 +120,6 @@ impl Descent {
     ///
     /// Such steps are lost in an algorithm's rounding, as where it adds their square to 1. It then takes the same
     /// shortcut as at the point, and would confirm the derivative that the shortcut spoilt.
-    #[inline]
     fn settled_above_a_floor(
         &self,
         previous: &Window,
@@ -137,7 +134,6 @@ impl Descent {
     }
 
     /// A kink leaves an even residual in proportion to the step.
-    #[inline]
     fn watch_for_kink(&mut self, previous: &Window, window: &Window) {
         let (gap, earlier) = (window.even / window.step, previous.even / previous.step);
         let holds = (gap - earlier).abs() < 0.01 * gap.abs() && window.even.abs() > 16.0 * window.rounding;
@@ -147,7 +143,6 @@ impl Descent {
         }
     }
 
-    #[inline]
     pub(super) fn estimate(&self, precision: Precision, noise: f64) -> Estimate {
         let Some((best, widest)) = self.best.zip(self.widest) else { return Estimate::none(self.lacking) };
         let fallback =

@@ -44,7 +44,6 @@ pub(super) struct Estimate {
 }
 
 impl Estimate {
-    #[inline]
     pub(super) const fn none(doubt: FindingKind) -> Self {
         Self {
             value: f64::NAN,
@@ -64,12 +63,10 @@ impl Estimate {
     }
 
     /// Whether the slope could be zero.
-    #[inline]
     pub(super) fn vanishes(&self) -> bool {
         self.value.abs() <= SAFETY * self.error
     }
 
-    #[inline]
     pub(super) fn conflicts_with(&self, other: &Self) -> bool {
         (self.value - other.value).abs() > SAFETY * (self.error + other.error)
     }
@@ -136,7 +133,6 @@ impl Line<'_> {
     }
 
     /// `None` if a sample is missing or not finite.
-    #[inline]
     fn window(&self, rungs: &VecDeque<Rung>, weights: &Weights, output: usize) -> Option<Window> {
         let (center, step) = (self.center[output], rungs[WINDOW - 1].step);
         let (mut rise, mut odd, mut even, mut variation) = (0.0, 0.0, 0.0, 0.0_f64);
@@ -180,7 +176,6 @@ struct Weights {
 }
 
 impl Weights {
-    #[inline]
     fn new(steps: [f64; WINDOW]) -> Self {
         let squares = steps.map(|step| step * step);
         let lagrange = |rung: usize, rungs: usize| -> f64 {
@@ -211,22 +206,18 @@ struct Window {
 }
 
 impl Window {
-    #[inline]
     fn slope(&self) -> f64 {
         self.rise / self.step
     }
 
-    #[inline]
     fn error(&self) -> f64 {
         self.residual.max(self.rounding) / self.step
     }
 
-    #[inline]
     fn is_smooth(&self, precision: Precision) -> bool {
         self.residual <= precision.coarse() * self.variation + 16.0 * self.rounding
     }
 
-    #[inline]
     fn agrees_with(&self, claim: f64, relative: f64) -> bool {
         (claim - self.slope()).abs() <= SAFETY * self.error() + relative * self.slope().abs()
     }

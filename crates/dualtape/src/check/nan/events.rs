@@ -21,7 +21,6 @@ impl Origin {
 
     /// This origin, or else that of a new event.
     #[cold]
-    #[inline]
     pub(super) fn or_event(self, describe: &dyn Fn() -> NonFinite) -> Self {
         if self != Self::NONE {
             return self;

@@ -83,7 +83,6 @@ pub struct NonFinite {
 }
 
 impl NonFinite {
-    #[inline]
     fn new(operation: &str, inputs: Vec<ArrayD<f64>>, index: Vec<usize>, value: f64) -> Self {
         let backtrace = Backtrace::force_capture();
         Self {
@@ -97,56 +96,47 @@ impl NonFinite {
         }
     }
 
-    #[inline]
     fn on(self, line: Line) -> Self {
         Self { line: Some(line), ..self }
     }
 
     /// Its name, such as `div` or that of a primitive. It is `input` or `output` for a value that no operation made.
-    #[inline]
     pub fn operation(&self) -> &str {
         &self.operation
     }
 
     /// Its inputs. Numbers have rank 0, and so do the entries at [`index`](Self::index) of an elementwise operation.
-    #[inline]
     pub fn inputs(&self) -> &[ArrayD<f64>] {
         &self.inputs
     }
 
     /// The first such entry of its result. It is empty for a number, and the row-major position for an `input`.
-    #[inline]
     pub fn index(&self) -> &[usize] {
         &self.index
     }
 
     /// The value there. If this is finite, the derivative was not.
-    #[inline]
     pub fn value(&self) -> f64 {
         self.value
     }
 
     /// Whether it spoils the closure's result. A `select` or an exact zero may have made it harmless.
-    #[inline]
     pub fn reaches_result(&self) -> bool {
         self.reaches_result
     }
 
     /// The line of your code, or `None` for an `input` or an `output`.
-    #[inline]
     pub fn place(&self) -> Option<Place> {
         self.line.map(|line| Place::new(line, Some(&self.backtrace)))
     }
 
     /// The calls that led to it.
-    #[inline]
     pub fn backtrace(&self) -> &Backtrace {
         &self.backtrace
     }
 }
 
 impl fmt::Display for NonFinite {
-    #[inline]
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let spell = |input: &ArrayD<f64>| match input.first().filter(|_| input.ndim() == 0) {
             Some(number) => format!("{number:?}"),

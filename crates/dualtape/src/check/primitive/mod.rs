@@ -89,7 +89,6 @@ impl<F: Float, P: Primitive<F>> Partial<'_, F, P> {
 }
 
 /// The sets of active inputs to try, the full one first.
-#[inline]
 fn subsets(differentiable: &[bool]) -> Vec<Vec<bool>> {
     let free: Vec<usize> = (0..differentiable.len()).filter(|&input| differentiable[input]).collect();
     let holding = |constant: &dyn Fn(usize) -> bool| {
@@ -109,7 +108,6 @@ fn subsets(differentiable: &[bool]) -> Vec<Vec<bool>> {
 }
 
 /// Turns positions among the active inputs into positions among all, and drops doubts that the full set has too.
-#[inline]
 fn in_all_inputs(
     mut outcome: Outcome,
     shapes: &[Shape],

@@ -42,7 +42,6 @@ impl<'a> Rules<'a> {
         Self { call: Box::new(call), output_shape, precision: Precision::of::<F>() }
     }
 
-    #[inline]
     pub(super) fn check(
         &self,
         options: &GradCheck,
@@ -90,7 +89,6 @@ impl<'a> Rules<'a> {
         Ok(findings)
     }
 
-    #[inline]
     fn worst_gap(
         &self,
         options: &GradCheck,

@@ -76,12 +76,10 @@ pub(super) struct Outcome {
 }
 
 impl Outcome {
-    #[inline]
     pub(super) fn skipping(modes: &[CheckMode], error: &Error) -> Self {
         Self { skipped: modes.iter().map(|&mode| (mode, error.to_string())).collect(), ..Self::default() }
     }
 
-    #[inline]
     pub(super) fn merge(&mut self, other: Self) {
         self.findings.extend(other.findings);
         self.modes.extend(other.modes);
@@ -93,7 +91,6 @@ impl Outcome {
 }
 
 /// A weight of either sign that is never small, and that 32 bits hold exactly.
-#[inline]
 pub(super) fn random_weight(rng: &mut Rng) -> f64 {
     f64::from(rng.u32(1 << 15..1 << 16)) / if rng.bool() { 65536.0 } else { -65536.0 }
 }
@@ -117,7 +114,6 @@ struct Search<'a> {
 }
 
 /// It is an error if no mode has its rules.
-#[inline]
 pub(super) fn search(options: &GradCheck, subject: Subject<'_>) -> Result<Outcome, Error> {
     let inputs = subject.point.len();
     let mut search = Search {
@@ -154,7 +150,6 @@ pub(super) fn search(options: &GradCheck, subject: Subject<'_>) -> Result<Outcom
 }
 
 impl Search<'_> {
-    #[inline]
     fn drop_missing_modes(&mut self) -> Result<(), Error> {
         let Subject { point, pushes, pulls, .. } = &mut self.subject;
         let mut missing = None;
@@ -180,7 +175,6 @@ impl Search<'_> {
         missing.filter(|_| self.outcome.modes.is_empty()).map_or(Ok(()), Err)
     }
 
-    #[inline]
     fn check_directions(&mut self) -> Result<(), Error> {
         self.outcome.in_directions = true;
         self.outcome.sharpness = vec![Sharpness::default()];
@@ -207,7 +201,6 @@ impl Search<'_> {
     }
 
     /// Checks a part of a direction, then its halves if it shows something. Returns what the part showed.
-    #[inline]
     fn narrow(
         &mut self,
         direction: &[f64],
@@ -246,7 +239,6 @@ impl Search<'_> {
         }))
     }
 
-    #[inline]
     fn check_input(&mut self, input: usize) -> Result<Sharpness, Error> {
         let probe = self.probe_input(input)?;
         if let Some(claims) = probe.claims.first() {
@@ -267,7 +259,6 @@ impl Search<'_> {
     }
 
     /// Judges one output along a probe in every mode.
-    #[inline]
     fn findings_at(&self, probe: &Probe, output: usize) -> Result<Vec<Finding>, Error> {
         let mut claims: Vec<(CheckMode, f64)> = Vec::new();
         for (index, linear) in self.subject.pulls.iter().enumerate() {

@@ -27,7 +27,6 @@ pub(super) struct Noise {
 }
 
 impl Noise {
-    #[inline]
     fn of(levels: &[Level], precision: Precision) -> Self {
         let span = levels.iter().map(|level| level.span).fold(0.0, f64::max);
         let is_small = |size: &f64| *size <= precision.noisy() * span;
@@ -48,7 +47,6 @@ impl Noise {
 
     /// Adds what shows when small inputs move on the scale of 1. The function may be far larger there, and so may
     /// its own rounding, which says nothing of the point.
-    #[inline]
     fn add_wide(&mut self, levels: &[Level], precision: Precision) {
         if self.span == 0.0 {
             *self = Self::of(levels, precision);
@@ -60,7 +58,6 @@ impl Noise {
     }
 
     /// Chooses between the estimate that `plain` judges, and a `noisy` one that allowed for this noise.
-    #[inline]
     pub(super) fn choose(self, plain: &Judge<'_>, noisy: Estimate, claim: f64) -> Estimate {
         let precision = plain.precision;
         let doubted = Estimate { doubt: Some(FindingKind::Unsettled), ..noisy };
@@ -89,7 +86,6 @@ impl Noise {
     }
 
     /// It is not if it is large and small steps show a slope of their own, which may be that of a true ripple.
-    #[inline]
     fn is_surely_rounding(self, plain: &Judge<'_>, noisy: &Estimate) -> bool {
         let is_small = self.size <= plain.precision.noisy() * self.span;
         self.size <= 0.01 * plain.precision.relative() * (self.span + plain.output.abs())
@@ -115,7 +111,6 @@ struct Level {
 
 impl Level {
     /// `None` if a value is not finite.
-    #[inline]
     fn of(values: [f64; POINTS]) -> Option<Self> {
         let rises: [f64; POINTS - 1] = std::array::from_fn(|point| values[point + 1] - values[point]);
         let mut fourth_differences = [0, 5, 10].map(|start| {
@@ -134,7 +129,6 @@ impl Level {
 }
 
 /// How far the middle one of five rises lies off a straight line, or 0 unless the other four lie on it.
-#[inline]
 fn step_in_middle(rises: &[f64]) -> f64 {
     let inner = rises[1].midpoint(rises[3]);
     let step = (rises[2] - inner).abs();
@@ -144,7 +138,6 @@ fn step_in_middle(rises: &[f64]) -> f64 {
 }
 
 impl Search<'_> {
-    #[inline]
     pub(super) fn noise(&self, output: usize) -> Noise {
         let measure = || {
             let precision = self.subject.precision;
@@ -167,7 +160,6 @@ impl Search<'_> {
     }
 
     /// For each output, from wide to narrow.
-    #[inline]
     fn levels(&self, scaling: Scaling) -> Vec<Vec<Level>> {
         let precision = self.subject.precision;
         let direction = self.direction(scaling, &mut Rng::with_seed(self.options.seed));

@@ -18,7 +18,6 @@ struct Edge {
 
 impl Search<'_> {
     /// Whether rounding explains that the differences in one `input` are flat, although the `derivative` is not zero.
-    #[inline]
     pub(super) fn is_on_plateau(&self, probe: &Probe, input: usize, output: usize, derivative: f64) -> bool {
         let precision = self.subject.precision;
         let value = self.center[output].abs();
@@ -51,19 +50,16 @@ impl Search<'_> {
     }
 
     /// How far along a direction the settings let the inputs move.
-    #[inline]
     fn furthest(&self, direction: &[f64]) -> f64 {
         let longest = direction.iter().fold(0.0, |longest, along| along.abs().max(longest));
         self.options.step.map_or(f64::INFINITY, |step| step / longest)
     }
 
-    #[inline]
     fn change(&self, direction: &[f64], t: f64, output: usize) -> Option<f64> {
         Some((self.sample(direction, t)?[output] - self.center[output]).abs())
             .filter(|change| change.is_finite())
     }
 
-    #[inline]
     fn edge(&self, direction: &[f64], factors: &[f64], output: usize) -> Option<Edge> {
         let furthest = self.furthest(direction);
         let change = |t: f64| self.change(direction, t.clamp(-furthest, furthest), output);

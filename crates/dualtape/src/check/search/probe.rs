@@ -39,12 +39,10 @@ pub(super) struct Probe {
 }
 
 impl Search<'_> {
-    #[inline]
     pub(super) fn judge(&self, probe: &Probe, output: usize) -> Judge<'_> {
         self.judge_estimate(probe, output, probe.estimates[output])
     }
 
-    #[inline]
     fn judge_estimate(&self, probe: &Probe, output: usize, estimate: Estimate) -> Judge<'_> {
         Judge {
             options: self.options,
@@ -59,12 +57,10 @@ impl Search<'_> {
     }
 
     /// Whether the two scalings of an input differ enough to try both.
-    #[inline]
     pub(super) fn is_small(&self, entry: f64) -> bool {
         self.options.step.is_none() && self.scale(entry, Scaling::Relative) < FIRST_STEP
     }
 
-    #[inline]
     fn scale(&self, entry: f64, scaling: Scaling) -> f64 {
         let precision = self.subject.precision;
         match (self.options.step, scaling) {
@@ -75,7 +71,6 @@ impl Search<'_> {
     }
 
     /// A random direction that moves each finite input by about its scale.
-    #[inline]
     pub(super) fn direction(&self, scaling: Scaling, rng: &mut Rng) -> Vec<f64> {
         let along = |&entry: &f64| match entry.is_finite() {
             true => (self.subject.precision.round)(random_weight(rng) * self.scale(entry, scaling)),
@@ -84,13 +79,11 @@ impl Search<'_> {
         self.subject.point.iter().map(along).collect()
     }
 
-    #[inline]
     pub(super) fn next_direction(&mut self, scaling: Scaling) -> Vec<f64> {
         let mut rng = self.rng.fork();
         self.direction(scaling, &mut rng)
     }
 
-    #[inline]
     pub(super) fn measure_reach(&mut self) -> Result<(), Error> {
         self.reach = vec![0.0; self.center.len()];
         for _ in 0..2 {
@@ -112,13 +105,11 @@ impl Search<'_> {
     }
 
     /// The relative tolerance, where one wrong input would have only a `share` of the effect.
-    #[inline]
     pub(super) fn relative(&self, share: f64) -> f64 {
         self.options.tolerance.unwrap_or(self.subject.precision.relative() * share)
     }
 
     /// A probe that still lacks its estimates.
-    #[inline]
     fn pushed(&self, direction: Vec<f64>, input: f64, share: f64) -> Result<Probe, Error> {
         let seed: Vec<f64> = direction.iter().map(|entry| entry * HOT).collect();
         let mut claims = Vec::new();
@@ -129,7 +120,6 @@ impl Search<'_> {
     }
 
     /// The derivatives that the differences may stop at.
-    #[inline]
     fn guide(&self, probe: &Probe) -> Vec<f64> {
         match (probe.claims.first(), self.rows.first()) {
             (Some(claims), _) => claims.clone(),
@@ -139,7 +129,6 @@ impl Search<'_> {
     }
 
     /// The outputs at `t` along a direction, or `None` where the function fails.
-    #[inline]
     pub(super) fn sample(&self, direction: &[f64], t: f64) -> Option<Vec<f64>> {
         let moved = |(&entry, &along): (&f64, &f64)| if along == 0.0 { entry } else { entry + t * along };
         let point: Vec<f64> = self.subject.point.iter().zip(direction).map(moved).collect();
@@ -197,7 +186,6 @@ impl Search<'_> {
     }
 
     /// The falling steps for a line whose inputs have the given scale and size.
-    #[inline]
     fn steps(&self, scale: f64, size: f64) -> impl Iterator<Item = f64> + use<> {
         let last = LAST_STEP * self.subject.precision.epsilon * scale.max(size);
         successors(Some(FIRST_STEP * scale), |step| Some(step / STEP_RATIO))
@@ -205,7 +193,6 @@ impl Search<'_> {
     }
 
     /// Moves the inputs in `part` together.
-    #[inline]
     pub(super) fn probe_direction(&self, direction: &[f64], part: Range<usize>) -> Result<Probe, Error> {
         let mut restricted = vec![0.0; direction.len()];
         restricted[part.clone()].copy_from_slice(&direction[part.clone()]);
@@ -215,7 +202,6 @@ impl Search<'_> {
     }
 
     /// Moves one input, on its own scale, and then on that of 1 if it is small and that did not settle it.
-    #[inline]
     pub(super) fn probe_input(&self, input: usize) -> Result<Probe, Error> {
         let (entry, precision) = (self.subject.point[input], self.subject.precision);
         let mut direction = vec![0.0; self.subject.point.len()];
@@ -248,7 +234,6 @@ impl Search<'_> {
 
 impl Probe {
     /// A row of the Jacobian times the direction, where an exact zero wins.
-    #[inline]
     pub(super) fn along(&self, row: &[f64]) -> f64 {
         let moved = row.iter().zip(&self.direction).filter(|(_, along)| **along != 0.0);
         moved.fold(0.0, |sum, (slope, along)| sum + slope * along)
@@ -256,7 +241,6 @@ impl Probe {
 }
 
 /// Chooses between the estimates from steps on a small input's own scale, and from wider steps.
-#[inline]
 fn better(near: Estimate, wide: Estimate) -> Estimate {
     let usable = wide.doubt.is_none() && near.doubt != Some(FindingKind::Kink) && wide.step > near.step;
     // Steps that are lost in the function's rounding leave some or all of its terms unchanged.

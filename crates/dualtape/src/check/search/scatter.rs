@@ -12,7 +12,6 @@ impl Search<'_> {
     ///
     /// The checked point is not among them, so a branch that is wrong only there does not pass as noise.
     /// Where the mode fails or is not finite, nothing is measured.
-    #[inline]
     pub(super) fn scatter(&self, mode: CheckMode, probe: &Probe, output: usize) -> f64 {
         let (subject, precision) = (&self.subject, self.subject.precision);
         let mut rng = fastrand::Rng::with_seed(self.options.seed);

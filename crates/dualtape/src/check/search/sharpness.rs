@@ -32,7 +32,6 @@ pub(in crate::check) struct Sharpness {
 }
 
 impl Sharpness {
-    #[inline]
     pub(super) fn add(&mut self, other: &Self) {
         self.norm = self.norm.hypot(other.norm);
         self.count += other.count;
@@ -43,7 +42,6 @@ impl Sharpness {
         }
     }
 
-    #[inline]
     fn of(parts: &[Self]) -> Self {
         let mut all = Self::default();
         parts.iter().for_each(|part| all.add(part));
@@ -51,12 +49,10 @@ impl Sharpness {
     }
 
     /// The root mean square of the derivatives that showed.
-    #[inline]
     fn typical(&self) -> Option<f64> {
         (self.count > 0.0).then(|| self.norm / self.count.sqrt())
     }
 
-    #[inline]
     pub(super) fn leaves_open(&self, share: f64) -> bool {
         self.typical().is_some_and(|typical| self.slack > share * typical)
     }
@@ -64,7 +60,6 @@ impl Sharpness {
 
 impl Search<'_> {
     /// The sharpness along a probe that moves one `input`, or else all.
-    #[inline]
     pub(super) fn sharpness(&self, probe: &Probe, input: Option<usize>) -> Sharpness {
         // Along a direction one input has this share of the effect, at the least weight that it can get.
         let share = if input.is_some() { 1.0 } else { 0.65 / (probe.direction.len() as f64).sqrt() };
@@ -111,7 +106,6 @@ impl Outcome {
         self.settled_within(COARSE_SECOND, options, &[])
     }
 
-    #[inline]
     fn settled_within(mut self, coarse: f64, options: &GradCheck, members: &[Shape]) -> Self {
         let parts = std::mem::take(&mut self.sharpness);
         let (all, mut rest) = (Sharpness::of(&parts), &parts[..]);

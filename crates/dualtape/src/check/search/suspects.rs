@@ -20,14 +20,12 @@ struct Target {
 }
 
 impl Search<'_> {
-    #[inline]
     fn row(&self, pull: usize, output: usize) -> Result<Vec<f64>, Error> {
         let mut seed = vec![0.0; self.center.len()];
         seed[output] = HOT;
         Ok((self.subject.pulls[pull].apply)(&seed)?.iter().map(|slope| slope / HOT).collect())
     }
 
-    #[inline]
     pub(super) fn keep_rows(&mut self) -> Result<(), Error> {
         let outputs = self.center.len();
         if outputs == 1 || outputs <= KEPT_ROWS && self.subject.point.len() <= KEPT_ENTRIES / outputs {
@@ -38,7 +36,6 @@ impl Search<'_> {
     }
 
     /// The derivative of one output along a probe, from a mode that pulls.
-    #[inline]
     pub(super) fn pulled_entry(&self, pull: usize, probe: &Probe, output: usize) -> Result<f64, Error> {
         match self.rows.get(pull) {
             Some(rows) => Ok(probe.along(&rows[output])),
@@ -47,7 +44,6 @@ impl Search<'_> {
     }
 
     /// The outputs that are wrong or doubtful in some mode, worst first.
-    #[inline]
     pub(super) fn suspects(&mut self, probe: &Probe) -> Result<Vec<usize>, Error> {
         let mut suspects: Vec<(usize, f64)> = Vec::new();
         let mut targets = Vec::with_capacity(self.center.len());
@@ -81,7 +77,6 @@ impl Search<'_> {
     }
 
     /// Tests <Jv, w> = <v, Jᵀw> with random weights on some outputs, and halves them until one differs.
-    #[inline]
     fn compare_pulled(
         &mut self,
         pull: usize,
