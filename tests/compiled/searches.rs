@@ -25,23 +25,109 @@ fn a_search_whose_test_ends_at_a_kink_has_its_second_derivative() -> Outcome {
     Ok(())
 }
 
-#[test]
-fn short_searches_that_wait_for_each_other_are_left_to_the_tape() -> Outcome {
-    #[dualtape::branching]
-    fn repeated_root<S: Scalar>(x: &[S]) -> S {
-        let mut root = x[0];
-        for _ in 0..300 {
-            let square = root * root * x[1];
-            while (root * root - square).abs() > 1e-15 * square {
-                root = (root + square / root) * 0.5;
-            }
+/// `x[0] * x[1]^(steps / 2)`, by a square root in each step that starts from the last.
+#[dualtape::branching]
+fn repeated_root<S: Scalar>(x: &[S], steps: usize) -> S {
+    let mut root = x[0];
+    for _ in 0..steps {
+        let square = root * root * x[1];
+        while (root * root - square).abs() > 1e-15 * square {
+            root = (root + square / root) * 0.5;
         }
-        root
     }
-    let (mut f, mut gradient) = (compile(repeated_root, &[1.0, 1.01])?, [0.0; 2]);
+    root
+}
+
+#[test]
+fn short_searches_that_wait_for_each_other_stay_compiled() -> Outcome {
+    let mut f = compile(|x| repeated_root(x, 300), &[1.0, 1.01])?;
+    let [mut gradient, mut product] = [[0.0; 2]; 2];
     for growth in [1.01_f64, 1.02, 0.97, 1.001] {
-        f.grad_into(&[2.0, growth], &mut gradient)?;
+        let value = f.grad_into(&[2.0, growth], &mut gradient)?;
+        assert_eq!(value, repeated_root(&[2.0, growth], 300));
         assert_close(&gradient, &[growth.powi(150), 300.0 * growth.powi(149)], 1e-10);
+        f.hvp_into(&[2.0, growth], &[0.0, 1.0], &mut gradient, &mut product)?;
+        assert_close(&product, &[150.0 * growth.powi(149), 300.0 * 149.0 * growth.powi(148)], 1e-7);
+    }
+    // Here no search takes a trip.
+    assert_eq!(f.grad_into(&[2.0, 1.0], &mut gradient)?, 2.0);
+    assert_eq!(gradient, [1.0, 0.0]);
+    assert_eq!((f.stats().traces(), f.stats().taped_calls()), (1, 0));
+    assert!(f.stats().operations() < 1000, "all searches share their code");
+    Ok(())
+}
+
+#[test]
+fn searches_that_wait_for_each_other_get_the_room_that_they_need() -> Outcome {
+    /// Each step shrinks its number by a tenth until that is at most 1, and then multiplies it by `x[0]`.
+    #[dualtape::branching]
+    fn sawtooth<S: Scalar>(x: &[S]) -> S {
+        let mut level = x[1];
+        for _ in 0..20 {
+            while level > 1.0 {
+                level *= 0.9;
+            }
+            level *= x[0];
+        }
+        level
+    }
+    let (mut f, mut gradient) = (compile(sawtooth, &[1.5, 0.7])?, [0.0; 2]);
+    for x in [[1.5, 0.7], [5.0, 0.7], [1e3, 3.0], [1e40, 0.7], [1.1, 0.7]] {
+        let value = f.grad_into(&x, &mut gradient)?;
+        assert_eq!(value, sawtooth(&x));
+        // It is a monomial wherever the trips stay as they are.
+        assert_close(&gradient, &[20.0 * value / x[0], value / x[1]], 1e-11);
+    }
+    assert_eq!((f.stats().traces(), f.stats().taped_calls()), (1, 0));
+    Ok(())
+}
+
+#[test]
+fn a_search_in_each_step_of_a_region_may_read_a_table() -> Outcome {
+    use dualtape::flow::{Table, iterate, repeat};
+    /// Each step multiplies by the entries of `x` from the first on, until it has passed one that is above 1.
+    fn walk<S: Scalar>(x: &[S]) -> S {
+        let factors = Table::new(x);
+        repeat(400, S::from(1.0), |product: S| {
+            let step = |[product, at, _]: [S; 3]| [product * factors.get(at), at + 1.0, factors.get(at)];
+            // The first index is zero, but waits for the step before.
+            iterate([product, product.less(0.0), S::from(0.0)], |state| state[2].less(1.0), step)[0]
+        })
+    }
+    let mut f = compile(walk, &[1.001; 40])?;
+    for last in [0, 3, 39] {
+        let x = Vec::from_iter((0..40).map(|at| if at < last { 0.9999 } else { 1.001 }));
+        let (value, mut gradient) = (x[..=last].iter().product::<f64>().powi(400), [0.0; 40]);
+        assert_close(&[f.grad_into(&x, &mut gradient)?], &[value], 1e-11);
+        let due = Vec::from_iter((0..40).map(|at| if at <= last { 400.0 * value / x[at] } else { 0.0 }));
+        assert_close(&gradient, &due, 1e-11);
+    }
+    assert_eq!(f.stats().taped_calls(), 0);
+    Ok(())
+}
+
+#[test]
+fn short_searches_that_hold_others_are_left_to_the_tape() -> Outcome {
+    #[dualtape::branching]
+    fn halved<S: Scalar>(x: &[S]) -> S {
+        let mut level = x[0];
+        for _ in 0..300 {
+            let mut rounds = S::from(0.0);
+            while rounds < x[2] {
+                while level > 1.0 {
+                    level *= 0.5;
+                }
+                rounds += 1.0;
+            }
+            level *= x[1];
+        }
+        level
+    }
+    let (mut f, mut gradient) = (compile(halved, &[0.7, 1.3, 2.0])?, [0.0; 3]);
+    for x in [[0.7, 1.3, 2.0], [0.9, 1.7, 1.0]] {
+        let value = f.grad_into(&x, &mut gradient)?;
+        assert_close(&gradient, &[halved(&x) / x[0], 300.0 * halved(&x) / x[1], 0.0], 1e-11);
+        assert_eq!(value, halved(&x));
     }
     assert_reports(&f, "searches wait for each other");
     Ok(())

@@ -195,7 +195,8 @@ impl Derived {
     fn roomier<F>(&self) -> Result<&Self, Error> {
         const GROWTH: usize = 4;
         let grow = || {
-            let function = Arc::new(self.function.with_room(&|trips| GROWTH * trips));
+            let function = self.function.with_longer_searches(GROWTH as u32)?;
+            let function = Arc::new(function.with_room(&|trips| GROWTH * trips));
             let roomier = Self::new(&function, self.passes.clone(), self.schedule.generator)?;
             limits::within_budget::<F>("iterate", roomier.schedule.footprint).ok().map(|()| Box::new(roomier))
         };

@@ -45,7 +45,9 @@ pub struct Tuning {
     pub trip_operations: usize,
     /// So many calls of a body run side by side. More would make a search wait too long for the slowest.
     pub most_lanes: usize,
-    /// From so many searches that wait for each other, it is asked whether the tape is quicker.
+    /// From so many short searches that wait for each other, those share a loop.
+    pub searches_in_turn: usize,
+    /// From so many that are regions, it is asked whether the tape is quicker.
     pub many_searches: usize,
     /// An arm of this many cycles is skipped where no lane takes it.
     pub costly_arm: usize,
@@ -79,6 +81,7 @@ impl Tuning {
         plain_operations: 512,
         trip_operations: 8192,
         most_lanes: 64,
+        searches_in_turn: 4,
         many_searches: 256,
         costly_arm: 1000,
         interpreted_operations: 1 << 18,
@@ -108,6 +111,7 @@ impl Tuning {
         plain_operations: 0,
         trip_operations: 12,
         most_lanes: 64,
+        searches_in_turn: 2,
         many_searches: usize::MAX,
         costly_arm: 0,
         interpreted_operations: 20,

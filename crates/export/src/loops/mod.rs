@@ -29,6 +29,8 @@ use super::{Method, Module};
 /// All copies of a body are one loop, and no pass adds a loop that only vector lanes would repay. So the shape of
 /// a program does not change with its size.
 const TUNING: Tuning = Tuning {
+    // Only a region prints as a `while`.
+    searches_in_turn: usize::MAX,
     wide_group: 1 << 24,
     many_inputs: 1,
     hoisted_cycles: usize::MAX,

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use dualtape_core::{Error, ErrorKind, Float, limits};
 
+use crate::derived::{Derived, Verdict};
 use crate::graph::{Id, Width};
-use crate::optimize::optimize;
 use crate::recover::recover;
-use crate::run::{Ending, Memory};
-use crate::schedule::Schedule;
+use crate::run::Memory;
 use crate::trace::{
     CONSTANT, Callee, Code, Fragment, Instruction, Listing, Repetition, Shared, TracedCall, active,
     require_values,
@@ -63,10 +62,11 @@ fn compiled<F: Float>(repetition: &Repetition, operands: &[Value]) -> Result<Opt
     listing.outputs = vec![(first..).take(repetition.results()).collect()];
     let generator = active(|recorder| recorder.masks.generator());
     let irregular = || Error::new(ErrorKind::MissingRule, "compile", "a body is too long");
-    let schedule = Schedule::new(&optimize(&recover(listing, &[], true).ok_or_else(irregular)?), generator)?;
+    let program = Arc::new(recover(listing, &[], true).ok_or_else(irregular)?);
+    let compiled = Derived::new(&program, Vec::new(), generator).ok_or_else(irregular)?;
     let mut results = limits::zeros("compile", repetition.results())?;
-    let ending = schedule.run(&[], &mut [&mut results], &mut Memory::default())?;
-    Ok((ending != Ending::Stale).then_some(results))
+    let verdict = compiled.run(&[], &mut [&mut results], &mut Memory::default())?;
+    Ok((verdict != Verdict::Stale).then_some(results))
 }
 
 enum Halt {

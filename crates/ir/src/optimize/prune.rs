@@ -86,7 +86,9 @@ impl Pruner {
         match statement {
             Statement::Trips(id, _) => {
                 let looped = program.looped(*id);
-                self.trimmed(looped).1.iter().map(|&read| looped.reads[read].buffer).collect()
+                let (body, reads) = self.trimmed(looped);
+                let flags = looped.flags.iter().filter(|_| !body.graph.ops.is_empty());
+                reads.iter().map(|&read| &looped.reads[read]).chain(flags).map(|read| read.buffer).collect()
             }
             Statement::Kernel(call) if call.may_fail || self.is_live[call.output.buffer as usize] => {
                 program.buffers_read(statement).chain([call.output.buffer]).collect()

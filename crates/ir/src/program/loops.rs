@@ -17,6 +17,8 @@ pub struct Loop {
     pub reads: Vec<Access>,
     /// Where each result of the body goes.
     pub writes: Vec<Write>,
+    /// If it has these, each of its statements is a [search](super::searches), whose trips run while theirs are set.
+    pub flags: Option<Access>,
 }
 
 /// How the trips depend on each other. Those of one wave do not, and the waves run one after the other.
@@ -105,7 +107,7 @@ impl Write {
 impl Loop {
     /// A loop whose trips need nothing of each other.
     pub fn parallel(trips: usize, body: Arc<Body>, reads: Vec<Access>, writes: Vec<Write>) -> Self {
-        Self { trips: trips as u32, waves: Waves::One, is_reversed: false, body, reads, writes }
+        Self { trips: trips as u32, waves: Waves::One, is_reversed: false, body, reads, writes, flags: None }
     }
 
     pub fn copy(width: Width, trips: usize, from: Access, to: Write) -> Self {
@@ -135,11 +137,17 @@ impl Loop {
             body,
             reads,
             writes,
+            flags: self.flags.clone(),
         }
     }
 
     pub fn accesses(&self) -> impl Iterator<Item = &Access> {
-        self.reads.iter().chain(self.writes.iter().map(|write| &write.access))
+        self.reads.iter().chain(self.writes.iter().map(|write| &write.access)).chain(&self.flags)
+    }
+
+    pub fn accesses_mut(&mut self) -> impl Iterator<Item = &mut Access> {
+        let written = self.writes.iter_mut().map(|write| &mut write.access);
+        self.reads.iter_mut().chain(written).chain(&mut self.flags)
     }
 
     /// Whether a statement may begin or end at this trip.
@@ -176,7 +184,8 @@ impl Loop {
             Op::Load(place) => Some(Move::Copy(&self.reads[place.index as usize])),
             op => op.constant().map(Move::Fill),
         };
-        self.body.results.iter().map(as_move).collect::<Option<_>>().filter(|_| !self.body.has_checks())
+        let is_plain = || self.flags.is_none() && !self.body.has_checks();
+        self.body.results.iter().map(as_move).collect::<Option<_>>().filter(|_| is_plain())
     }
 
     /// The same, if its trips are in turn only for the order of a sum.

@@ -15,7 +15,7 @@ mod memo;
 #[cfg(test)]
 mod parse;
 mod region;
-mod searches;
+pub(crate) mod searches;
 mod split;
 mod text;
 mod verify;
@@ -172,14 +172,10 @@ impl Program {
 
     /// Moves each access and each view to the buffer that `home` gives for its own, at the offset that it gives.
     pub fn relocate(&mut self, home: impl Fn(BufferId) -> (BufferId, u32)) {
-        for looped in &mut self.loops {
-            for access in
-                looped.reads.iter_mut().chain(looped.writes.iter_mut().map(|write| &mut write.access))
-            {
-                let (buffer, offset) = home(access.buffer);
-                access.buffer = buffer;
-                access.start += offset;
-            }
+        for access in self.loops.iter_mut().flat_map(Loop::accesses_mut) {
+            let (buffer, offset) = home(access.buffer);
+            access.buffer = buffer;
+            access.start += offset;
         }
         let relocate = |view: &mut View| {
             let (buffer, offset) = home(view.buffer);
@@ -256,8 +252,9 @@ impl Program {
     }
 
     pub fn buffers_read<'a>(&'a self, statement: &'a Statement) -> impl Iterator<Item = BufferId> + 'a {
-        let reads = if let Statement::Trips(id, _) = statement { &self.looped(*id).reads[..] } else { &[] };
-        reads.iter().map(|read| read.buffer).chain(statement.views_read().into_iter().map(|view| view.buffer))
+        let looped = if let Statement::Trips(id, _) = statement { Some(self.looped(*id)) } else { None };
+        let reads = looped.into_iter().flat_map(|looped| looped.reads.iter().chain(&looped.flags));
+        reads.map(|read| read.buffer).chain(statement.views_read().into_iter().map(|view| view.buffer))
     }
 
     pub fn buffers_written<'a>(&'a self, statement: &'a Statement) -> impl Iterator<Item = BufferId> + 'a {

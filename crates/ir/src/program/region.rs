@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use dualtape_core::{Float, Tensor};
 
-use super::{BufferId, Index, Program, Role, Statement, View};
+use super::{Access, BufferId, Index, Loop, Program, Role, Statement, View};
 use crate::graph::Width;
 
 /// The most trips of a `while`, which a float of either width counts exactly.
@@ -150,8 +150,8 @@ impl Program {
 
     /// Whether the cells that it reaches, and how often, are all known before it runs.
     pub fn is_static(&self) -> bool {
-        self.regions().next().is_none()
-            && !self.loops.iter().flat_map(|looped| looped.accesses()).any(|access| access.is_table())
+        let is_static = |looped: &Loop| looped.flags.is_none() && !looped.accesses().any(Access::is_table);
+        self.regions().next().is_none() && self.loops.iter().all(is_static)
     }
 
     /// Whether its floats can tell the entries of each table apart, with a bit to spare for rounding.

@@ -47,7 +47,9 @@ impl Display for Loop {
             Waves::OnePerTrip => write!(out, " in turn")?,
             Waves::Listed(starts) => write!(out, " in waves ").and_then(|()| list(out, starts))?,
         }
-        writeln!(out, "{}", if self.is_reversed { " reversed" } else { "" })?;
+        write!(out, "{}", if self.is_reversed { " reversed" } else { "" })?;
+        self.flags.iter().try_for_each(|flags| write!(out, " while {flags}"))?;
+        writeln!(out)?;
         for id in self.body.graph.ids() {
             write!(out, "  %{id} = ")?;
             match self.body.graph.op(id) {

@@ -1,7 +1,7 @@
 //! Checks a program before it is trusted.
 
 use super::{
-    Access, Effect, Index, Loop, Passing, Port, Program, Region, Role, Statement, Stop, View, Waves,
+    Access, Effect, Index, Loop, Passing, Port, Program, Region, Role, Statement, Stop, View, Waves, Write,
 };
 use crate::graph::{Id, Op};
 
@@ -84,7 +84,7 @@ impl Program {
             Op::Pick(table, index) => is_table(table) && is_number(&index),
             _ => graph.operands(id).iter().all(is_number),
         };
-        let writes_well = |(write, &result): (&super::Write, &Id)| match write.access.is_table() {
+        let writes_well = |(write, &result): (&Write, &Id)| match write.access.is_table() {
             true => is_put(result) && write.effect == Effect::Add,
             false => is_number(&result),
         };
@@ -108,7 +108,11 @@ impl Program {
             let is_within = starts.first() == Some(&0) && starts[starts.len() - 1] < looped.trips;
             require(is_within, || "its waves are not its trips".into())?;
         }
-        looped.reads.iter().try_for_each(|read| self.verify_access(read, looped.trips, false))?;
+        let can_search =
+            |flags: &Access| looped.waves == Waves::OnePerTrip && flags.index == Index::CONSECUTIVE;
+        require(looped.flags.iter().all(can_search), || "its flags are not those of a recurrence".into())?;
+        let mut reads = looped.reads.iter().chain(&looped.flags);
+        reads.try_for_each(|read| self.verify_access(read, looped.trips, false))?;
         looped.writes.iter().try_for_each(|write| self.verify_access(&write.access, looped.trips, true))
     }
 
@@ -143,15 +147,7 @@ impl Program {
             let outcome = match statement {
                 Statement::Trips(id, trips) => {
                     trips_run[*id as usize] += trips.len();
-                    let looped = self.looped(*id);
-                    looped.waves_in(trips.clone()).into_iter().try_for_each(|wave| {
-                        let trips = wave.start as usize..wave.end as usize;
-                        looped.reads.iter().for_each(|read| cells.read(read, trips.clone()));
-                        looped
-                            .writes
-                            .iter()
-                            .try_for_each(|it| cells.write(&it.access, &it.effect, trips.clone()))
-                    })
+                    cells.run(self.looped(*id), trips.clone())
                 }
                 Statement::Kernel(call) => {
                     call.inputs.iter().for_each(|view| cells.read(&view.access(), 0..view.len));
@@ -189,6 +185,21 @@ struct Cells {
 }
 
 impl Cells {
+    fn run(&mut self, looped: &Loop, trips: std::ops::Range<u32>) -> Outcome {
+        let is_search = looped.flags.is_some();
+        for wave in looped.waves_in(trips.start..trips.end - u32::from(is_search)) {
+            let trips = wave.start as usize..wave.end as usize;
+            looped.reads.iter().chain(&looped.flags).for_each(|read| self.read(read, trips.clone()));
+            for Write { access, effect } in &looped.writes {
+                let is_result = is_search && *effect == Effect::Set && access.index != Index::CONSECUTIVE;
+                if !is_result || self.states[access.buffer as usize][access.at(trips.start)] != State::Set {
+                    self.write(access, effect, trips.clone())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn read(&mut self, access: &Access, trips: std::ops::Range<usize>) {
         let states = &mut self.states[access.buffer as usize];
         trips.filter(|_| !access.is_table()).for_each(|trip| states[access.at(trip)] = State::Read);

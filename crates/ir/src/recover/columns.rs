@@ -10,7 +10,7 @@ use super::cells::{Cells, Place};
 use super::find::{OUTSIDE, Template};
 use crate::graph::{Id, Op, Width};
 use crate::program::{Access, Body, Draft};
-use crate::trace::{CONSTANT, Code};
+use crate::trace::{CONSTANT, Code, Instruction};
 
 /// The pieces of a trace that are the trips of one loop.
 #[derive(Default)]
@@ -136,6 +136,30 @@ impl<'a> Columns<'a> {
     }
 }
 
+/// Adds one of some instructions to a body, in which its operands have these names.
+pub(super) fn operation(
+    draft: &Draft,
+    Instruction { code, operands: [a, b] }: Instruction,
+    instructions: &[Instruction],
+    functions: &[Unary],
+    name: &dyn Fn(Id) -> Id,
+) -> Id {
+    match code {
+        Code::Unary(function) => draft.unary(functions[usize::from(function)], name(a)),
+        Code::Binary(op) => draft.binary(op, name(a), name(b)),
+        Code::Pick(_) => draft.add(Op::Pick(name(a), name(b))),
+        Code::Factors => Id::MAX,
+        Code::Fused => {
+            let [x, y] = instructions[a as usize].operands;
+            draft.add(Op::Fused([x, y, b].map(name)))
+        }
+        Code::Guard(test, answer) => draft.add(Op::Guard(test, answer, name(a), name(b))),
+        Code::Term(true) => draft.unary(Unary::Neg, name(a)),
+        Code::Term(false) => name(a),
+        Code::Input | Code::Result | Code::OfTensors => unreachable!("a body holds arithmetic"),
+    }
+}
+
 fn body_of(template: &Template, operands: &[Operand], functions: &[Unary], width: Width) -> Body {
     let mut draft = Draft::new(width);
     draft.is_strict = template.strict;
@@ -149,27 +173,13 @@ fn body_of(template: &Template, operands: &[Operand], functions: &[Unary], width
         };
         let [a, b] = instruction.operands;
         names.push(match instruction.code {
-            Code::Unary(function) => draft.unary(functions[usize::from(function)], name(a)),
-            Code::Binary(op) => draft.binary(op, name(a), name(b)),
-            Code::Pick(_) => draft.add(match operands[(a - OUTSIDE) as usize] {
-                Operand::Table(_, Some(offset)) => {
-                    Op::Pick(name(a), draft.binary(Binary::Add, name(b), draft.read(offset)))
-                }
-                _ => Op::Pick(name(a), name(b)),
-            }),
-            Code::Factors => Id::MAX,
-            Code::Fused => {
-                let [x, y] = template.instructions[a as usize].operands;
-                draft.add(Op::Fused([x, y, b].map(name)))
+            Code::Pick(_) if let Operand::Table(_, Some(offset)) = operands[(a - OUTSIDE) as usize] => {
+                draft.add(Op::Pick(name(a), draft.binary(Binary::Add, name(b), draft.read(offset))))
             }
-            Code::Guard(test, answer) => {
-                let label = labels.next().map(name);
-                let labelled = |id: Id| label.map_or(id, |label| draft.binary(Binary::Gate, label, id));
-                draft.add(Op::Guard(test, answer, name(a), name(b)).map(labelled))
+            Code::Guard(test, answer) if let Some(label) = labels.next().map(name) => {
+                draft.add(Op::Guard(test, answer, a, b).map(|id| draft.binary(Binary::Gate, label, name(id))))
             }
-            Code::Term(true) => draft.unary(Unary::Neg, name(a)),
-            Code::Term(false) => name(a),
-            Code::Input | Code::Result | Code::OfTensors => unreachable!("a piece holds arithmetic"),
+            _ => operation(&draft, *instruction, &template.instructions, functions, &name),
         });
     }
     let results =

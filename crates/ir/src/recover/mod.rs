@@ -4,7 +4,7 @@
 //! narrow groups of one body become the waves of a loop that they share. [`cells`] gives every value that passes
 //! between them a place, and [`columns`] turns what the copies of a body read into accesses. Most operations on large
 //! [`tensors`] are loops from the start. [`calls`] of one kind run side by side, and a body that is to [`repeat`]
-//! becomes a region, with [`checkpoints`] if it is long.
+//! becomes a region, with [`checkpoints`] if it is long. Short [`searches`] that wait for each other share a loop.
 
 mod calls;
 mod cells;
@@ -12,6 +12,7 @@ mod checkpoints;
 mod columns;
 pub(crate) mod find;
 mod repeat;
+mod searches;
 mod tensors;
 
 use dualtape_core::limits;
@@ -20,6 +21,7 @@ use rustc_hash::FxHashMap;
 use self::cells::{Cells, Place};
 use self::columns::{Columns, Copies};
 use self::find::{CALL, Found, Groups, SUMS, Sum, Template};
+use self::searches::Searches;
 pub use self::tensors::loops_of_tensors;
 use crate::graph::Id;
 use crate::program::{Effect, Loop, LoopId, Program, Ranks, Role, Statement, Waves, Write};
@@ -70,12 +72,21 @@ fn program_of(trace: &Listing, found: Found, labels: FxHashMap<Id, Place>) -> Op
         first_ranks: Vec::new(),
         labels,
     };
-    let (mut loops, loop_of_groups) = recoverer.assign_groups();
-    recoverer.place_values(&mut loops);
-    recoverer.write_statements(&loops, &loop_of_groups)?;
+    let mut homes = recoverer.assign_groups();
+    recoverer.place_values(&mut homes);
+    recoverer.write_statements(&mut homes)?;
     trace.outputs.iter().for_each(|outputs| recoverer.write_outputs(outputs));
     let program = recoverer.cells.finish();
     program.has_countable_tables().then_some(program)
+}
+
+/// The loops that groups run in.
+struct Homes<'a> {
+    loops: Vec<Copies>,
+    /// The position among those of each group of pieces that has one.
+    loop_of_groups: Vec<Option<usize>>,
+    searches: Vec<Searches<'a>>,
+    searches_of_groups: FxHashMap<usize, usize>,
 }
 
 struct Recoverer<'a> {
@@ -93,14 +104,13 @@ struct Recoverer<'a> {
     labels: FxHashMap<Id, Place>,
 }
 
-impl Recoverer<'_> {
+impl<'a> Recoverer<'a> {
     #[inline(always)]
     fn place(&self, operand: Id) -> Place {
         if operand < CONSTANT { self.places[operand as usize] } else { operand }
     }
 
-    /// The copies of each loop, and the loop of each group that has one.
-    fn assign_groups(&self) -> (Vec<Copies>, Vec<Option<usize>>) {
+    fn assign_groups(&self) -> Homes<'a> {
         /// Compiling a loop costs as much as this many traced operations.
         const LOOP_PRICE: usize = 2000;
         let wide = Tuning::current().wide_group;
@@ -128,11 +138,12 @@ impl Recoverer<'_> {
             copies.starts.extend_from_slice(members);
             loop_of_groups[group] = Some(index);
         }
-        (loops, loop_of_groups)
+        let (searches, searches_of_groups) = self.find_searches();
+        Homes { loops, loop_of_groups, searches, searches_of_groups }
     }
 
-    fn place_values(&mut self, loops: &mut [Copies]) {
-        for copies in loops {
+    fn place_values(&mut self, homes: &mut Homes<'_>) {
+        for copies in &mut homes.loops {
             let positions = &self.templates[copies.template].results;
             copies.results = positions.iter().map(|_| self.cells.allocate(copies.starts.len())).collect();
             for (trip, &start) in (0..).zip(&copies.starts) {
@@ -154,8 +165,11 @@ impl Recoverer<'_> {
             }
         }
         for group in (0..self.groups.templates.len()).filter(|&group| self.groups.templates[group] == CALL) {
-            self.place_results(&self.calls_of(group));
+            if !homes.searches_of_groups.contains_key(&group) {
+                self.place_results(&self.calls_of(group));
+            }
         }
+        homes.searches.iter_mut().for_each(|searches| self.place_searches(searches));
     }
 
     /// The long sums whose starts can be added once so many groups have run. Those of one list are of one group.
@@ -173,7 +187,8 @@ impl Recoverer<'_> {
         by_start
     }
 
-    fn write_statements(&mut self, loops: &[Copies], loop_of_groups: &[Option<usize>]) -> Option<()> {
+    fn write_statements(&mut self, homes: &mut Homes<'_>) -> Option<()> {
+        let Homes { loops, loop_of_groups, searches, searches_of_groups } = homes;
         let mut sums_by_start = self.sums_by_start();
         // The name of each loop, and its trips that have a statement.
         let mut progress: Vec<(Option<LoopId>, u32)> = vec![(None, 0); loops.len()];
@@ -183,7 +198,10 @@ impl Recoverer<'_> {
             let members = self.groups.members(group);
             has_sum_ended |= self.groups.templates[group] == SUMS;
             if self.groups.templates[group] == CALL {
-                self.write_calls(&self.calls_of(group))?;
+                match searches_of_groups.get(&group) {
+                    Some(&own) => self.write_searches(&mut searches[own], members.len() as u32),
+                    None => self.write_calls(&self.calls_of(group))?,
+                }
             }
             let Some(index) = index else { continue };
             let (id, done) = &mut progress[index];

@@ -4,9 +4,11 @@ mod areas;
 mod helpers;
 mod region;
 mod rows;
+mod search;
 mod sums;
 mod turns;
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use dualtape_core::{Error, Float, limits};
@@ -195,11 +197,9 @@ impl<F: Float> Call<'_, F> {
             // SAFETY: the step is the schedule's, for which the areas are long enough.
             alarms |= unsafe {
                 match step {
-                    Step::Rows { rows, turn_taker: Some(own), .. }
-                        if let turns @ &Turns { direct: Some(direct), .. } =
-                            &self.tools.turns[*own as usize] =>
-                    {
-                        noted(turns.run_directly(direct, rows), || &cares[direct.code])
+                    Step::Rows { plan, rows, turn_taker } => self.rows(*plan, rows, *turn_taker, cares)?,
+                    Step::Search { plan, rows, turn_taker } => {
+                        self.search(*plan, rows, *turn_taker, cares)?
                     }
                     _ => self.step(step, cares)?,
                 }
@@ -227,32 +227,69 @@ impl<F: Float> Call<'_, F> {
                 Step::Region(step) => {
                     return self.tools.regions.run(step, &self.areas, &cares[step.first_care..]);
                 }
-                Step::Rows { plan, rows, turn_taker } => {
-                    let plan = &self.schedule.plans[*plan as usize];
-                    let care = &cares[plan.code];
-                    let code = &self.schedule.codes[plan.code];
-                    let compiled = |stages_sum: bool| {
-                        code.compiled(Form { is_careful: care.is_taken, stages_sum }, self.schedule.generator)
-                    };
-                    let job = Job {
-                        plan,
-                        compiled: compiled(false),
-                        walk: code.walk(),
-                        rows: rows.start as usize..rows.end as usize,
-                    };
-                    let Tools { tasks, turns, .. } = &mut *self.tools;
-                    let alarms = match turn_taker {
-                        Some(own) => job.take_turn(&mut self.areas, &mut turns[*own as usize])?,
-                        None if plan.is_worth_sharing() && dualtape_core::kernels::threads() > 1 => {
-                            job.share(compiled(plan.running_sum.is_some()), &mut self.areas, tasks)?
-                        }
-                        None => job.run(&mut self.areas, &mut tasks[0])?,
-                    };
-                    return Ok(noted(alarms, || care));
-                }
+                Step::Rows { .. } | Step::Search { .. } => unreachable!("loops begin without a call"),
             }
         }
         Ok(0)
+    }
+
+    /// Returns the alarms.
+    ///
+    /// # Safety
+    /// They are some rows of a plan of this call's schedule, with its turn taker.
+    #[inline(always)]
+    unsafe fn rows(
+        &mut self,
+        plan: u32,
+        rows: &Range<u32>,
+        turn_taker: Option<u32>,
+        cares: &[Care],
+    ) -> Result<u8, Error> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            match turn_taker.map(|own| &self.tools.turns[own as usize]) {
+                Some(turns @ &Turns { direct: Some(direct), .. }) => {
+                    Ok(noted(turns.run_directly(direct, rows), || &cares[direct.code]))
+                }
+                _ => self.job(plan, rows, turn_taker, cares),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`rows`](Self::rows).
+    #[inline(never)]
+    unsafe fn job(
+        &mut self,
+        plan: u32,
+        rows: &Range<u32>,
+        turn_taker: Option<u32>,
+        cares: &[Care],
+    ) -> Result<u8, Error> {
+        let plan = &self.schedule.plans[plan as usize];
+        let care = &cares[plan.code];
+        let code = &self.schedule.codes[plan.code];
+        let compiled = |stages_sum: bool| {
+            code.compiled(Form { is_careful: care.is_taken, stages_sum }, self.schedule.generator)
+        };
+        let job = Job {
+            plan,
+            compiled: compiled(false),
+            walk: code.walk(),
+            rows: rows.start as usize..rows.end as usize,
+        };
+        let Tools { tasks, turns, .. } = &mut *self.tools;
+        // SAFETY: every address of a schedule lies within its area, and only outputs and the arena are written.
+        let alarms = unsafe {
+            match turn_taker {
+                Some(own) => job.take_turn(&mut self.areas, &mut turns[own as usize])?,
+                None if plan.is_worth_sharing() && dualtape_core::kernels::threads() > 1 => {
+                    job.share(compiled(plan.running_sum.is_some()), &mut self.areas, tasks)?
+                }
+                None => job.run(&mut self.areas, &mut tasks[0])?,
+            }
+        };
+        Ok(noted(alarms, || care))
     }
 
     /// # Safety

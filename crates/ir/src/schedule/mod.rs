@@ -93,6 +93,12 @@ pub(crate) enum Step {
         rows: Range<u32>,
         turn_taker: Option<u32>,
     },
+    /// The same for a loop with [`Plan::flags`].
+    Search {
+        plan: u32,
+        rows: Range<u32>,
+        turn_taker: Option<u32>,
+    },
     /// These need nothing of each other.
     Sums(Box<[Addition]>),
     Kernel(Box<KernelStep>),

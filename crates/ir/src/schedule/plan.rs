@@ -76,6 +76,8 @@ pub(crate) struct Plan {
     pub(crate) running_sum: Option<RunningSum>,
     /// Its number among the loops that have several statements, and so one task.
     pub(crate) turn_taker: Option<u32>,
+    /// In a loop of searches, the flag of the first row. Each row is one trip.
+    pub(crate) flags: Option<Address>,
 }
 
 impl Plan {
@@ -281,6 +283,7 @@ impl Planner {
             tasks,
             running_sum,
             turn_taker,
+            flags: looped.flags.as_ref().map(|flags| storage.address(flags.buffer) + flags.start as usize),
         });
         self.plans.len() as u32 - 1
     }

@@ -46,13 +46,13 @@ impl Groups {
 
 /// What calls must agree in to run side by side.
 #[derive(PartialEq, Eq, Hash)]
-enum Kind {
+pub(crate) enum Kind {
     Table { operands: usize, entries: usize },
     Repeat { body: usize, trips: Option<usize>, parts: Vec<usize>, data: Option<usize>, tables: Vec<Id> },
 }
 
 impl Kind {
-    fn of(call: &TracedCall) -> Option<Self> {
+    pub(crate) fn of(call: &TracedCall) -> Option<Self> {
         match &call.callee {
             Callee::Table => Some(Self::Table { operands: call.operands.len(), entries: call.results.len() }),
             Callee::Repeat(it) if !it.is_summed => Some(Self::Repeat {

@@ -13,7 +13,7 @@ mod templates;
 use dualtape_core::kernels::has_vector_form;
 use dualtape_core::table::Function;
 
-pub(crate) use self::groups::{CALL, Groups, SUMS};
+pub(crate) use self::groups::{CALL, Groups, Kind, SUMS};
 pub(crate) use self::sums::Sum;
 pub(crate) use self::templates::{OUTSIDE, Template};
 use crate::graph::Id;
