@@ -137,6 +137,53 @@ fn rows_take_their_own_branches() -> Outcome {
 }
 
 #[test]
+fn rows_with_searches_and_tables_need_one_variant() -> Outcome {
+    /// It takes between 2 and 60 trips, and has more outputs than inputs if `is_wide`.
+    #[dualtape::branching]
+    fn cooling<S: Scalar>(x: &[S], shared: &[S], row: &[S], is_wide: bool) -> Vec<S> {
+        let (mut heat, mut dose) = (x[0] + row[0], S::from(0.0));
+        while heat > 1.0 {
+            heat -= 0.1 * shared[0] * heat;
+            dose += heat.sqrt() * shared[1];
+        }
+        if is_wide { vec![dose, heat, dose * heat, shared[0] * row[0]] } else { vec![dose * heat] }
+    }
+    fn effect<S: Scalar>(x: &[S], shared: &[S], row: &[S]) -> Vec<S> {
+        vec![(dualtape::flow::Table::new(shared).get(row[0]) * x[0]).sin(), x[0] * shared[0]]
+    }
+    for count in [1, 20, 300] {
+        let (points, starts) = (table(count, 1, 0.0, 1.0), table(count, 1, 1.2, 40.0));
+        let groups = Array2::from_shape_fn((count, 1), |(row, _)| (row * 5 % 7) as f64);
+        let all = [
+            assert_batch!(|x, s, d| cooling(x, s, d, false), points.clone(), &[0.6, 0.3], starts.clone()),
+            assert_batch!(|x, s, d| cooling(x, s, d, true), points.clone(), &[0.6, 0.3], starts),
+            assert_batch!(effect, points, &spread(7, -1.0, 1.0), groups),
+        ];
+        for stats in all {
+            assert_eq!((stats.guard_failures(), stats.taped_calls()), (0, 0), "{stats:?}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_plain_branch_beside_a_table_gives_each_row_its_own_answer() -> Outcome {
+    fn mixed<S: Scalar>(x: &[S], shared: &[S], row: &[S]) -> Vec<S> {
+        let entry = dualtape::flow::Table::new(shared).get(row[0]);
+        vec![if x[0] > 0.3 { entry * x[0] } else { (entry + x[0]).exp() }]
+    }
+    let groups = Array2::from_shape_fn((200, 1), |(row, _)| (row % 3) as f64);
+    assert_batch!(mixed, table(200, 1, 0.0, 1.0), &[0.2, -0.5, 0.9], groups.clone());
+
+    let (points, mut beyond) = (table(200, 1, 0.5, 1.0), groups);
+    beyond[[150, 0]] = 3.0;
+    let rows = Rows::new().points(&points).shared(&[0.2, -0.5, 0.9]).data(&beyond);
+    let error = compile_batch(mixed, &rows)?.sum_into(&rows, &mut [0.0]).unwrap_err();
+    assert!(error.to_string().contains("index"), "{error}");
+    Ok(())
+}
+
+#[test]
 fn tensors_are_unrolled_or_called_for_each_row() -> Outcome {
     fn unrolled<S: Scalar>(x: &[S], shared: &[S], _: &[S]) -> Vec<S> {
         let weights = Tensor::from_scalars(&[2, 2], shared).exp();

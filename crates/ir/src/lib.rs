@@ -33,7 +33,7 @@ pub use trace::Traced;
 
 #[doc(hidden)]
 pub mod plumbing {
-    pub use crate::batch::{BatchProgram, Progress, Tables};
+    pub use crate::batch::{BatchProgram, Block, Progress, Tables};
     pub use crate::derived::{Derivation, Derived, Pass, Verdict, function_of, labelled_function_of};
     pub use crate::graph::singular::Derivative;
     pub use crate::lower::{Lens, Lowered, cost, lower};

@@ -153,7 +153,7 @@ fn find<F: Float>(
     tried: usize,
 ) -> Option<(usize, Verdict)> {
     let verdict = |(index, variant): (usize, &Arc<Variant<F>>)| {
-        (index, if index < tried { memory.straight_failure() } else { variant.answer(call, request, memory) })
+        (index, if index < tried { memory.straight.failure() } else { variant.answer(call, request, memory) })
     };
     cache.variants.iter().enumerate().map(verdict).find(|&(_, verdict)| verdict != Verdict::Stale)
 }

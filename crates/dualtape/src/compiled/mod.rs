@@ -26,7 +26,6 @@ mod mode;
 mod point;
 mod report;
 mod request;
-mod rows;
 mod scan;
 mod seeds;
 mod source;
@@ -37,7 +36,7 @@ mod witness;
 
 pub use dualtape_ir::Traced;
 
-pub use self::batch::{Batch, compile_batch};
+pub use self::batch::{Batch, Rows, compile_batch};
 pub use self::cache::CompileStats;
 pub use self::export::Export;
 pub use self::function::CompiledFunction;
@@ -46,7 +45,6 @@ pub(crate) use self::kernel::program_of_tensors;
 pub use self::laplace::Laplace;
 pub use self::point::{Compiled, compile, compile_with};
 pub use self::report::CompileReport;
-pub use self::rows::Rows;
 pub use self::scan::{Scan, compile_scan};
 
 pub(crate) mod prelude {

@@ -1,6 +1,6 @@
 //! The buffers of a call at one point, and the memory that it works in.
 
-use dualtape_ir::plumbing::{self, Frame, Verdict, Workspace};
+use dualtape_ir::plumbing::{self, Frame, Workspace};
 use dualtape_sparse::Placement;
 
 use crate::{Float, SparseMatrix};
@@ -28,13 +28,6 @@ pub(super) struct Memory<F: Float> {
     pub(super) loops: plumbing::Memory<F>,
     /// Seeds, and products that are not in their place yet.
     pub(super) spare: Vec<F>,
-}
-
-impl<F: Float> Memory<F> {
-    /// Why straight-line code has just given no answer.
-    pub(super) fn straight_failure(&mut self) -> Verdict {
-        if std::mem::take(&mut self.straight.is_in_doubt) { Verdict::InDoubt } else { Verdict::Stale }
-    }
 }
 
 /// What the calls that hide some of their results keep them in.

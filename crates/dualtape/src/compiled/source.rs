@@ -56,6 +56,8 @@ pub(super) struct Source<'f, F: Float> {
     pub(super) speculation: Speculation,
     /// What the trace of `program` could hold.
     pub(super) extent: Extent,
+    /// Whether the latest trace would have held regions or tables, had it been allowed to.
+    pub(super) wants_regions: bool,
     /// True once its searches have proved slower than the tape. Traces then follow one path.
     pub(super) has_serial_searches: bool,
     /// False once a long trace has shown no loops.
@@ -96,6 +98,7 @@ impl<'f, F: Float> Source<'f, F> {
             program: None,
             speculation: Speculation::new(generator),
             extent: Extent::default(),
+            wants_regions: false,
             has_serial_searches: false,
             may_have_loops: true,
             operations: 0,
@@ -139,6 +142,7 @@ impl<'f, F: Float> Source<'f, F> {
         let Run { traced, outputs, .. } = self.witnesses.trace(&self.closure, inputs, limit, speculation)?;
         let Speculated { trace, speculation, has_merged, is_held_back, .. } = traced;
         self.outputs = outputs.unwrap_or(self.outputs);
+        self.wants_regions = is_held_back;
         let has_calls = trace.as_ref().is_some_and(Trace::has_calls);
         match trace {
             Some(trace) => {

@@ -37,7 +37,7 @@ impl<F: Float> Variant<F> {
                     .unwrap_or(Verdict::Stale);
             }
         };
-        if has_run { Verdict::Answered } else { memory.straight_failure() }
+        if has_run { Verdict::Answered } else { memory.straight.failure() }
     }
 
     /// Why the system gave no executable memory, if it did not.

@@ -1,5 +1,6 @@
 //! One compiled body on many rows, a block of rows at a time in vector instructions.
 
+mod blocks;
 mod body;
 mod rows;
 mod split;
@@ -8,16 +9,19 @@ mod totals;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use dualtape_core::spare::Spare;
 use dualtape_core::{Error, Float};
 
+pub use self::blocks::Block;
 use self::body::RowBody;
 use self::rows::add_to;
 pub use self::rows::{Progress, Tables};
 use self::split::{Split, split};
+use crate::derived::Verdict;
 use crate::graph::{Buffer, Graph, Op, relax, vectorize};
 use crate::lower::{Lens, Lowered, TensorStep, lower, uniform};
 use crate::native::Generator;
-use crate::straight::{Executable, Frame};
+use crate::straight::{Executable, Frame, Workspace};
 use crate::trace::Recording;
 use crate::trace::unroll::BATCH_UNROLL_LIMIT;
 
@@ -103,15 +107,11 @@ impl<F: Float> BatchProgram<F> {
                 /// One row on its own costs about as much as this many in lanes.
                 const SLOWDOWN: usize = 16;
                 let operations = (executable.operations() + 100) * SLOWDOWN;
-                let is_in_doubt = AtomicBool::new(false);
-                progress.each_row(tables, operations, &|frame, workspace| {
-                    let has_answered = executable.run(frame, workspace);
-                    if std::mem::take(&mut workspace.is_in_doubt) {
-                        is_in_doubt.store(true, Ordering::Relaxed);
-                    }
-                    Ok(has_answered)
+                progress.each_block(tables, 1, operations, &|block| {
+                    let mut workspace = Spare::<Workspace<F>>::take();
+                    let has_answered = executable.run(&mut block.frame, &mut workspace);
+                    Ok(if has_answered { Verdict::Answered } else { workspace.failure() })
                 })?;
-                progress.workspace.is_in_doubt |= is_in_doubt.into_inner();
             }
         }
         Ok(())

@@ -1,12 +1,12 @@
 //! The rows of one call: their tables, which of them still need an answer, and how threads share them.
 
-use dualtape_core::spare::Spare;
 use dualtape_core::{Error, Float};
 use ndarray::{ArrayView2, ArrayViewMut3, Axis};
 use rayon::iter::{ParallelBridge, ParallelIterator};
 
+use super::blocks::{Answer, Blocks};
 use crate::lower::Lens;
-use crate::straight::{Frame, Workspace};
+use crate::straight::Workspace;
 
 /// The buffers of one call of a batch. Every table has the same number of rows, and may have no columns.
 pub struct Tables<'a, F> {
@@ -21,7 +21,7 @@ pub struct Tables<'a, F> {
 }
 
 impl<F> Tables<'_, F> {
-    /// The length of each buffer of one row, as [`Frame::lens`] gives them.
+    /// The length of each buffer of one row, as [`Frame::lens`](crate::straight::Frame::lens) gives them.
     pub fn lens(&self) -> Lens {
         let [x, data, seed] = self.inputs.each_ref().map(ArrayView2::ncols);
         let [value, first] =
@@ -39,6 +39,8 @@ pub(super) struct Chunk<F> {
     pub(super) stale: Vec<bool>,
     pub(super) totals: Vec<F>,
     pub(super) finite: bool,
+    pub(super) has_taken_care: bool,
+    pub(super) is_in_doubt: bool,
 }
 
 impl<F> Chunk<F> {
@@ -142,17 +144,23 @@ impl<F: Float> Progress<F> {
         }
     }
 
-    /// Offers each pending row to a function of one point, which says whether it gave the answer.
-    pub fn each_row(
+    /// Offers the pending rows, which cost `operations` each, in blocks of so many lanes.
+    pub fn each_block(
         &mut self,
         tables: &mut Tables<F>,
+        lanes: usize,
         operations: usize,
         answer: &Answer<F>,
     ) -> Result<(), Error> {
-        let (lens, shared, summed_values) = (tables.lens(), tables.shared, tables.sums[0].len());
+        let blocks = Blocks {
+            lens: tables.lens(),
+            lanes,
+            shared: tables.shared,
+            sums_values: !tables.sums[0].is_empty(),
+        };
         let first_error = std::sync::Mutex::new(None::<(usize, Error)>);
         self.for_each_part(tables, operations, &|index, mut part| {
-            if let Err(error) = answer_rows(&mut part, shared, lens, summed_values, answer) {
+            if let Err(error) = blocks.offer(&mut part, answer) {
                 let mut first = first_error.lock().expect("nothing panics under this lock");
                 if first.as_ref().is_none_or(|(earlier, _)| index < *earlier) {
                     *first = Some((index, error));
@@ -162,55 +170,15 @@ impl<F: Float> Progress<F> {
         if let Some((_, error)) = first_error.into_inner().expect("nothing panics under this lock") {
             return Err(error);
         }
-        self.chunks
-            .iter()
-            .for_each(|chunk| add_to(tables.sums.iter_mut().flat_map(|sums| &mut **sums), &chunk.totals));
+        for chunk in &self.chunks {
+            add_to(tables.sums.iter_mut().flat_map(|sums| &mut **sums), &chunk.totals);
+            self.has_taken_care |= chunk.has_taken_care;
+            self.workspace.is_in_doubt |= chunk.is_in_doubt;
+        }
         Ok(())
     }
 }
 
-/// A function of one point.
-pub type Answer<'a, F> = dyn Fn(&mut Frame<F>, &mut Workspace<F>) -> Result<bool, Error> + Sync + 'a;
-
 pub(super) fn add_to<'a, F: Float>(sums: impl IntoIterator<Item = &'a mut F>, terms: &[F]) {
     sums.into_iter().zip(terms).for_each(|(sum, &term)| *sum += term);
-}
-
-fn answer_rows<F: Float>(
-    part: &mut Part<F>,
-    shared: &[F],
-    Lens { x, data, seed, value, first, second, .. }: Lens,
-    summed_values: usize,
-    answer: &Answer<F>,
-) -> Result<(), Error> {
-    let (mut memory, mut workspace) = (Spare::<Vec<F>>::take(), Spare::<Workspace<F>>::take());
-    memory.resize(x + data + seed + value + first + second, F::zero());
-    let mut rest = &mut memory[..];
-    let [x, data, seed, value, first, second] =
-        [x, data, seed, value, first, second].map(|len| rest.split_off_mut(..len).expect("room for each"));
-    let chunk = &mut *part.chunk;
-    chunk.totals.clear();
-    chunk.totals.resize(summed_values + second.len(), F::zero());
-    for &row in &chunk.pending {
-        let row = row as usize;
-        for (buffer, table) in [&mut *x, data, seed].into_iter().zip(&part.inputs) {
-            buffer.iter_mut().zip(table.row(row)).for_each(|(entry, &input)| *entry = input);
-        }
-        let mut frame = Frame { inputs: [x, shared, data, seed], outputs: [value, first, second] };
-        chunk.stale[row] = !answer(&mut frame, &mut workspace)?;
-        if !chunk.stale[row] {
-            for (buffer, table) in [&*value, first].into_iter().zip(&mut part.outputs) {
-                table
-                    .index_axis_mut(Axis(0), row)
-                    .iter_mut()
-                    .zip(buffer)
-                    .for_each(|(output, &entry)| *output = entry);
-            }
-            let (value_totals, second_totals) = chunk.totals.split_at_mut(summed_values);
-            add_to(value_totals, value);
-            add_to(second_totals, second);
-        }
-    }
-    chunk.pending.retain(|&row| chunk.stale[row as usize]);
-    Ok(())
 }

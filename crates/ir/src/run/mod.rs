@@ -11,6 +11,7 @@ mod turns;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use dualtape_core::spare::Reusable;
 use dualtape_core::{Error, Float, limits};
 
 use self::areas::Areas;
@@ -98,6 +99,12 @@ pub struct Memory<F: Float> {
 impl<F: Float> Clone for Memory<F> {
     fn clone(&self) -> Self {
         Self::default()
+    }
+}
+
+impl<F: Float> Reusable for Memory<F> {
+    fn recycle(&mut self) -> usize {
+        self.bytes()
     }
 }
 

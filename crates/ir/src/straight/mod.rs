@@ -10,6 +10,7 @@ use dualtape_core::spare::{Reusable, bytes_of};
 use dualtape_core::{Float, Tensor};
 
 use self::program::Program;
+use crate::derived::Verdict;
 use crate::graph::{Buffer, Graph, Op, relax, vectorize};
 use crate::lower::{Lens, Lowered, TensorStep, lower};
 use crate::native::{Generator, NOT_FINITE};
@@ -53,6 +54,11 @@ pub struct Workspace<F: Float> {
 impl<F: Float> Workspace<F> {
     pub fn bytes(&self) -> usize {
         bytes_of(&self.scratch)
+    }
+
+    /// Why the code that has just run in it gave no answer.
+    pub fn failure(&mut self) -> Verdict {
+        if std::mem::take(&mut self.is_in_doubt) { Verdict::InDoubt } else { Verdict::Stale }
     }
 }
 

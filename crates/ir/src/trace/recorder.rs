@@ -91,6 +91,8 @@ pub(crate) struct Recorder {
     pub(crate) calls: Vec<TracedCall>,
     /// The name of the table of constants at each address.
     constant_tables: FxHashMap<usize, Id>,
+    /// The latest call that has filled a table, by its first operand.
+    filled_tables: FxHashMap<Id, usize>,
     pub(crate) masks: Masks,
     /// What it has taken from enclosing traces, if it is of a body.
     pub(super) captures: Captures,
@@ -126,6 +128,7 @@ impl Recorder {
         decisions: Vec::new(),
         calls: Vec::new(),
         constant_tables: FxHashMap::with_hasher(FxBuildHasher),
+        filled_tables: FxHashMap::with_hasher(FxBuildHasher),
         masks: Masks::IDLE,
         captures: Captures::NONE,
         limit: 0,
@@ -230,6 +233,16 @@ impl Recorder {
             && known != position
         {
             return known;
+        }
+        // Rows that each make the same table share it.
+        if let (Callee::Table, Some(&first)) = (&callee, operands.first()) {
+            let known = self.filled_tables.get(&first).and_then(|&call| self.calls.get(call));
+            match known
+                .filter(|it| it.callee == callee && it.results.len() == results && it.operands == operands)
+            {
+                Some(known) => return known.results.start,
+                None => _ = self.filled_tables.insert(first, self.calls.len()),
+            }
         }
         // Its operands take memory as instructions do.
         self.limit = self.limit.saturating_sub(operands.len() / 4);

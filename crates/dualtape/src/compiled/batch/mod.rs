@@ -1,20 +1,24 @@
 //! One compiled body for many rows.
 
+mod dispatch;
+mod region;
+mod rows;
+
 use std::fmt;
 use std::sync::Arc;
 
-use dualtape_core::precompiled;
-use dualtape_ir::plumbing::{BatchProgram, Progress, Tables};
+use dualtape_ir::plumbing::{Progress, Tables};
 use ndarray::{ArrayRef2, ArrayRef3, ArrayView2, ArrayViewMut3, Axis};
 
-use super::cache::{CAPACITY, Cache};
+use self::dispatch::{Variant, over_rows};
+pub use self::rows::Rows;
+use self::rows::no_columns;
+use super::cache::Cache;
 use super::closure::entries_of;
 use super::mode::{Call, MODES, Mode};
-use super::rows::no_columns;
 use super::source::Source;
 use super::tier::Tier;
-use super::{CompileReport, CompileStats, Rows, Traced};
-use super::{dispatch, taped};
+use super::{CompileReport, CompileStats, Traced};
 use crate::{Error, Float, Output};
 
 /// Traces `f` at the first of `rows`, so that it and its derivatives can run on any number of rows.
@@ -42,7 +46,10 @@ pub fn compile_batch<'f, F: Float, Y: Output<Traced<F>>>(
     let mut source = Source::new(Arc::new(move |x, [shared, data]| entries_of(f(&x, shared, data))), lens)?;
     source.may_have_loops = false;
     if points.nrows() > 0 {
-        dispatch::trace(&mut source, [&points.row(0).to_vec(), rows.shared, &data.row(0).to_vec(), &[]])?;
+        super::dispatch::trace(
+            &mut source,
+            [&points.row(0).to_vec(), rows.shared, &data.row(0).to_vec(), &[]],
+        )?;
     }
     Ok(Batch { source, caches: Box::default(), progress: Progress::default() })
 }
@@ -55,7 +62,7 @@ pub fn compile_batch<'f, F: Float, Y: Output<Traced<F>>>(
 #[derive(Clone)]
 pub struct Batch<'f, F: Float = f64> {
     pub(super) source: Source<'f, F>,
-    pub(super) caches: Box<[Cache<BatchProgram<F>>; MODES]>,
+    caches: Box<[Cache<Variant<F>>; MODES]>,
     pub(super) progress: Progress<F>,
 }
 
@@ -170,14 +177,8 @@ impl<F: Float> Batch<'_, F> {
 
     /// Says how it runs: the tier of each method, and where guards failed.
     pub fn report(&self) -> CompileReport {
-        CompileReport::new(&self.source, &self.caches[..], |program| {
-            let way =
-                if program.is_in_lanes() { "in lanes" } else { "one row at a time, as it calls kernels" };
-            format!(
-                "{} operations a row, {way}, {}",
-                program.operations(),
-                Tier::of(self.source.generator, program.refusal(), false)
-            )
+        CompileReport::new(&self.source, &self.caches[..], |variant| {
+            format!("{}, {}", variant.describe(), Tier::of(self.source.generator, variant.refusal(), false))
         })
     }
 
@@ -217,78 +218,4 @@ impl<F: Float> fmt::Debug for Batch<'_, F> {
         fields.field("point", &point).field("shared", &shared).field("data", &data);
         fields.field("stats", &self.source.stats).finish_non_exhaustive()
     }
-}
-
-/// Answers a call on the rows of a batch.
-#[inline]
-fn over_rows<F: Float>(
-    batch: &mut Batch<'_, F>,
-    call: &Call,
-    tables: &mut Tables<'_, F>,
-) -> Result<(), Error> {
-    type Answer<F> = fn(&mut Batch<'_, F>, &Call, &mut Tables<'_, F>) -> Result<(), Error>;
-    precompiled!(F, answer_rows as Answer<F>)(batch, call, tables)
-}
-
-/// The variants keep their order, so that a repeated call adds its rows up in the same one.
-fn answer_rows<F: Float>(
-    batch: &mut Batch<'_, F>,
-    call: &Call,
-    tables: &mut Tables<'_, F>,
-) -> Result<(), Error> {
-    /// A row on the tape costs at least as much as this many operations in lanes.
-    const TAPED_OPERATIONS: usize = 4096;
-    let Batch { source, caches, progress } = batch;
-    let (cache, lens, rows) = (&mut caches[call.mode as usize], tables.lens(), tables.inputs[0].nrows());
-    cache.method = call.name;
-    tables.sums.iter_mut().for_each(|sums| sums.fill(F::zero()));
-    progress.start(rows);
-    let (mut answered, mut pending) = ([0; CAPACITY], rows);
-    for (index, variant) in cache.variants.iter().enumerate() {
-        if pending > 0 {
-            variant.run(tables, progress)?;
-            answered[index] = pending - progress.pending();
-            pending -= answered[index];
-        }
-    }
-    cache.hits += (rows - pending) as u64;
-    while let Some(row) = progress.first_pending().filter(|_| cache.may_compile() && !progress.is_in_doubt())
-    {
-        let [x, data, seed] = tables.inputs.each_ref().map(|table| table.row(row).to_vec());
-        let derived = source.derive(call, [&x, tables.shared, &data, &seed], lens, true)?;
-        let program = derived.and_then(|derived| {
-            BatchProgram::new(&derived.recording, call.mode.sums_values(), source.generator)
-        });
-        let Some(program) = program else {
-            cache.give_up(source.obstacle);
-            break;
-        };
-        program.run(tables, progress)?;
-        let tier = Tier::of(source.generator, program.refusal(), false);
-        source.stats.count_compilation(program.operations(), tier);
-        let least_used = (0..CAPACITY).min_by_key(|&index| answered[index]).expect("the cache has room");
-        let index = cache.insert(program, least_used);
-        answered[index] = pending - progress.pending();
-        pending -= answered[index];
-        cache.hits += answered[index].saturating_sub(1) as u64;
-        if progress.first_pending() == Some(row) {
-            break;
-        }
-    }
-    if pending > 0 {
-        progress.each_row(tables, TAPED_OPERATIONS, &|frame, _| {
-            taped::answer(source, call, frame).map(|_| true)
-        })?;
-        source.witnesses.check_taped()?;
-    }
-    let failures = if cache.variants.is_empty() { 0 } else { rows - answered[0] };
-    if progress.is_in_doubt() {
-        cache.repeated += pending as u64;
-    } else {
-        cache.count_taped(pending as u64);
-    }
-    source.stats.calls += rows as u64;
-    source.stats.guard_failures += failures as u64;
-    source.stats.taped_calls += pending as u64;
-    Ok(())
 }
