@@ -84,7 +84,7 @@ pub fn constant<C: Clone + Send + Sync + 'static>(field: &C) -> C {
 }
 
 /// The run as a `Vec` within the budget.
-pub(super) fn to_vec<S: Number>(entries: &[S]) -> Result<Vec<S>, Error> {
+pub fn to_vec<S: Number>(entries: &[S]) -> Result<Vec<S>, Error> {
     let mut vec = limits::with_capacity("grad", entries.len())?;
     vec.extend_from_slice(entries);
     Ok(vec)

@@ -225,7 +225,7 @@ macro_rules! scalars {
             }
 
             fn rebuild<T: Number>(len: &usize, parts: &mut impl Parts<T>) -> Result<Vec<T>, Error> {
-                to_vec(parts.scalars(*len))
+                parts.vector(*len)
             }
 
             #[inline]

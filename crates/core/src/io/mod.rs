@@ -84,6 +84,11 @@ impl<S: Number, A: Lift<S>, B: Lift<A::Lifted>> Lift<S> for Then<'_, A, B> {
 pub trait Parts<S: Number> {
     /// The next `count` numbers.
     fn scalars(&mut self, count: usize) -> &[S];
+    /// The same as a vector.
+    #[inline]
+    fn vector(&mut self, count: usize) -> Result<Vec<S>, Error> {
+        composite::to_vec(self.scalars(count))
+    }
     /// The next tensor.
     fn tensor(&mut self, shape: &[usize]) -> Result<Tensor<S>, Error>;
 }

@@ -1,7 +1,7 @@
 //! Moves seeds and gradients between the shape of an input and the flat form of a sweep.
 
 use dualtape_core::builtin::Reshape;
-use dualtape_core::io::{Layout, Lift, Parts, Path};
+use dualtape_core::io::{Layout, Lift, Parts, Path, composite};
 use dualtape_core::plumbing::stacked_shape;
 use dualtape_core::tape::{Seeds, Stack};
 use dualtape_core::{Error, Input, Number, Tensor, limits};
@@ -110,6 +110,13 @@ impl<S: Number> Parts<S> for Flat<S> {
     fn scalars(&mut self, count: usize) -> &[S] {
         self.taken += count;
         &self.entries[self.taken - count..self.taken]
+    }
+
+    fn vector(&mut self, count: usize) -> Result<Vec<S>, Error> {
+        if self.taken == 0 && count == self.entries.len() {
+            return Ok(std::mem::take(&mut self.entries));
+        }
+        composite::to_vec(Parts::scalars(self, count))
     }
 
     fn tensor(&mut self, shape: &[usize]) -> Result<Tensor<S>, Error> {

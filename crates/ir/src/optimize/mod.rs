@@ -1,5 +1,6 @@
 //! Passes that make a program cheaper and leave its results as they are.
 
+mod broadcasts;
 mod deliver;
 mod fuse;
 mod hoist;
@@ -11,6 +12,7 @@ mod terms;
 
 use std::sync::Arc;
 
+use self::broadcasts::share_broadcasts;
 pub use self::deliver::deliver;
 pub use self::fuse::fuse;
 pub use self::hoist::hoist;
@@ -33,7 +35,11 @@ fn finish(program: &mut Program) -> bool {
     let inside =
         program.regions_mut().fold(false, |any, region| any | finish(Arc::make_mut(&mut region.body)));
     gather_strides(program);
-    inside | gather_stencils(program) | split_recurrences(program) | hoist(program)
+    inside
+        | share_broadcasts(program)
+        | gather_stencils(program)
+        | split_recurrences(program)
+        | hoist(program)
 }
 
 /// Drops dead code and joins loops.

@@ -4,8 +4,8 @@
 //! take as long as a whole gradient.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 type Help<'a> = dyn Fn() + Sync + 'a;
 
@@ -52,6 +52,11 @@ impl Drop for Withdrawal<'_> {
             std::thread::yield_now();
         }
     }
+}
+
+/// What the threads share stays whole in a panic, which ends the call anyway.
+pub(super) fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs `own`. Up to `most` other threads call `help`, if they are ready before that ends.

@@ -7,6 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use dualtape_core::{Error, ErrorKind, Float, limits};
 
 use super::areas::Areas;
+use super::helpers::{locked, with_helpers};
 use super::{Call, Care, FATAL, Workspace};
 use crate::native::OUTGROWN;
 use crate::program::{MOST_TRIPS, Passing};
@@ -190,7 +191,7 @@ impl<F: Float> Trips<'_, F> {
         let RegionStep { tasks, totals: len, .. } = *self.step;
         let mut shares = totals.chunks_exact_mut(len.max(1));
         let waiting = Mutex::new((0..tasks).map(|task| (task, shares.next().unwrap_or_default())));
-        let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let next = || locked(&waiting).next();
         let work = |workspace: &mut Workspace<F>| {
             let mut call = workspace.call(&self.step.body)?;
             let mut alarms = 0;
@@ -209,20 +210,23 @@ impl<F: Float> Trips<'_, F> {
             }
             Ok(alarms)
         };
-        let mut outcomes: Vec<Result<u8, Error>> = bodies.iter().map(|_| Ok(0)).collect();
-        rayon::in_place_scope(|scope| {
-            let mut workers = bodies.iter_mut().zip(&mut outcomes);
-            let first = workers.next();
-            workers.for_each(|(workspace, outcome)| scope.spawn(|_| *outcome = work(workspace)));
-            first.into_iter().for_each(|(workspace, outcome)| *outcome = work(workspace));
-        });
+        let helpers = bodies.len() - 1;
+        let idle = Mutex::new(bodies.iter_mut());
+        let outcome = Mutex::new(Ok(0));
+        let take_part = || {
+            let workspace = locked(&idle).next().expect("one for each thread");
+            let own: Result<u8, Error> = work(workspace);
+            let mut all = locked(&outcome);
+            *all = std::mem::replace(&mut *all, Ok(0)).and_then(|alarms| Ok(alarms | own?));
+        };
+        with_helpers(helpers, &take_part, take_part);
         for totals in totals.chunks_exact(len.max(1)) {
             for link in self.step.outputs.iter().filter(|link| link.passing == Passing::Whole) {
                 // SAFETY: as the caller promises.
                 unsafe { self.deliver(totals[link.own..].as_ptr(), link) };
             }
         }
-        outcomes.into_iter().try_fold(0, |alarms, outcome| Ok(alarms | outcome?))
+        outcome.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

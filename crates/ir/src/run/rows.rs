@@ -2,12 +2,12 @@
 
 use std::iter;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use dualtape_core::{Error, Float};
 
 use super::areas::Areas;
-use super::helpers::with_helpers;
+use super::helpers::{locked, with_helpers};
 use super::turns::{Direct, Turns};
 use crate::native::{NOT_FINITE, Runnable, Walk};
 use crate::schedule::{Aligned, Compiled, OWN, Plan, Private, SCRATCH, Span, WINDOW};
@@ -116,7 +116,7 @@ impl Job<'_> {
         memories.iter_mut().try_for_each(|memory| memory.entries.reserve(room))?;
         let helper = Job { compiled: staging, rows: self.rows.clone(), ..*self };
         let waiting = Mutex::new(memories.iter_mut().enumerate());
-        let waiting = || waiting.lock().unwrap_or_else(PoisonError::into_inner);
+        let waiting = || locked(&waiting);
         let mut own_tasks = 0;
         // SAFETY: as the caller promises, and each memory has just been made long enough.
         unsafe {
