@@ -27,6 +27,9 @@ pub struct Tuning {
     pub gathering_trips: usize,
     /// A loop of so many rows is searched for words that follow each other.
     pub rows_for_shortcuts: usize,
+    /// A recurrence of so many trips branches on a mask, if that saves more than so many cycles in each.
+    pub forking_trips: usize,
+    pub fork_cycles: usize,
     /// A task of fewer cycles is not worth waking a thread for.
     pub shortest_task: usize,
     /// A task takes at least this many times as long as clearing and merging its private sums.
@@ -72,6 +75,8 @@ impl Tuning {
         reads_for_copy: 3,
         gathering_trips: 512,
         rows_for_shortcuts: 16,
+        forking_trips: 64,
+        fork_cycles: 20,
         shortest_task: 60_000,
         merge_share: 20,
         staged_cycles: 8,
@@ -102,6 +107,8 @@ impl Tuning {
         reads_for_copy: 3,
         gathering_trips: 8,
         rows_for_shortcuts: 1,
+        forking_trips: 2,
+        fork_cycles: 0,
         shortest_task: 1,
         merge_share: 0,
         staged_cycles: 0,

@@ -244,6 +244,23 @@ impl Target for Arm {
         self.recent.forget();
     }
 
+    fn fork(&mut self, mask: Access, arm: &mut dyn FnMut(&mut Self, bool)) {
+        let [set, end] = [(); 2].map(|()| self.code.new_dynamic_label());
+        self.load_entry(SPARE[0], mask);
+        match self.format.width {
+            Width::Single => put!(self; fcmp S(SPARE[0]), 0.0),
+            Width::Double => put!(self; fcmp D(SPARE[0]), 0.0),
+        }
+        put!(self; b.eq 8; b =>set);
+        let recent = self.recent.clone();
+        arm(self, false);
+        put!(self; b =>end; =>set);
+        self.recent = recent;
+        arm(self, true);
+        put!(self; =>end);
+        self.recent.forget();
+    }
+
     fn finish(self) -> Vec<u8> {
         self.code.finalize().expect("every label is placed, and within reach")
     }

@@ -8,7 +8,7 @@ use dualtape_ir::native::{Backend, Native, Piece, Routine, Stage};
 
 use crate::allocate::{Spills, encode};
 use crate::callouts::Callouts;
-use crate::lower::{Low, Pool, Rows, lower, lower_loop};
+use crate::lower::{Forked, Low, Pool, Rows, lower, lower_loop};
 use crate::residents::{addressing, residents};
 use crate::slots::Slots;
 use crate::system;
@@ -51,6 +51,13 @@ fn install<T: Target>(
     Ok(Native { stages: stages.collect(), scratch, bytes: code.len(), owner: Box::new((memory, referred_to)) })
 }
 
+fn follow<T: Target>(target: &mut T, part: &Forked, run: &mut dyn FnMut(&mut T, &[Low])) {
+    run(target, &part.code);
+    if let Some((mask, arms)) = &part.next {
+        target.fork(*mask, &mut |target, is_set| follow(target, &arms[usize::from(is_set)], run));
+    }
+}
+
 // SAFETY: `lower` turns each load and store into one access, and spills stay within the scratch that it counts.
 unsafe impl<T: Target> Backend for InstructionSet<T> {
     fn name(&self) -> &'static str {
@@ -91,7 +98,7 @@ unsafe impl<T: Target> Backend for InstructionSet<T> {
         assert!(format.lanes == 1 || format.lanes == self.lanes(format.width));
         let mut pool = Pool::new(Callouts::new(format, !routine.strict));
         let slots = Slots::of(routine, format);
-        let Rows { before, kinds, after } = lower_loop(routine, &slots, format, &mut pool);
+        let Rows { before, kinds, forked, after } = lower_loop(routine, &slots, format, &mut pool);
         let constants = lay_out(&pool.constants, format);
         let mut target = T::new(format, constants.as_ptr().expose_provenance());
         let mut spills = Spills { pointer: 0, first: slots.end, end: slots.end };
@@ -115,7 +122,10 @@ unsafe impl<T: Target> Backend for InstructionSet<T> {
             let (pointers, words) = addressing(&kinds[0], &residents);
             target.hold_pointers(&pointers, words);
         }
-        target.each_row(routine.walk, &mut |target, is_special| run(target, &kinds[usize::from(is_special)], is_special, &residents));
+        target.each_row(routine.walk, &mut |target, is_special| match forked.as_ref().filter(|_| !is_special) {
+            Some(forked) => follow(target, forked, &mut |target, code| run(target, code, false, &residents)),
+            None => run(target, &kinds[usize::from(is_special)], is_special, &residents),
+        });
         residents.iter().filter(|it| it.is_written).for_each(|it| target.store(it.access, it.register, false));
         run(&mut target, &after, false, &[]);
         target.leave(true);

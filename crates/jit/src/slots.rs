@@ -1,6 +1,7 @@
 //! What passes from one row of a loop to the next, in vectors of its scratch memory.
 
-use dualtape_ir::native::{Access, Effect, Routine, Spread};
+use dualtape_ir::graph::Op;
+use dualtape_ir::native::{Access, Effect, Fork, PASSED, Routine, Spread};
 
 use crate::target::{Format, PASSAGES};
 
@@ -12,6 +13,8 @@ pub(crate) struct Slots {
     pub(crate) runs: Vec<(usize, Access)>,
     /// A load and a store of the routine's carries, and the number that passes between them.
     pub(crate) carries: Vec<([usize; 2], Access)>,
+    /// What the graphs of a row that forks pass on.
+    pub(crate) passed: Vec<Access>,
     /// The first vector that is free.
     pub(crate) end: usize,
 }
@@ -29,7 +32,13 @@ impl Slots {
         };
         let runs = (0..routine.stores.len()).filter(has_run).map(|store| (store, take())).collect();
         let carries = routine.carries.iter().map(|&carry| (carry, take())).collect();
-        Self { stale: take(), not_finite: take(), runs, carries, end }
+        let graphs = routine.fork.iter().flat_map(Fork::graphs);
+        let ends = graphs.flat_map(|graph| &graph.ops).map(|op| match op {
+            Op::Store(place, _) if place.buffer == PASSED => place.index + 1,
+            _ => 0,
+        });
+        let passed = (0..ends.max().unwrap_or(0)).map(|_| take()).collect();
+        Self { stale: take(), not_finite: take(), runs, carries, passed, end }
     }
 
     pub(crate) fn of_run(&self, store: usize) -> Option<Access> {

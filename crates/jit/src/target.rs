@@ -121,6 +121,8 @@ pub(crate) trait Target: Sized {
     fn hold_pointers(&mut self, pointers: &[u32], words: usize);
     /// Runs `body` for each row, and stays at the last. It is told whether the row is not a usual one.
     fn each_row(&mut self, walk: Walk, body: &mut dyn FnMut(&mut Self, bool));
+    /// Runs one of two arms. `arm` is told whether it is the one for a mask, in memory, that is not zero.
+    fn fork(&mut self, mask: Access, arm: &mut dyn FnMut(&mut Self, bool));
     fn finish(self) -> Vec<u8>;
 
     fn copy(&mut self, to: Register, from: Register);
@@ -158,6 +160,7 @@ pub(crate) enum Held {
 }
 
 /// General registers that keep the pointers and words used last, latest first, after those that are pinned.
+#[derive(Clone)]
 pub(crate) struct Recent<R, const N: usize> {
     registers: [(R, Option<Held>); N],
     pinned: usize,

@@ -138,6 +138,7 @@ impl RowBody {
                 Routine {
                     shortcuts: Vec::new(),
                     graph: self.graph.clone(),
+                    fork: None,
                     loads,
                     stores,
                     earlier_terms: Vec::new(),

@@ -5,7 +5,7 @@ mod runnable;
 use std::any::Any;
 
 pub(crate) use self::runnable::{PORTABLE_LANES, Runnable};
-use crate::graph::{Graph, Width};
+use crate::graph::{Buffer, Graph, Place, Width};
 
 /// A bit of the alarms that a program returns: a guard failed.
 pub const STALE: u8 = 1;
@@ -17,7 +17,7 @@ pub const IN_DOUBT: u8 = 4;
 pub const OUTGROWN: u8 = 8;
 
 /// Machine code. It takes a list of pointers, the first row of a table and the number of rows, which is
-/// not zero, and returns alarms. Straight-line code has a pointer for each [`Buffer`](crate::graph::Buffer).
+/// not zero, and returns alarms. Straight-line code has a pointer for each [`Buffer`].
 #[cfg(target_arch = "x86_64")]
 pub type Piece = unsafe extern "sysv64" fn(*const *mut u8, *const i32, usize) -> u8;
 #[cfg(not(target_arch = "x86_64"))]
@@ -80,6 +80,42 @@ pub struct Shortcut {
     pub usual: Access,
 }
 
+/// The buffer of the numbers that the graphs of one row pass on, which a back end keeps in its scratch memory.
+pub const PASSED: Buffer = Buffer::Data;
+
+/// A row of one lane that goes on in one of two ways.
+#[derive(Clone, Debug)]
+pub struct Fork {
+    /// It stores only what it [passes](PASSED) on, and that includes the mask.
+    pub before: Graph,
+    pub mask: Place,
+    /// Where the mask is zero, and where it is not.
+    pub arms: [Path; 2],
+}
+
+#[derive(Clone, Debug)]
+pub enum Path {
+    Fork(Box<Fork>),
+    /// It makes all the row's stores and checks.
+    End(Graph),
+}
+
+impl Fork {
+    /// Its own graph, and then those of each arm.
+    pub fn graphs(&self) -> Vec<&Graph> {
+        [&self.before].into_iter().chain(self.arms.iter().flat_map(Path::graphs)).collect()
+    }
+}
+
+impl Path {
+    pub fn graphs(&self) -> Vec<&Graph> {
+        match self {
+            Self::Fork(fork) => fork.graphs(),
+            Self::End(graph) => vec![graph],
+        }
+    }
+}
+
 /// The one loop form: a scheduled body, run for each row of a table. Pointer 0 is its own scratch memory.
 ///
 /// A body never writes what it reads, apart from the entries that it adds to.
@@ -87,6 +123,8 @@ pub struct Shortcut {
 pub struct Routine {
     /// The index of a load or a store is its position in one of the next two lists.
     pub graph: Graph,
+    /// A quicker way to the same results, which a back end may take in place of the graph.
+    pub fork: Option<Fork>,
     pub loads: Vec<Access>,
     pub stores: Vec<(Access, Effect)>,
     /// Single entries that each row adds to the entry of its ordered stores, before those.

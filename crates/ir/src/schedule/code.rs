@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use dualtape_core::table::Binary;
 
 use super::Outline;
+use super::forks::Forker;
 use crate::graph::{Buffer, Builder, Graph, Id, Op, Place, fuse, relax, schedule};
 use crate::native::{Access, Effect, Generator, Routine, Runnable, Shortcut, Spread, Walk};
 use crate::program::Body;
@@ -16,7 +17,7 @@ use crate::program::Body;
 pub(crate) const WINDOW: usize = 64;
 
 /// A store here keeps a value exact and sets the order of the code, and is then dropped.
-const NOWHERE: Place = Place { buffer: Buffer::Value, index: u32::MAX };
+pub(super) const NOWHERE: Place = Place { buffer: Buffer::Value, index: u32::MAX };
 
 /// How a result is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -62,6 +63,8 @@ pub(super) struct Wiring {
     pub(super) earlier_terms: Vec<Access>,
     pub(super) carries: Vec<[usize; 2]>,
     pub(super) shortcuts: Vec<Shortcut>,
+    /// The cycles that a [fork](super::forks) must save, if it may have any.
+    pub(super) least_saving: Option<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -126,26 +129,25 @@ impl Code {
 
     #[cold]
     fn compile(&self, form: Form, generator: Generator) -> Compiled {
-        let Wiring { walk, loads, stores, earlier_terms, carries, shortcuts } = &self.wiring;
-        let runnable = |graph: Graph, loads: Vec<Access>, stores: Vec<(Access, Effect)>, walk: Walk| {
-            let routine = Routine {
-                graph,
-                loads,
-                stores,
-                earlier_terms: earlier_terms.clone(),
-                carries: carries.clone(),
-                shortcuts: shortcuts.clone(),
-                walk,
-                strict: self.body.is_strict,
-            };
-            Runnable::new(routine, generator)
+        let Wiring { walk, loads, stores, earlier_terms, carries, shortcuts, least_saving } = &self.wiring;
+        let routine = |graph: Graph, loads: Vec<Access>, stores: Vec<(Access, Effect)>| Routine {
+            graph,
+            fork: None,
+            loads,
+            stores,
+            earlier_terms: earlier_terms.clone(),
+            carries: carries.clone(),
+            shortcuts: shortcuts.clone(),
+            walk: *walk,
+            strict: self.body.is_strict,
         };
         let add_later = |&store: &Store| {
             let Store::Deferred { kept, target } = store else { return None };
             let mut copy = self.body.graph.emptied();
             let term = copy.push(Op::Load(Buffer::Input.at(0)));
             copy.push(Op::Store(Buffer::First.at(0), term));
-            Some(runnable(copy, vec![kept], vec![(target, Effect::Add)], Walk { has_runs: false, ..*walk }))
+            let addition = routine(copy, vec![kept], vec![(target, Effect::Add)]);
+            Some(Runnable::new(Routine { walk: Walk { has_runs: false, ..*walk }, ..addition }, generator))
         };
         let deferred = Vec::from_iter(stores.iter().filter_map(add_later));
         let effect = |&store: &Store| match store {
@@ -157,13 +159,15 @@ impl Code {
             Store::Add(access) | Store::AddLast(access) | Store::Total(access) => (access, Effect::Add),
         };
         let written = self.with_stores();
-        let watched = if form.is_careful { watching_products(written) } else { relaxed(&written) };
-        let main = runnable(
-            self.finished(&fuse(&schedule(&watched))),
-            loads.clone(),
-            stores.iter().map(effect).collect(),
-            *walk,
-        );
+        let finish = |graph: &Graph| {
+            let watched = if form.is_careful { watching_products(graph.clone()) } else { relaxed(graph) };
+            self.finished(&fuse(&schedule(&watched)))
+        };
+        let least_saving = least_saving.filter(|_| generator.is_some());
+        let fork =
+            least_saving.and_then(|least_saving| Forker { least_saving, finish: &finish }.fork(&written));
+        let main = routine(finish(&written), loads.clone(), stores.iter().map(effect).collect());
+        let main = Runnable::new(Routine { fork, ..main }, generator);
         let scratch = deferred.iter().fold(main.scratch(), |most, it| most.max(it.scratch()));
         Compiled { main, deferred, scratch }
     }

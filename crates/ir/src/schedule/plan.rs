@@ -262,7 +262,15 @@ impl Planner {
         let carries = carries(looped, turns);
         let code = *self.code_of.get(
             &looped.body,
-            Wiring { walk, loads, stores, earlier_terms, carries, shortcuts },
+            Wiring {
+                walk,
+                loads,
+                stores,
+                earlier_terms,
+                carries,
+                shortcuts,
+                least_saving: least_saving(looped, walk),
+            },
             |wiring| {
                 self.codes.push(Code::new(looped.body.clone(), wiring.clone()));
                 self.codes.len() - 1
@@ -292,6 +300,13 @@ impl Planner {
 /// Whether it reads constants in an order that is known, so that they can be packed.
 fn is_constant(program: &Program, read: &Access) -> bool {
     !read.is_table() && matches!(program.buffer(read.buffer).role, Role::Constant(_))
+}
+
+/// Only a long recurrence in one lane may fork.
+fn least_saving(looped: &Loop, walk: Walk) -> Option<usize> {
+    let Tuning { forking_trips, fork_cycles, .. } = Tuning::current();
+    let is_long = looped.waves != Waves::One && looped.trips as usize >= forking_trips;
+    (is_long && walk.lanes == 1 && walk.marker.is_none()).then_some(fork_cycles)
 }
 
 /// A long body hides the reading of words behind its arithmetic.

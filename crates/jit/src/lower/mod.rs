@@ -7,7 +7,7 @@ use dualtape_ir::graph::{Buffer, Graph, Id, Negated, Op, Place, Test, Width};
 use dualtape_ir::native::{Access, NOT_FINITE, STALE, Spread};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use self::rows::{Rows, lower_loop};
+pub(crate) use self::rows::{Forked, Rows, lower_loop};
 use crate::callouts::Callouts;
 use crate::target::{Arithmetic, CONSTANTS, Callout, Format, Simple};
 

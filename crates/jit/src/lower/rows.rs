@@ -1,7 +1,7 @@
 //! The loads, stores and alarms of a loop, and what runs before its first row and after its last.
 
-use dualtape_ir::graph::{Id, Negated, Op, Test, Width};
-use dualtape_ir::native::{Access, Effect, Routine, STALE, Shortcut, Spread};
+use dualtape_ir::graph::{Graph, Id, Negated, Op, Place, Test, Width};
+use dualtape_ir::native::{Access, Effect, Fork, PASSED, Path, Routine, STALE, Shortcut, Spread};
 use rustc_hash::FxHashMap;
 
 use super::{Low, Lowerer, Pool};
@@ -13,14 +13,42 @@ pub(crate) struct Rows {
     pub(crate) before: Vec<Low>,
     /// The usual row, and any other, which may have idle lanes or end a run.
     pub(crate) kinds: [Vec<Low>; 2],
+    /// What stands for the usual row, if that forks.
+    pub(crate) forked: Option<Forked>,
     pub(crate) after: Vec<Low>,
 }
 
+/// A part of a row that forks. Unless it ends the row, it has a mask and the parts for where that is zero and is not.
+pub(crate) struct Forked {
+    pub(crate) code: Vec<Low>,
+    pub(crate) next: Option<(Access, Box<[Forked; 2]>)>,
+}
+
+impl Forked {
+    fn of(fork: &Fork, slots: &Slots, lower: &mut dyn FnMut(&Graph) -> Vec<Low>) -> Self {
+        let arms = fork.arms.each_ref().map(|arm| match arm {
+            Path::Fork(fork) => Self::of(fork, slots, lower),
+            Path::End(graph) => Self { code: lower(graph), next: None },
+        });
+        Self { code: lower(&fork.before), next: Some((slots.passed[fork.mask.index as usize], arms.into())) }
+    }
+
+    fn loads(&self, slot: Access) -> bool {
+        loads(&self.code, slot) || self.next.iter().any(|(_, arms)| arms.iter().any(|arm| arm.loads(slot)))
+    }
+}
+
+fn loads(code: &[Low], slot: Access) -> bool {
+    code.iter().any(|low| matches!(*low, Low::Load(own) if own == slot))
+}
+
 pub(crate) fn lower_loop(routine: &Routine, slots: &Slots, format: Format, pool: &mut Pool) -> Rows {
-    let mut usual = Row::new(routine, slots, Lowerer::new(format, pool)).lower(false);
+    let mut lower = |graph: &Graph, is_special: bool| Row::new(routine, slots, Lowerer::new(format, pool)).lower(graph, is_special);
+    let mut usual = lower(&routine.graph, false);
     take_shortcuts(&mut usual, &routine.shortcuts);
-    let special = routine.walk.marker.map(|_| Row::new(routine, slots, Lowerer::new(format, pool)).lower(true));
-    let is_used = |slot: &Access| usual.iter().any(|low| matches!(low, Low::Load(own) if own == slot));
+    let special = routine.walk.marker.map(|_| lower(&routine.graph, true));
+    let forked = routine.fork.as_ref().map(|fork| Forked::of(fork, slots, &mut |graph| lower(graph, false)));
+    let is_used = |&slot: &Access| loads(&usual, slot) || forked.iter().any(|it| it.loads(slot));
     let [stale, not_finite] = [slots.stale, slots.not_finite].map(|slot| Some(slot).filter(is_used));
 
     let mut before = Lowerer::new(format, pool);
@@ -48,7 +76,7 @@ pub(crate) fn lower_loop(routine: &Routine, slots: &Slots, format: Format, pool:
         let bits = after.push(Low::Load(slot));
         after.alarm_at_nan(bits);
     }
-    Rows { before, kinds: [usual, special.unwrap_or_default()], after: after.out }
+    Rows { before, kinds: [usual, special.unwrap_or_default()], forked, after: after.out }
 }
 
 fn take_shortcuts(row: &mut [Low], shortcuts: &[Shortcut]) {
@@ -95,13 +123,16 @@ impl<'a> Row<'a> {
         Self { code, routine, slots, live: None, turns: 0, kept, load_pairs, store_pairs, loaded, waiting }
     }
 
-    fn lower(mut self, is_special: bool) -> Vec<Low> {
+    fn lower(mut self, graph: &Graph, is_special: bool) -> Vec<Low> {
         self.live = is_special.then(|| self.code.push(Low::LiveLanes));
-        let graph = &self.routine.graph;
         let (uses, mut names) = (graph.uses(), vec![Id::MAX; graph.ops.len()]);
         for id in graph.ids().filter(|&id| uses[id as usize] > 0) {
             let name = |id: Id| names[id as usize];
             names[id as usize] = match graph.op(id) {
+                Op::Load(Place { buffer: PASSED, index }) => self.code.push(Low::Load(self.slots.passed[index as usize])),
+                Op::Store(Place { buffer: PASSED, index }, value) => {
+                    self.code.push(Low::Store(self.slots.passed[index as usize], [name(value)]))
+                }
                 Op::Load(place) => self.load(place.index as usize),
                 Op::Store(place, put) if let Op::Put(term, index) = graph.op(put) => {
                     self.scatter(place.index as usize, name(term), name(index))

@@ -5,7 +5,7 @@ mod memory;
 
 use std::marker::PhantomData;
 
-use dualtape_ir::graph::{Negated, Test};
+use dualtape_ir::graph::{Negated, Test, Width};
 use dualtape_ir::native::{Access, Backend, Walk};
 use iced_x86::Register::{AL, EAX, K2, R8, R9, R10, R11, R12, R13, R13D, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand};
@@ -191,6 +191,26 @@ impl Target for X86 {
             run(self, false);
         }
         self.put(Instruction::with2(Code::Sub_rm64_imm32, ROW, step));
+        self.forget();
+    }
+
+    fn fork(&mut self, mask: Access, arm: &mut dyn FnMut(&mut Self, bool)) {
+        let (load, add, bits) = match self.format.width {
+            Width::Single => (Code::Mov_r32_rm32, Code::Add_r32_rm32, EAX),
+            Width::Double => (Code::Mov_r64_rm64, Code::Add_r64_rm64, RAX),
+        };
+        let mask = self.address(mask);
+        self.put(Instruction::with2(load, bits, mask));
+        // Doubling the bits drops the sign.
+        self.put(Instruction::with2(add, bits, bits));
+        let to_set = self.jump_ahead(Code::Jne_rel32_64);
+        let recent = self.recent.clone();
+        arm(self, false);
+        let to_end = self.jump_ahead(Code::Jmp_rel32_64);
+        self.land(to_set);
+        self.recent = recent;
+        arm(self, true);
+        self.land(to_end);
         self.forget();
     }
 
