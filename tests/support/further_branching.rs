@@ -1,7 +1,8 @@
 // Further loops that branch. Time them over the points of `wander`.
 // Include this file after `ordinary_loops.rs`.
 
-pub const FURTHER_BRANCHING: [&str; 5] = ["traffic", "flash", "rotor", "american", "battery"];
+pub const FURTHER_BRANCHING: [&str; 10] =
+    ["traffic", "flash", "rotor", "american", "battery", "warehouse", "seismic", "laptime", "rectifier", "grading"];
 
 /// The point and the data of a workload.
 pub fn setup_further_branching(name: &str) -> (Vec<f64>, Vec<f64>) {
@@ -11,6 +12,11 @@ pub fn setup_further_branching(name: &str) -> (Vec<f64>, Vec<f64>) {
         "rotor" => (spread(2 * 30, 1, 0.5, 0.06), spread(200, 2, 0.5, 8.0)),
         "american" => (vec![100.0, 0.25, 0.05], spread(8, 2, 2.0, 40.0)),
         "battery" => (vec![5.0, 8.0, 2.0, 0.93, 0.3], draws(3 * 35_040, 2)),
+        "warehouse" => (spread(2 * 150, 1, 1.0, 15.0), spread(364 * 150, 2, 0.0, 10.0)),
+        "seismic" => (spread(40 * 40, 1, 1.5, 0.2), spread(4 * 40, 2, 1.0, 10.0)),
+        "laptime" => (vec![750.0, 400e3, 1.5, 2.2, 0.9], spread(2 * 40, 2, -0.5, 0.008)),
+        "rectifier" => (vec![20.0, 1.7, 0.8, 2.2e-3, 12.0], draws(4000, 2)),
+        "grading" => (spread(9 + 3 * 17, 1, -0.5, 0.2), draws(6 * 8000, 2)),
         _ => unreachable!(),
     }
 }
@@ -22,6 +28,11 @@ pub fn eval_further_branching<S: Scalar>(name: &str, x: &[S], data: &[f64]) -> S
         "rotor" => rotor(x, data),
         "american" => american(x, data),
         "battery" => battery(x, data),
+        "warehouse" => warehouse(x, data),
+        "seismic" => seismic(x, data),
+        "laptime" => laptime(x, data),
+        "rectifier" => rectifier(x, data),
+        "grading" => grading(x, data),
         _ => unreachable!(),
     }
 }
@@ -194,4 +205,166 @@ fn battery<S: Scalar>(p: &[S], quarters: &[f64]) -> S {
         }
     }
     bill + 60.0 * p[0] + 40.0 * p[1]
+}
+
+/// A year's cost of stocking goods that take three days to arrive. Each has a level for reordering, and a margin above it.
+#[dualtape::branching]
+#[inline(never)]
+fn warehouse<S: Scalar>(policies: &[S], demands: &[f64]) -> S {
+    let mut cost = S::from(0.0);
+    for (policy, days) in policies.chunks_exact(2).zip(demands.chunks_exact(364)) {
+        let (reorder, full) = (policy[0], policy[0] + policy[1]);
+        let (mut stock, mut coming) = (full, [S::from(0.0); 3]);
+        for (day, &demand) in days.iter().enumerate() {
+            stock += coming[day % 3];
+            coming[day % 3] = S::from(0.0);
+            if stock >= demand {
+                stock -= demand;
+                cost += 0.02 * stock;
+            } else {
+                cost += 3.0 * (demand - stock);
+                stock = S::from(0.0);
+            }
+            let position = stock + coming[0] + coming[1] + coming[2];
+            if position < reorder {
+                coming[day % 3] = full - position;
+                cost += 5.0 + 0.4 * (full - position);
+            }
+        }
+    }
+    cost
+}
+
+/// Fits the slowness of the rock between two boreholes to the first arrivals of four shots, by fast sweeping.
+#[dualtape::branching]
+#[inline(never)]
+fn seismic<S: Scalar>(slowness: &[S], picks: &[f64]) -> S {
+    let (n, stride) = (40, 42);
+    let mut misfit = S::from(0.0);
+    for (shot, arrivals) in picks.chunks_exact(n).enumerate() {
+        // A border of cells that no wave reaches surrounds the grid.
+        let mut time = vec![S::from(1e3); stride * stride];
+        time[stride * (5 + 10 * shot) + 1] = S::from(0.0);
+        for sweep in 0..8 {
+            for down in 0..n {
+                for across in 0..n {
+                    let row = if sweep & 1 == 0 { down } else { n - 1 - down };
+                    let column = if sweep & 2 == 0 { across } else { n - 1 - across };
+                    let (at, s) = (stride * (row + 1) + column + 1, slowness[n * row + column]);
+                    let (a, b) = (time[at - 1].min(time[at + 1]), time[at - stride].min(time[at + stride]));
+                    let arrival = if (a - b).abs() >= s {
+                        a.min(b) + s
+                    } else {
+                        0.5 * (a + b + (2.0 * s * s - (a - b) * (a - b)).sqrt())
+                    };
+                    if arrival < time[at] {
+                        time[at] = arrival;
+                    }
+                }
+            }
+        }
+        for (row, &pick) in arrivals.iter().enumerate() {
+            misfit += (time[stride * (row + 1) + n] - pick).powi(2);
+        }
+    }
+    misfit
+}
+
+/// A racing car's lap, held back by its tyres, its engine and its brakes. The inputs are the mass, the power, the grip,
+/// the downforce and the drag. The track is a list of bends, each with its curvature at the entry and at the exit.
+#[dualtape::branching]
+#[inline(never)]
+fn laptime<S: Scalar>(car: &[S], bends: &[f64]) -> S {
+    let (power, grip, downforce, drag) = (car[1] / car[0], car[2], car[3] / car[0], car[4] / car[0]);
+    let (ds, mut curvature) = (0.5, Vec::new());
+    for bend in bends.chunks_exact(2) {
+        for k in 0..300 {
+            let t = k as f64 / 300.0;
+            curvature.push((32.0 * t * (1.0 - t) * (bend[0] + t * (bend[1] - bend[0]))).abs());
+        }
+    }
+    let n = curvature.len();
+    let (mut speed, top) = (vec![S::from(0.0); n], S::from(9000.0));
+    for i in 0..n {
+        let excess = curvature[i] - grip * downforce;
+        let squared = if excess > 0.0 { (9.81 * grip / excess).min(top) } else { top };
+        speed[i] = squared.sqrt();
+    }
+    speed[0] = S::from(20.0);
+    for i in 1..n {
+        let v = speed[i - 1];
+        let (traction, engine) = (0.6 * grip * (9.81 + downforce * v * v), power / v);
+        let push = if engine < traction { engine } else { traction };
+        let reached = (v * v + 2.0 * ds * (push - drag * v * v)).sqrt();
+        if reached < speed[i] {
+            speed[i] = reached;
+        }
+    }
+    let mut time = S::from(0.0);
+    for i in (1..n).rev() {
+        let v = speed[i];
+        if speed[i - 1] > v {
+            let braking = grip * (9.81 + downforce * v * v) + drag * v * v;
+            speed[i - 1] = speed[i - 1].min((v * v + 2.0 * ds * braking).sqrt());
+        }
+        time += 2.0 * ds / (v + speed[i - 1]);
+    }
+    time
+}
+
+/// The ripple and the heat of a bridge rectifier under a changing load, by implicit steps as in a circuit simulator.
+/// The inputs are the diodes' leakage in nA and their ideality, the series resistance, the capacitance and the peak voltage.
+#[dualtape::branching]
+#[inline(never)]
+fn rectifier<S: Scalar>(p: &[S], loads: &[f64]) -> S {
+    let (dt, leakage, thermal) = (5e-5, 1e-9 * p[0], 2.0 * 0.02585 * p[1]);
+    let (mut output, mut junction, mut cost) = (S::from(9.0), S::from(0.0), S::from(0.0));
+    for (step, &load) in loads.iter().enumerate() {
+        let source = p[4] * (std::f64::consts::TAU * 50.0 * dt * step as f64).sin().abs();
+        let admittance = p[3] / dt + 0.02 + 0.03 * load;
+        let (idle, resistance) = (p[3] / dt * output / admittance, p[2] + 1.0 / admittance);
+        for _ in 0..50 {
+            let forward = leakage * (junction / thermal).exp();
+            let residual = source - idle - junction - resistance * (forward - leakage);
+            let mut change = residual / (1.0 + resistance * forward / thermal);
+            // A full step up the exponential would overshoot.
+            if junction + change > 1.0 && change > 2.0 * thermal {
+                change = thermal * (1.0 + change / thermal).ln();
+            }
+            junction += change;
+            if change.abs() < 1e-9 {
+                break;
+            }
+        }
+        let current = (source - idle - junction) / resistance;
+        output = idle + current / admittance;
+        cost += (output - 9.0).powi(2) + current * (junction + p[2] * current);
+    }
+    cost
+}
+
+/// Fits a camera's colour matrix and its three tone curves. A row has a raw pixel and the sRGB pixel that is wanted.
+#[dualtape::branching]
+#[inline(never)]
+fn grading<S: Scalar>(p: &[S], pixels: &[f64]) -> S {
+    let knots: Vec<S> = (0..3 * 17).map(|k| (k % 17) as f64 / 16.0 + 0.2 * p[9 + k]).collect();
+    let curves = dualtape::flow::Table::new(&knots);
+    let mut misfit = S::from(0.0);
+    for pixel in pixels.chunks_exact(6) {
+        for c in 0..3 {
+            let mut linear = pixel[c] + p[3 * c] * pixel[0] + p[3 * c + 1] * pixel[1] + p[3 * c + 2] * pixel[2];
+            if linear < 0.0 {
+                linear = S::from(0.0);
+            } else if linear > 0.999 {
+                linear = S::from(0.999);
+            }
+            let encoded =
+                if linear <= 0.0031308 { 12.92 * linear } else { 1.055 * linear.powf(S::from(1.0 / 2.4)) - 0.055 };
+            let place = 16.0 * encoded + 17.0 * c as f64;
+            let knot = place.floor();
+            let (low, high) = (curves.get(knot), curves.get(knot + 1.0));
+            misfit += (low + (place - knot) * (high - low) - pixel[3 + c]).powi(2);
+        }
+    }
+    misfit
 }

@@ -1,7 +1,7 @@
 //! What passes from one row of a loop to the next, in vectors of its scratch memory.
 
-use dualtape_ir::graph::Op;
-use dualtape_ir::native::{Access, Effect, Fork, PASSED, Routine, Spread};
+use dualtape_ir::graph::{Buffer, Op};
+use dualtape_ir::native::{Access, Effect, Fork, Routine, Spread};
 
 use crate::target::{Format, PASSAGES};
 
@@ -34,7 +34,7 @@ impl Slots {
         let carries = routine.carries.iter().map(|&carry| (carry, take())).collect();
         let graphs = routine.fork.iter().flat_map(Fork::graphs);
         let ends = graphs.flat_map(|graph| &graph.ops).map(|op| match op {
-            Op::Store(place, _) if place.buffer == PASSED => place.index + 1,
+            Op::Store(place, _) if place.buffer == Buffer::Passed => place.index + 1,
             _ => 0,
         });
         let passed = (0..ends.max().unwrap_or(0)).map(|_| take()).collect();

@@ -68,6 +68,8 @@ pub enum Buffer {
     Second,
     /// Operands and results of kernels, then spilled registers.
     Scratch,
+    /// What the graphs of a row that forks pass on. A back end keeps it in its scratch memory.
+    Passed,
 }
 
 /// One entry of a buffer.

@@ -5,7 +5,7 @@ mod runnable;
 use std::any::Any;
 
 pub(crate) use self::runnable::{PORTABLE_LANES, Runnable};
-use crate::graph::{Buffer, Graph, Place, Width};
+use crate::graph::{Graph, Place, Width};
 
 /// A bit of the alarms that a program returns: a guard failed.
 pub const STALE: u8 = 1;
@@ -17,7 +17,7 @@ pub const IN_DOUBT: u8 = 4;
 pub const OUTGROWN: u8 = 8;
 
 /// Machine code. It takes a list of pointers, the first row of a table and the number of rows, which is
-/// not zero, and returns alarms. Straight-line code has a pointer for each [`Buffer`].
+/// not zero, and returns alarms. Straight-line code has a pointer for each [`Buffer`](crate::graph::Buffer).
 #[cfg(target_arch = "x86_64")]
 pub type Piece = unsafe extern "sysv64" fn(*const *mut u8, *const i32, usize) -> u8;
 #[cfg(not(target_arch = "x86_64"))]
@@ -80,13 +80,10 @@ pub struct Shortcut {
     pub usual: Access,
 }
 
-/// The buffer of the numbers that the graphs of one row pass on, which a back end keeps in its scratch memory.
-pub const PASSED: Buffer = Buffer::Data;
-
 /// A row of one lane that goes on in one of two ways.
 #[derive(Clone, Debug)]
 pub struct Fork {
-    /// It stores only what it [passes](PASSED) on, and that includes the mask.
+    /// It stores only what it [passes](crate::graph::Buffer::Passed) on, and that includes the mask.
     pub before: Graph,
     pub mask: Place,
     /// Where the mask is zero, and where it is not.

@@ -8,7 +8,7 @@ use dualtape_core::table::{Binary, Unary};
 
 use super::code::NOWHERE;
 use crate::graph::{Buffer, Builder, Graph, Id, Op, Place};
-use crate::native::{Fork, PASSED, Path};
+use crate::native::{Fork, Path};
 
 /// A row forks at most this often, which gives it up to eight ends.
 const DEEPEST: usize = 3;
@@ -121,7 +121,7 @@ impl Forker<'_> {
         let place = |id: Id| {
             let is_passed = id == mask || is_before[id as usize] && !graph.operands(id).is_empty();
             end += usize::from(is_passed);
-            is_passed.then(|| PASSED.at(end - 1))
+            is_passed.then(|| Buffer::Passed.at(end - 1))
         };
         let places = Vec::from_iter(graph.ids().map(place));
         let arms = [false, true].map(|is_set| {
@@ -145,7 +145,7 @@ impl Forker<'_> {
 /// The places that a graph reads from those before it.
 fn passed_to(graph: &Graph) -> Vec<Place> {
     let loads = graph.ops.iter().zip(graph.uses()).filter_map(|(op, uses)| match *op {
-        Op::Load(place) if place.buffer == PASSED && uses > 0 => Some(place),
+        Op::Load(place) if place.buffer == Buffer::Passed && uses > 0 => Some(place),
         _ => None,
     });
     loads.collect()

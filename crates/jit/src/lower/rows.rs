@@ -1,7 +1,7 @@
 //! The loads, stores and alarms of a loop, and what runs before its first row and after its last.
 
-use dualtape_ir::graph::{Graph, Id, Negated, Op, Place, Test, Width};
-use dualtape_ir::native::{Access, Effect, Fork, PASSED, Path, Routine, STALE, Shortcut, Spread};
+use dualtape_ir::graph::{Buffer, Graph, Id, Negated, Op, Place, Test, Width};
+use dualtape_ir::native::{Access, Effect, Fork, Path, Routine, STALE, Shortcut, Spread};
 use rustc_hash::FxHashMap;
 
 use super::{Low, Lowerer, Pool};
@@ -129,8 +129,8 @@ impl<'a> Row<'a> {
         for id in graph.ids().filter(|&id| uses[id as usize] > 0) {
             let name = |id: Id| names[id as usize];
             names[id as usize] = match graph.op(id) {
-                Op::Load(Place { buffer: PASSED, index }) => self.code.push(Low::Load(self.slots.passed[index as usize])),
-                Op::Store(Place { buffer: PASSED, index }, value) => {
+                Op::Load(Place { buffer: Buffer::Passed, index }) => self.code.push(Low::Load(self.slots.passed[index as usize])),
+                Op::Store(Place { buffer: Buffer::Passed, index }, value) => {
                     self.code.push(Low::Store(self.slots.passed[index as usize], [name(value)]))
                 }
                 Op::Load(place) => self.load(place.index as usize),
