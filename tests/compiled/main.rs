@@ -4,6 +4,7 @@ mod batches;
 mod changes;
 mod edges;
 mod fallen;
+mod forks;
 mod functions;
 mod guards;
 mod kernels;

@@ -13,20 +13,23 @@ mod sets {
     include!("../support/ordinary_loops.rs");
     include!("../support/branching_loops.rs");
     include!("../support/assorted_branching.rs");
+    include!("../support/further_branching.rs");
 }
 
 fn eval<S: Scalar>(name: &str, x: &[S], data: &[f64]) -> S {
     if sets::BRANCHING.contains(&name) {
         sets::eval_branching(name, x, data)
-    } else {
+    } else if sets::ASSORTED_BRANCHING.contains(&name) {
         sets::eval_assorted_branching(name, x, data)
+    } else {
+        sets::eval_further_branching(name, x, data)
     }
 }
 
 /// A debug build takes over a minute at the sizes of the race.
 fn shortened(name: &str, mut numbers: Vec<f64>) -> Vec<f64> {
     let divisor = match name {
-        "warp" => 1,
+        "warp" | "seismic" => 1,
         "render" | "cholesky" => 2,
         _ => 10,
     };
@@ -40,7 +43,8 @@ fn shortened(name: &str, mut numbers: Vec<f64>) -> Vec<f64> {
 fn branching_programs_agree_with_the_tape_and_never_run_on_it() -> Outcome {
     let tuned = sets::BRANCHING.map(|name| (name, sets::setup_branching(name)));
     let assorted = sets::ASSORTED_BRANCHING.map(|name| (name, sets::setup_assorted_branching(name)));
-    for (name, (start, data)) in tuned.into_iter().chain(assorted) {
+    let further = sets::FURTHER_BRANCHING.map(|name| (name, sets::setup_further_branching(name)));
+    for (name, (start, data)) in tuned.into_iter().chain(assorted).chain(further) {
         let [start, data] = [start, data].map(|numbers| shortened(name, numbers));
         let mut f = compile(|x| eval(name, x, &data), &start)?;
         let x = &sets::wander(&start)[0];

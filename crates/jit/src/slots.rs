@@ -1,5 +1,6 @@
 //! What passes from one row of a loop to the next, in vectors of its scratch memory.
 
+use dualtape_core::table::Unary;
 use dualtape_ir::graph::{Buffer, Op};
 use dualtape_ir::native::{Access, Effect, Fork, Routine, Spread};
 
@@ -15,6 +16,8 @@ pub(crate) struct Slots {
     pub(crate) carries: Vec<([usize; 2], Access)>,
     /// What the graphs of a row that forks pass on.
     pub(crate) passed: Vec<Access>,
+    /// Where a row of one lane gets the cosines that come with its sines.
+    pub(crate) cosines: Vec<Access>,
     /// The first vector that is free.
     pub(crate) end: usize,
 }
@@ -38,7 +41,9 @@ impl Slots {
             _ => 0,
         });
         let passed = (0..ends.max().unwrap_or(0)).map(|_| take()).collect();
-        Self { stale: take(), not_finite: take(), runs, carries, passed, end }
+        let is_paired = |op: &&Op| format.lanes == 1 && matches!(op, Op::Unary(Unary::Sin | Unary::Cos, _));
+        let cosines = routine.graph.ops.iter().filter(is_paired).map(|_| take()).collect();
+        Self { stale: take(), not_finite: take(), runs, carries, passed, cosines, end }
     }
 
     pub(crate) fn of_run(&self, store: usize) -> Option<Access> {

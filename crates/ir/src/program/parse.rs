@@ -13,9 +13,9 @@ const UNARY: [Unary; 9] = {
     use Unary::*;
     [Neg, Abs, Sqrt, Exp, Ln, Sin, Cos, Powi(2), StopGradient]
 };
-const BINARY: [Binary; 7] = {
+const BINARY: [Binary; 9] = {
     use Binary::*;
-    [Add, Sub, Mul, Div, StrongMul, Max, Gate]
+    [Add, Sub, Mul, Div, StrongMul, Max, Less, Gate, GateNot]
 };
 
 fn number<T: FromStr<Err: Debug>>(text: &str) -> T {

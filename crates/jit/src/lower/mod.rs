@@ -165,10 +165,7 @@ impl<'a> Lowerer<'a> {
             Op::Binary(op, a, b) => self.binary(op, a, b),
             Op::MulAdd(negated, operands) => self.push(Low::MulAdd(negated, operands)),
             Op::Fused(operands) => self.push(Low::MulAdd(Negated::Neither, operands)),
-            Op::SinCos(a, index) => {
-                let callout = self.pool.callouts.sin_cos(entry(Buffer::Scratch.at(index as usize)));
-                self.push(Low::Call(callout, [a, a]))
-            }
+            Op::SinCos(a, index) => self.sine(a, entry(Buffer::Scratch.at(index as usize))),
             Op::Store(place, a) => self.push(Low::Store(entry(place), [a])),
             Op::Guard(test, answer, a, b) => {
                 let fails = self.failures(test, answer, [a, b]);
@@ -181,6 +178,12 @@ impl<'a> Lowerer<'a> {
             Op::Kernel(index) => self.push(Low::Kernel(index)),
             Op::Pick(..) | Op::Put(..) => unreachable!("only loops have tables"),
         }
+    }
+
+    /// It also leaves the cosine in memory.
+    fn sine(&mut self, angle: Id, cosine: Access) -> Id {
+        let callout = self.pool.callouts.sin_cos(cosine);
+        self.push(Low::Call(callout, [angle, angle]))
     }
 
     fn not(&mut self, mask: Id) -> Id {

@@ -1,6 +1,6 @@
 //! The loads, stores and alarms of a loop, and what runs before its first row and after its last.
 
-use dualtape_ir::graph::{Buffer, Graph, Id, Negated, Op, Place, Test, Width};
+use dualtape_ir::graph::{Buffer, Graph, Id, Negated, Op, Place, Test, Width, pair_sines};
 use dualtape_ir::native::{Access, Effect, Fork, Path, Routine, STALE, Shortcut, Spread};
 use rustc_hash::FxHashMap;
 
@@ -125,6 +125,8 @@ impl<'a> Row<'a> {
 
     fn lower(mut self, graph: &Graph, is_special: bool) -> Vec<Low> {
         self.live = is_special.then(|| self.code.push(Low::LiveLanes));
+        let paired = (!self.slots.cosines.is_empty()).then(|| pair_sines(graph.clone()));
+        let graph = paired.as_ref().unwrap_or(graph);
         let (uses, mut names) = (graph.uses(), vec![Id::MAX; graph.ops.len()]);
         for id in graph.ids().filter(|&id| uses[id as usize] > 0) {
             let name = |id: Id| names[id as usize];
@@ -155,6 +157,8 @@ impl<'a> Row<'a> {
                 self.code.push(Low::Pick(entries, [index]))
             }
             Op::Put(term, _) => term,
+            Op::SinCos(angle, index) => self.code.sine(angle, self.slots.cosines[index as usize]),
+            Op::Result(_, index) => self.code.push(Low::Load(self.slots.cosines[index as usize])),
             Op::Guard(test, answer, a, b) => {
                 let fails = self.code.failures(test, answer, [a, b]);
                 let fails = self.masked(fails);
