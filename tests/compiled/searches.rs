@@ -132,3 +132,33 @@ fn short_searches_that_hold_others_are_left_to_the_tape() -> Outcome {
     assert_reports(&f, "searches wait for each other");
     Ok(())
 }
+
+#[test]
+fn a_few_long_searches_side_by_side_are_one_loop() -> Outcome {
+    /// Each entry shrinks by thousandths until it is below 1, and its square is summed on the way.
+    #[dualtape::branching]
+    fn decays<S: Scalar>(x: &[S]) -> S {
+        let mut total = S::from(0.0);
+        for &start in x {
+            let (mut level, mut dose) = (start, S::from(0.0));
+            while level > 1.0 {
+                let square = level * level;
+                dose += if level > 0.0 { square } else { square.ln() };
+                level *= 0.999;
+            }
+            total += dose;
+        }
+        total
+    }
+    let x = [2.0_f64, 5.0, 3.0];
+    let (mut f, mut gradient) = (compile(decays, &[1.5; 3])?, [0.0; 3]);
+    f.grad_into(&x, &mut gradient)?;
+    let slope = |start: f64| {
+        let trips = (start.recip().ln() / 0.999_f64.ln()).ceil();
+        2.0 * start * (1.0 - 0.999_f64.powf(2.0 * trips)) / (1.0 - 0.999 * 0.999)
+    };
+    assert_close(&gradient, &x.map(slope), 1e-10);
+    let report = f.report().to_string();
+    assert_eq!(report.matches("24 times").count(), 1, "{report}");
+    Ok(())
+}

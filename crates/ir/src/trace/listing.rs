@@ -16,6 +16,8 @@ pub(crate) struct Listing {
     pub(crate) calls: Vec<TracedCall>,
     pub(crate) inputs: Vec<Input>,
     pub(crate) outputs: Vec<Vec<Id>>,
+    /// If it is known to be so many copies of a short body, those are its pieces.
+    pub(crate) copies: Option<usize>,
     /// The name of the table of constants at each address.
     constant_tables: FxHashMap<usize, Id>,
 }
@@ -62,6 +64,7 @@ impl Listing {
             calls: Vec::new(),
             inputs: Vec::new(),
             outputs: Vec::new(),
+            copies: None,
             constant_tables: FxHashMap::default(),
         }
     }

@@ -83,6 +83,14 @@ impl Cut {
         })
     }
 
+    /// `None` if they are empty. The trace has no calls and no long sums.
+    fn of_copies(flow: &Flow, copies: usize) -> Option<Self> {
+        let len = Some((flow.instructions.len() - flow.first) / copies).filter(|&len| len > 0)?;
+        let starts = Vec::from_iter((0..=copies).map(|copy| (flow.first + copy * len) as Id));
+        let shapes = templates::classify(flow, &starts);
+        Some(Self::new(flow, starts, shapes, &[]))
+    }
+
     /// How often a call would pass from one loop to another.
     fn turns(&self) -> usize {
         self.groups.templates.chunk_by(|a, b| a == b).count()
@@ -135,8 +143,10 @@ pub(crate) fn find(trace: &mut Listing, fewest_terms: u8, is_needed: bool) -> Op
         let allowed = if is_needed { MOST_CODE } else { repeating };
         templates.iter().map(|template| template.len()).sum::<usize>() <= MOST_CODE.min(allowed)
     };
-    let mut cut = Cut::of(&flow, &sums, is_enough)?;
-    if cut.turns() * OPERATIONS_PER_TURN > flow.instructions.len() {
+    let known = trace.copies.filter(|_| sums.is_empty()).and_then(|copies| Cut::of_copies(&flow, copies));
+    let is_known = known.is_some();
+    let mut cut = known.or_else(|| Cut::of(&flow, &sums, is_enough))?;
+    if !is_known && cut.turns() * OPERATIONS_PER_TURN > flow.instructions.len() {
         flow.stands_alone = pieces::side_work(&flow);
         let other = Cut::of(&flow, &sums, is_enough);
         cut = other.filter(|other| 2 * other.turns() < cut.turns()).unwrap_or(cut);
