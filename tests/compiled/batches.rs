@@ -167,6 +167,20 @@ fn rows_with_searches_and_tables_need_one_variant() -> Outcome {
 }
 
 #[test]
+fn rows_with_a_search_may_have_no_outputs() -> Outcome {
+    let points = table(40, 1, 2.0, 9.0);
+    let rows = Rows::new().points(&points);
+    let nothing = |x: &[Traced], _: &[Traced], _: &[Traced]| {
+        dualtape::flow::iterate(x[0], |x| x.greater(1.0), |x| x * 0.5);
+        Vec::<Traced>::new()
+    };
+    let (none, mut products) = (Array2::zeros((40, 0)), Array2::ones((40, 1)));
+    compile_batch(nothing, &rows)?.vjp_into(&rows, &none, &mut none.clone(), &mut products, &mut [])?;
+    assert_eq!(products, Array2::<f64>::zeros((40, 1)));
+    Ok(())
+}
+
+#[test]
 fn a_plain_branch_beside_a_table_gives_each_row_its_own_answer() -> Outcome {
     fn mixed<S: Scalar>(x: &[S], shared: &[S], row: &[S]) -> Vec<S> {
         let entry = dualtape::flow::Table::new(shared).get(row[0]);

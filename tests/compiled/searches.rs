@@ -162,3 +162,17 @@ fn a_few_long_searches_side_by_side_are_one_loop() -> Outcome {
     assert_eq!(report.matches("24 times").count(), 1, "{report}");
     Ok(())
 }
+
+#[test]
+fn one_long_search_among_many_short_ones_takes_only_its_own_room() -> Outcome {
+    use dualtape::flow::{iterate, repeat};
+    fn drained<S: Scalar>(x: &[S]) -> S {
+        repeat(2000, x[0], |level: S| iterate(level, |level| level.greater(1.0), |level| level - x[2]) + x[1])
+    }
+    let x = [1e5, 2.0, 1.0];
+    let (mut f, mut gradient) = (compile(drained, &x)?, [0.0; 3]);
+    assert_eq!(f.grad_into(&x, &mut gradient)?, 3.0);
+    assert_eq!(gradient, [1.0, 2000.0, -(99_999.0 + 2.0 * 1999.0)]);
+    assert_eq!(f.stats().taped_calls(), 0);
+    Ok(())
+}

@@ -182,7 +182,9 @@ impl Derived {
             return roomier.run(inputs, outputs, memory);
         }
         Ok(match self.schedule.run(inputs, outputs, memory)? {
-            Ending::Outgrown => self.roomier::<F>()?.run(inputs, outputs, memory)?,
+            ending @ (Ending::Outgrown | Ending::StackFull) => {
+                self.roomier::<F>(ending)?.run(inputs, outputs, memory)?
+            }
             Ending::Regular => Verdict::Answered,
             Ending::Careful if self.hazards.are_possible() => self.settle(inputs, outputs, memory)?,
             Ending::Careful => Verdict::AnsweredWithCare,
@@ -192,11 +194,13 @@ impl Derived {
     }
 
     #[cold]
-    fn roomier<F>(&self) -> Result<&Self, Error> {
+    fn roomier<F>(&self, ending: Ending) -> Result<&Self, Error> {
         const GROWTH: usize = 4;
         let grow = || {
-            let function = self.function.with_longer_searches(GROWTH as u32)?;
-            let function = Arc::new(function.with_room(&|trips| GROWTH * trips));
+            let function = Arc::new(match ending {
+                Ending::StackFull => self.function.with_taller_stacks(GROWTH as u32)?,
+                _ => self.function.with_room(&|trips| GROWTH * trips),
+            });
             let roomier = Self::new(&function, self.passes.clone(), self.schedule.generator)?;
             limits::within_budget::<F>("iterate", roomier.schedule.footprint).ok().map(|()| Box::new(roomier))
         };
@@ -231,10 +235,7 @@ impl Derived {
         let ending =
             probe.run(&inputs[..self.function.inputs.len()], &mut [&mut doubts, &mut flags], memory)?;
         let [hides_doubt, has_tie] = flags.map(|flag| flag.is_nan());
-        if matches!(ending, Ending::Stale | Ending::Outgrown)
-            || hides_doubt
-            || doubts.iter().any(|doubt| doubt.is_nan())
-        {
+        if ending.is_early() || hides_doubt || doubts.iter().any(|doubt| doubt.is_nan()) {
             return Ok(Verdict::InDoubt);
         }
         if !has_tie {
@@ -248,7 +249,7 @@ impl Derived {
             (sided.output_lens.last() == self.schedule.output_lens.last()).then_some(sided)
         });
         let (Some(highest), Some(last)) = (highest, outputs.last_mut()) else { return Ok(Verdict::InDoubt) };
-        let is_stale = matches!(highest.run(inputs, &mut [last], memory)?, Ending::Stale | Ending::Outgrown);
+        let is_stale = highest.run(inputs, &mut [last], memory)?.is_early();
         Ok(if is_stale { Verdict::InDoubt } else { Verdict::AnsweredWithCare })
     }
 }

@@ -15,6 +15,8 @@ pub const NOT_FINITE: u8 = 2;
 pub const IN_DOUBT: u8 = 4;
 /// A bit that only a region sets: a `while` has more trips than it has room to keep.
 pub const OUTGROWN: u8 = 8;
+/// The same for the stacks of a loop of searches.
+pub const STACK_FULL: u8 = 16;
 
 /// Machine code. It takes a list of pointers, the first row of a table and the number of rows, which is
 /// not zero, and returns alarms. Straight-line code has a pointer for each [`Buffer`](crate::graph::Buffer).

@@ -87,7 +87,7 @@ impl Pruner {
             Statement::Trips(id, _) => {
                 let looped = program.looped(*id);
                 let (body, reads) = self.trimmed(looped);
-                let flags = looped.flags.iter().filter(|_| !body.graph.ops.is_empty());
+                let flags = looped.flags().filter(|_| !body.graph.ops.is_empty());
                 reads.iter().map(|&read| &looped.reads[read]).chain(flags).map(|read| read.buffer).collect()
             }
             Statement::Kernel(call) if call.may_fail || self.is_live[call.output.buffer as usize] => {

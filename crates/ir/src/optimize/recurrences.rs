@@ -165,7 +165,7 @@ fn is_candidate(looped: &Loop) -> bool {
         Waves::Listed(starts) => NARROW * starts.len() >= looped.trips as usize,
     };
     let has_put = looped.body.graph.ops.iter().any(|op| matches!(op, Op::Put(..)));
-    is_narrow && !has_put && looped.flags.is_none() && looped.body.graph.ops.len() <= MOST_OPERATIONS
+    is_narrow && !has_put && looped.search.is_none() && looped.body.graph.ops.len() <= MOST_OPERATIONS
 }
 
 /// Some trips of a loop in pieces of about `len`, in the order in which they run.

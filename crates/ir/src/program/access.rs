@@ -24,6 +24,8 @@ pub enum Index {
     Listed(Arc<List>),
     /// The body computes it, and reaches one of so many cells: see [`Op::Pick`](crate::graph::Op::Pick).
     Within(u32),
+    /// The position that a [search](super::searches) has reached in a stack with so much room.
+    Stacked(u32),
 }
 
 #[derive(Debug)]
@@ -43,7 +45,7 @@ impl PartialEq for Index {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Stride(a), Self::Stride(b)) => a == b,
-            (Self::Within(a), Self::Within(b)) => a == b,
+            (Self::Within(a), Self::Within(b)) | (Self::Stacked(a), Self::Stacked(b)) => a == b,
             (Self::Listed(a), Self::Listed(b)) => Arc::ptr_eq(a, b),
             _ => false,
         }
@@ -56,7 +58,7 @@ impl Hash for Index {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         match self {
             Self::Stride(stride) => stride.hash(hasher),
-            Self::Within(len) => len.hash(hasher),
+            Self::Within(len) | Self::Stacked(len) => len.hash(hasher),
             Self::Listed(list) => Arc::as_ptr(list).hash(hasher),
         }
     }
@@ -72,7 +74,7 @@ impl Index {
         match self {
             Self::Stride(stride) => *stride as isize * trip as isize,
             Self::Listed(list) => list.offsets[trip] as isize,
-            Self::Within(_) => 0,
+            Self::Within(_) | Self::Stacked(_) => 0,
         }
     }
 
@@ -84,7 +86,7 @@ impl Index {
                 last.min(0)..last.max(0) + 1
             }
             Self::Listed(list) => list.least.into()..i64::from(list.most) + 1,
-            Self::Within(len) => 0..i64::from(*len),
+            Self::Within(len) | Self::Stacked(len) => 0..i64::from(*len),
         }
     }
 
@@ -93,7 +95,7 @@ impl Index {
         match self {
             Self::Stride(stride) => *stride != 0,
             Self::Listed(list) => list.offsets.is_sorted_by(|a, b| a < b),
-            Self::Within(_) => false,
+            Self::Within(_) | Self::Stacked(_) => false,
         }
     }
 
@@ -107,7 +109,7 @@ impl Index {
     /// Its share of the memory of its list.
     pub(super) fn shared_bytes(&self) -> usize {
         match self {
-            Self::Stride(_) | Self::Within(_) => 0,
+            Self::Stride(_) | Self::Within(_) | Self::Stacked(_) => 0,
             Self::Listed(list) => size_of_val(&*list.offsets) / Arc::strong_count(list),
         }
     }
@@ -133,6 +135,11 @@ impl Access {
 
     pub fn is_table(&self) -> bool {
         matches!(self.index, Index::Within(_))
+    }
+
+    /// Whether the cell of each trip is known before it runs.
+    pub fn is_static(&self) -> bool {
+        !matches!(self.index, Index::Within(_) | Index::Stacked(_))
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use super::{Access, Body, Draft, Index, View};
+use super::{Access, Body, Draft, Index, Search, View};
 use crate::graph::{Id, Op, Width};
 
 #[derive(Clone)]
@@ -17,8 +17,7 @@ pub struct Loop {
     pub reads: Vec<Access>,
     /// Where each result of the body goes.
     pub writes: Vec<Write>,
-    /// If it has these, each of its statements is a [search](super::searches), whose trips run while theirs are set.
-    pub flags: Option<Access>,
+    pub search: Option<Search>,
 }
 
 /// How the trips depend on each other. Those of one wave do not, and the waves run one after the other.
@@ -107,7 +106,7 @@ impl Write {
 impl Loop {
     /// A loop whose trips need nothing of each other.
     pub fn parallel(trips: usize, body: Arc<Body>, reads: Vec<Access>, writes: Vec<Write>) -> Self {
-        Self { trips: trips as u32, waves: Waves::One, is_reversed: false, body, reads, writes, flags: None }
+        Self { trips: trips as u32, waves: Waves::One, is_reversed: false, body, reads, writes, search: None }
     }
 
     pub fn copy(width: Width, trips: usize, from: Access, to: Write) -> Self {
@@ -137,17 +136,21 @@ impl Loop {
             body,
             reads,
             writes,
-            flags: self.flags.clone(),
+            search: self.search.clone(),
         }
     }
 
     pub fn accesses(&self) -> impl Iterator<Item = &Access> {
-        self.reads.iter().chain(self.writes.iter().map(|write| &write.access)).chain(&self.flags)
+        self.reads.iter().chain(self.writes.iter().map(|write| &write.access)).chain(self.flags())
+    }
+
+    pub fn flags(&self) -> Option<&Access> {
+        self.search.as_ref().map(|search| &search.flags)
     }
 
     pub fn accesses_mut(&mut self) -> impl Iterator<Item = &mut Access> {
         let written = self.writes.iter_mut().map(|write| &mut write.access);
-        self.reads.iter_mut().chain(written).chain(&mut self.flags)
+        self.reads.iter_mut().chain(written).chain(self.search.as_mut().map(|search| &mut search.flags))
     }
 
     /// Whether a statement may begin or end at this trip.
@@ -184,7 +187,7 @@ impl Loop {
             Op::Load(place) => Some(Move::Copy(&self.reads[place.index as usize])),
             op => op.constant().map(Move::Fill),
         };
-        let is_plain = || self.flags.is_none() && !self.body.has_checks();
+        let is_plain = || self.search.is_none() && !self.body.has_checks();
         self.body.results.iter().map(as_move).collect::<Option<_>>().filter(|_| is_plain())
     }
 

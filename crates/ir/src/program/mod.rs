@@ -31,6 +31,7 @@ pub use self::memo::PerBody;
 #[cfg(test)]
 pub(crate) use self::parse::parse;
 pub use self::region::{Data, MOST_TRIPS, Passing, Port, Region, Stop};
+pub use self::searches::Search;
 pub use self::split::Split;
 use crate::graph::Width;
 
@@ -253,7 +254,7 @@ impl Program {
 
     pub fn buffers_read<'a>(&'a self, statement: &'a Statement) -> impl Iterator<Item = BufferId> + 'a {
         let looped = if let Statement::Trips(id, _) = statement { Some(self.looped(*id)) } else { None };
-        let reads = looped.into_iter().flat_map(|looped| looped.reads.iter().chain(&looped.flags));
+        let reads = looped.into_iter().flat_map(|looped| looped.reads.iter().chain(looped.flags()));
         reads.map(|read| read.buffer).chain(statement.views_read().into_iter().map(|view| view.buffer))
     }
 
@@ -273,7 +274,7 @@ impl Program {
             let looped = self.looped(id);
             for read in looped.reads.iter().filter(|read| read.buffer == buffer && Some(id) != aside) {
                 let trips = if read.is_uniform() { 1 } else { looped.trips as usize };
-                (!read.is_table() && cells.len() + trips <= most).then_some(())?;
+                (read.is_static() && cells.len() + trips <= most).then_some(())?;
                 cells.extend((0..trips).map(|trip| read.at(trip) as u32));
             }
         }

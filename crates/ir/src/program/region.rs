@@ -150,8 +150,7 @@ impl Program {
 
     /// Whether the cells that it reaches, and how often, are all known before it runs.
     pub fn is_static(&self) -> bool {
-        let is_static = |looped: &Loop| looped.flags.is_none() && !looped.accesses().any(Access::is_table);
-        self.regions().next().is_none() && self.loops.iter().all(is_static)
+        self.regions().next().is_none() && self.loops.iter().flat_map(Loop::accesses).all(Access::is_static)
     }
 
     /// Whether its floats can tell the entries of each table apart, with a bit to spare for rounding.

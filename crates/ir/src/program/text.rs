@@ -1,11 +1,11 @@
 //! A program as text.
 //!
 //! `b3[2+5t]` is cell `2 + 5 * trip` of buffer 3, and `b3[2+(0,7,1)]` has a list of offsets. A line that ends in `!`
-//! is exact, and so is all that it depends on. `b3[2+<9]` is a table of nine cells. The body of a region is indented.
+//! is exact, and so is all that it depends on. `b3[2+<9]` is a table of nine cells, and `b3[1+^9]` a stack. The body of a region is indented.
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Access, Effect, Index, Loop, Port, Program, Region, Role, Statement, Stop, View, Waves};
+use super::{Access, Effect, Index, Loop, Port, Program, Region, Role, Search, Statement, Stop, View, Waves};
 use crate::graph::Op;
 
 /// The entries that are shown of a long list.
@@ -22,6 +22,7 @@ impl Display for Index {
             Self::Stride(0) => Ok(()),
             Self::Stride(stride) => write!(out, "+{stride}t"),
             Self::Within(len) => write!(out, "+<{len}"),
+            Self::Stacked(room) => write!(out, "+^{room}"),
             Self::Listed(offsets) => write!(out, "+").and_then(|()| list(out, offsets.offsets())),
         }
     }
@@ -48,7 +49,9 @@ impl Display for Loop {
             Waves::Listed(starts) => write!(out, " in waves ").and_then(|()| list(out, starts))?,
         }
         write!(out, "{}", if self.is_reversed { " reversed" } else { "" })?;
-        self.flags.iter().try_for_each(|flags| write!(out, " while {flags}"))?;
+        if let Some(Search { flags, is_start }) = &self.search {
+            write!(out, " {} {flags}", if *is_start { "before" } else { "each while" })?;
+        }
         writeln!(out)?;
         for id in self.body.graph.ids() {
             write!(out, "  %{id} = ")?;

@@ -1,5 +1,7 @@
 //! Checks a program before it is trusted.
 
+use rustc_hash::FxHashMap;
+
 use super::{
     Access, Effect, Index, Loop, Passing, Port, Program, Region, Role, Statement, Stop, View, Waves, Write,
 };
@@ -28,6 +30,11 @@ impl Program {
         for (id, looped) in self.loops.iter().enumerate() {
             self.verify_loop(looped).map_err(|fault| format!("loop {id}: {fault}"))?;
         }
+        let mut counts = FxHashMap::default();
+        let agrees = |it: &Loop| {
+            it.flags().is_none_or(|flags| *counts.entry(flags.buffer).or_insert(it.trips) == it.trips)
+        };
+        require(self.loops.iter().all(agrees), || "the loops of one stack differ in their searches".into())?;
         self.statements.iter().try_for_each(|statement| self.verify_statement(statement))
     }
 
@@ -37,6 +44,7 @@ impl Program {
                 let looped = self.loops.get(*id as usize).ok_or_else(|| format!("there is no loop {id}"))?;
                 let is_whole =
                     !trips.is_empty() && looped.is_boundary(trips.start) && looped.is_boundary(trips.end);
+                let is_whole = is_whole && (looped.search.is_none() || trips.len() == 1);
                 require(is_whole, || format!("{trips:?} are no whole waves of loop {id}"))
             }
             Statement::Kernel(call) => {
@@ -108,10 +116,17 @@ impl Program {
             let is_within = starts.first() == Some(&0) && starts[starts.len() - 1] < looped.trips;
             require(is_within, || "its waves are not its trips".into())?;
         }
-        let can_search =
-            |flags: &Access| looped.waves == Waves::OnePerTrip && flags.index == Index::CONSECUTIVE;
-        require(looped.flags.iter().all(can_search), || "its flags are not those of a recurrence".into())?;
-        let mut reads = looped.reads.iter().chain(&looped.flags);
+        let is_stacked = |access: &&Access| matches!(access.index, Index::Stacked(_));
+        let has_room = |access: &Access| looped.flags().is_some_and(|flags| flags.index == access.index);
+        let can_search = |flags: &Access| {
+            looped.waves == Waves::OnePerTrip
+                && looped.trips > 1
+                && matches!(flags.index, Index::Stacked(1..))
+        };
+        let is_sound =
+            looped.accesses().filter(is_stacked).all(has_room) && looped.flags().is_none_or(can_search);
+        require(is_sound, || "a stack is misused".into())?;
+        let mut reads = looped.reads.iter().chain(looped.flags());
         reads.try_for_each(|read| self.verify_access(read, looped.trips, false))?;
         looped.writes.iter().try_for_each(|write| self.verify_access(&write.access, looped.trips, true))
     }
@@ -137,7 +152,7 @@ impl Program {
     }
 
     /// Checks the bounds, and then the invariant cell by cell. That takes as long as an interpreted call. It cannot
-    /// tell which cells of a table a trip reaches.
+    /// tell which cells of a table or a stack a trip reaches.
     pub fn verify(&self) -> Outcome {
         self.verify_bounds()?;
         let mut cells =
@@ -186,15 +201,15 @@ struct Cells {
 
 impl Cells {
     fn run(&mut self, looped: &Loop, trips: std::ops::Range<u32>) -> Outcome {
-        let is_search = looped.flags.is_some();
-        for wave in looped.waves_in(trips.start..trips.end - u32::from(is_search)) {
+        let repeats = looped.search.as_ref().is_some_and(|search| !search.is_start);
+        for wave in looped.waves_in(trips) {
             let trips = wave.start as usize..wave.end as usize;
-            looped.reads.iter().chain(&looped.flags).for_each(|read| self.read(read, trips.clone()));
-            for Write { access, effect } in &looped.writes {
-                let is_result = is_search && *effect == Effect::Set && access.index != Index::CONSECUTIVE;
-                if !is_result || self.states[access.buffer as usize][access.at(trips.start)] != State::Set {
-                    self.write(access, effect, trips.clone())?;
-                }
+            looped.reads.iter().for_each(|read| self.read(read, trips.clone()));
+            // A search sets the results that its start has set.
+            for Write { access, effect } in
+                looped.writes.iter().filter(|it| !repeats || it.effect != Effect::Set)
+            {
+                self.write(access, effect, trips.clone())?;
             }
         }
         Ok(())
@@ -202,12 +217,12 @@ impl Cells {
 
     fn read(&mut self, access: &Access, trips: std::ops::Range<usize>) {
         let states = &mut self.states[access.buffer as usize];
-        trips.filter(|_| !access.is_table()).for_each(|trip| states[access.at(trip)] = State::Read);
+        trips.filter(|_| access.is_static()).for_each(|trip| states[access.at(trip)] = State::Read);
     }
 
     fn write(&mut self, access: &Access, effect: &Effect, trips: std::ops::Range<usize>) -> Outcome {
         let written = if *effect == Effect::Set { State::Set } else { State::AddedTo };
-        for cell in trips.filter(|_| !access.is_table()).map(|trip| access.at(trip)) {
+        for cell in trips.filter(|_| access.is_static()).map(|trip| access.at(trip)) {
             let before = std::mem::replace(&mut self.states[access.buffer as usize][cell], written);
             let is_allowed = before == State::Fresh || before == State::AddedTo && written == State::AddedTo;
             require(is_allowed, || {

@@ -1,5 +1,6 @@
-//! Calls of one short search that wait for each other, as a [loop of searches](crate::program::searches).
+//! Calls of one short search that wait for each other, as [loops with stacks](crate::program::searches).
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use dualtape_core::table::Binary;
@@ -10,13 +11,12 @@ use super::cells::Place;
 use super::columns::operation;
 use super::find::{CALL, Kind};
 use crate::graph::Id;
-use crate::program::searches::has_room_for_searches;
-use crate::program::{Access, Body, Draft, Index, Loop, LoopId, Role, Statement, Waves, Write};
+use crate::program::{Access, Body, Draft, Index, Loop, LoopId, Role, Search, Statement, Waves, Write};
 use crate::trace::{CONSTANT, Callee, Code, Fragment, Repetition, TracedCall};
 use crate::tuning::Tuning;
 
-/// The trips that each search has at first.
-const ROOM: u32 = 16;
+/// The states that the stacks hold at first, for each search.
+const ROOM: u32 = 8;
 /// Calls side by side with more operations than this in a trip repay a region, which has lanes.
 const LARGEST_GROUP: usize = 2048;
 
@@ -24,8 +24,6 @@ const LARGEST_GROUP: usize = 2048;
 pub(super) struct Searches<'a> {
     repetition: &'a Repetition,
     calls: Vec<&'a TracedCall>,
-    /// The first call of each group.
-    waves: Vec<u32>,
     /// The place of each result of the first call. Those of the others follow it.
     results: Vec<Place>,
     /// The loop that begins each search and the one that runs it, once they are written.
@@ -82,21 +80,13 @@ impl<'a> Recoverer<'a> {
                 by_kind.entry(kind).or_default().push(group);
             }
         }
-        let suits = |groups: &Vec<usize>| {
-            let calls: usize = groups.iter().map(|&group| self.groups.members(group).len()).sum();
-            groups.len() >= Tuning::current().searches_in_turn && has_room_for_searches(calls * ROOM as usize)
-        };
-        let mut kinds = Vec::from_iter(by_kind.into_values().filter(suits));
+        let are_many = |groups: &Vec<usize>| groups.len() >= Tuning::current().searches_in_turn;
+        let mut kinds = Vec::from_iter(by_kind.into_values().filter(are_many));
         kinds.sort_by_key(|groups| groups[0]);
         let searches = |groups: &Vec<usize>| {
-            let mut calls = Vec::new();
-            let mut waves = Vec::new();
-            for &group in groups {
-                waves.push(calls.len() as u32);
-                calls.extend(self.calls_of(group));
-            }
+            let calls = Vec::from_iter(groups.iter().flat_map(|&group| self.calls_of(group)));
             let repetition = short_search(&calls[..1]).expect("it was chosen for that");
-            Searches { repetition, calls, waves, results: Vec::new(), loops: None, done: 0 }
+            Searches { repetition, calls, results: Vec::new(), loops: None, done: 0 }
         };
         let positions =
             kinds.iter().enumerate().flat_map(|(at, groups)| groups.iter().map(move |&it| (it, at)));
@@ -115,75 +105,70 @@ impl<'a> Recoverer<'a> {
 
     /// Runs the next so many calls, which are one group.
     pub(super) fn write_searches(&mut self, searches: &mut Searches<'_>, count: u32) {
-        let [starts, trips] = searches.loops.unwrap_or_else(|| self.write_loops(searches));
+        let loops = searches.loops.unwrap_or_else(|| self.write_loops(searches));
         let calls = searches.done..searches.done + count;
-        searches.loops = Some([starts, trips]);
+        searches.loops = Some(loops);
         searches.done = calls.end;
-        let statements = &mut self.cells.program.statements;
-        statements.push(Statement::Trips(starts, calls.clone()));
-        statements.extend(calls.map(|call| Statement::Trips(trips, call * ROOM..(call + 1) * ROOM)));
+        let statements = calls.flat_map(|call| loops.map(|id| Statement::Trips(id, call..call + 1)));
+        self.cells.program.statements.extend(statements);
     }
 
-    /// An operand of all calls in a body: a literal, or a further one of its reads, which has a trip for each call.
-    fn operand(
-        &mut self,
-        searches: &Searches<'_>,
-        operand: usize,
-        draft: &Draft,
-        reads: &mut Vec<Access>,
-    ) -> Id {
+    /// A body that has some operands of all calls, their names in it, and its reads.
+    fn operands(&mut self, searches: &Searches<'_>, operands: Range<usize>) -> (Draft, Vec<Id>, Vec<Access>) {
         let Searches { repetition, calls, .. } = searches;
-        let mut places = Vec::from_iter(calls.iter().map(|call| self.place(call.operands[operand])));
-        let bits = |&place: &Place| (place >= CONSTANT).then(|| self.cells.constant(place).to_bits());
-        if let Some(first) = bits(&places[0]).filter(|&first| places.iter().all(|it| bits(it) == Some(first)))
-        {
-            return draft.constant(f64::from_bits(first));
-        }
-        reads.push(
-            match repetition.body.tables.iter().find(|&&(at, _)| repetition.state() + at == operand) {
-                Some(&(_, len)) => {
-                    Access { index: Index::Within(len as u32), ..self.cells.view(places[0], len).access() }
-                }
-                None => self.cells.access(&mut places),
-            },
-        );
-        draft.read(reads.len() - 1)
+        let draft = Draft::new(self.cells.program.width);
+        let mut reads = Vec::new();
+        let name = |operand: usize| {
+            let mut places = Vec::from_iter(calls.iter().map(|call| self.place(call.operands[operand])));
+            let bits = |&place: &Place| (place >= CONSTANT).then(|| self.cells.constant(place).to_bits());
+            if let Some(first) =
+                bits(&places[0]).filter(|&first| places.iter().all(|it| bits(it) == Some(first)))
+            {
+                return draft.constant(f64::from_bits(first));
+            }
+            reads.push(
+                match repetition.body.tables.iter().find(|&&(at, _)| repetition.state() + at == operand) {
+                    Some(&(_, len)) => Access {
+                        index: Index::Within(len as u32),
+                        ..self.cells.view(places[0], len).access()
+                    },
+                    None => self.cells.access(&mut places),
+                },
+            );
+            draft.read(reads.len() - 1)
+        };
+        let names = operands.map(name).collect();
+        (draft, names, reads)
     }
 
     fn write_loops(&mut self, searches: &Searches<'_>) -> [LoopId; 2] {
-        let Repetition { body: fragment, .. } = searches.repetition;
-        let count = searches.calls.len() as u32;
-        let width = self.cells.program.width;
-        let add_state = |_| self.cells.program.add_buffer((count * ROOM) as usize + 1, Role::Work);
-        let states = Vec::from_iter((0..fragment.state).map(add_state));
+        let fragment = &searches.repetition.body;
+        let room = ROOM * searches.calls.len() as u32;
+        let add_stack = |_| self.cells.program.add_buffer(room as usize + 1, Role::Work);
+        let stacks = Vec::from_iter((0..fragment.state).map(add_stack));
+        let state = |start: u32| {
+            stacks.iter().map(move |&buffer| Access { buffer, start, index: Index::Stacked(room) })
+        };
         let results = Vec::from_iter(searches.results.iter().map(|&first| self.cells.run(first)));
+        let looped = |body: Arc<Body>, reads: Vec<Access>, is_start: bool| {
+            let writes = state(u32::from(!is_start)).chain(results.iter().cloned()).map(Write::set).collect();
+            let search = state(0).next().map(|flags| Search { flags, is_start });
+            Loop {
+                waves: Waves::OnePerTrip,
+                search,
+                ..Loop::parallel(searches.calls.len(), body, reads, writes)
+            }
+        };
 
-        let draft = Draft::new(width);
-        let mut reads = Vec::new();
-        let first = (0..searches.repetition.state()).map(|it| self.operand(searches, it, &draft, &mut reads));
-        let first = Vec::from_iter(first);
-        let firsts =
-            states.iter().map(|&buffer| Access { buffer, start: 0, index: Index::Stride(ROOM as i32) });
-        let writes = firsts.chain(results.iter().cloned()).map(Write::set).collect();
-        let starts = Loop::parallel(count as usize, leaving(draft, &first, fragment), reads, writes);
-        let starts = Loop { waves: Waves::starting_at(&searches.waves, count), ..starts };
+        let (draft, first, reads) = self.operands(searches, 0..searches.repetition.state());
+        let starts = looped(leaving(draft, &first, fragment), reads, true);
 
-        let draft = Draft::new(width);
-        let mut reads = Vec::new();
-        let invariants =
-            searches.repetition.invariants().map(|it| self.operand(searches, it, &draft, &mut reads));
-        let invariants = Vec::from_iter(invariants);
+        let (draft, invariants, mut reads) = self.operands(searches, searches.repetition.invariants());
         let (captured, constants) = invariants.split_at(fragment.captured);
-        let state = (reads.len()..).take(states.len() - 1).map(|read| draft.read(read));
-        let next = trip(&draft, fragment, &Vec::from_iter(state.chain(captured.iter().copied())), constants);
-        let mut stretched = |access: &Access| self.cells.lists.stretched(access, count, ROOM);
-        let before = states[1..].iter().map(|&state| Access::consecutive(state, 0));
-        let reads = reads.iter().map(&mut stretched).chain(before).collect();
-        let after = states.iter().map(|&state| Access::consecutive(state, 1));
-        let writes = after.chain(results.iter().map(stretched)).map(Write::set).collect();
-        let trips = Loop::parallel((count * ROOM) as usize, leaving(draft, &next, fragment), reads, writes);
-        let trips =
-            Loop { waves: Waves::OnePerTrip, flags: Some(Access::consecutive(states[0], 0)), ..trips };
+        let before = (reads.len()..).take(stacks.len() - 1).map(|read| draft.read(read));
+        let next = trip(&draft, fragment, &Vec::from_iter(before.chain(captured.iter().copied())), constants);
+        reads.extend(state(0).skip(1));
+        let trips = looped(leaving(draft, &next, fragment), reads, false);
         [starts, trips].map(|looped| self.cells.program.add_loop(looped))
     }
 }

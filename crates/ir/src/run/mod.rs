@@ -19,12 +19,12 @@ use self::region::RegionMemory;
 use self::rows::{Job, TaskMemory};
 use self::turns::Turns;
 use crate::graph::Width;
-use crate::native::{IN_DOUBT, NOT_FINITE, OUTGROWN, STALE};
+use crate::native::{IN_DOUBT, NOT_FINITE, OUTGROWN, STACK_FULL, STALE};
 use crate::program::KernelMemory;
 use crate::schedule::{Aligned, Form, KernelStep, Schedule, Step};
 
 /// The alarms after which nothing more is computed.
-const FATAL: u8 = STALE | OUTGROWN;
+const FATAL: u8 = STALE | OUTGROWN | STACK_FULL;
 
 /// How a call ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +38,15 @@ pub enum Ending {
     Stale,
     /// A `while` had more trips than there was room to keep.
     Outgrown,
+    /// So had the searches that share a loop.
+    StackFull,
+}
+
+impl Ending {
+    /// Whether the outputs were not all filled.
+    pub fn is_early(self) -> bool {
+        matches!(self, Self::Stale | Self::Outgrown | Self::StackFull)
+    }
 }
 
 /// Whether one piece of code runs in its careful form, and whether it needed that.
@@ -181,6 +190,7 @@ impl<F: Float> Call<'_, F> {
             match self.steps(cares)? {
                 alarms if alarms & STALE != 0 => return Ok(Ending::Stale),
                 alarms if alarms & OUTGROWN != 0 => return Ok(Ending::Outgrown),
+                alarms if alarms & STACK_FULL != 0 => return Ok(Ending::StackFull),
                 alarms if alarms & IN_DOUBT != 0 => return Ok(Ending::InDoubt),
                 _ => {}
             }
@@ -205,9 +215,7 @@ impl<F: Float> Call<'_, F> {
             alarms |= unsafe {
                 match step {
                     Step::Rows { plan, rows, turn_taker } => self.rows(*plan, rows, *turn_taker, cares)?,
-                    Step::Search { plan, rows, turn_taker } => {
-                        self.search(*plan, rows, *turn_taker, cares)?
-                    }
+                    Step::Search { plan, row } => self.search(*plan, *row as usize, cares)?,
                     _ => self.step(step, cares)?,
                 }
             };

@@ -74,18 +74,31 @@ impl Job<'_> {
         areas: &mut Areas<'_, F>,
         turns: &mut Turns<F>,
     ) -> Result<u8, Error> {
-        let (memory, scratch) = (&mut turns.memory, self.scratch());
-        if !std::mem::replace(&mut turns.has_begun, true) {
-            memory.entries.reserve(scratch + self.compiled.scratch)?;
-            self.resolve(areas, &mut memory.pointers);
-            turns.direct = self.direct();
+        if !turns.has_begun {
+            self.begin_turns(areas, turns)?;
         }
+        let (memory, scratch) = (&mut turns.memory, self.scratch());
         // SAFETY: as the caller promises, and the first statement has made the memory long enough.
         unsafe {
             memory.alarms =
                 self.walk_rows(self.rows.clone(), &mut memory.entries, &mut memory.pointers, scratch);
             Ok(if self.plan.totals.is_empty() { memory.alarms } else { self.merge(areas, memory) })
         }
+    }
+
+    /// Prepares the memory and the pointers of a loop that takes turns, for all its statements in one call.
+    pub(super) fn begin_turns<F: Float>(
+        &self,
+        areas: &Areas<'_, F>,
+        turns: &mut Turns<F>,
+    ) -> Result<(), Error> {
+        let TaskMemory { entries, pointers, .. } = &mut turns.memory;
+        entries.reserve(self.scratch() + self.compiled.scratch)?;
+        self.resolve(areas, pointers);
+        pointers[SCRATCH] = entries.as_mut_ptr().wrapping_add(self.scratch()).expose_provenance();
+        turns.has_begun = true;
+        turns.direct = self.direct();
+        Ok(())
     }
 
     fn direct(&self) -> Option<Direct> {

@@ -51,7 +51,7 @@ fn candidate(position: usize, index: &Index, is_first: &[bool], inner: usize) ->
     let (mut same, mut next) = (0_u32, 0_u32);
     match index {
         Index::Stride(stride) => next = if *stride == 1 { inner as u32 } else { 0 },
-        Index::Within(_) => {}
+        Index::Within(_) | Index::Stacked(_) => {}
         Index::Listed(list) => {
             let offsets = list.offsets();
             for ((&before, &offset), &is_first) in offsets.iter().zip(&offsets[1..]).zip(&is_first[1..]) {
@@ -69,7 +69,7 @@ fn add_cuts(cuts: &mut [bool], index: &Index, spread: Spread) {
     let step = i32::from(spread == Spread::Consecutive);
     match index {
         Index::Stride(stride) => cuts.iter_mut().for_each(|cut| *cut |= *stride != step),
-        Index::Within(_) => {}
+        Index::Within(_) | Index::Stacked(_) => {}
         Index::Listed(list) => {
             let pairs = list.offsets().iter().zip(&list.offsets()[1..]);
             cuts[1..]

@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 pub(crate) use self::aligned::Aligned;
 pub(crate) use self::code::{Code, Compiled, Form, WINDOW};
-pub(crate) use self::plan::{OWN, Plan, SCRATCH};
+pub(crate) use self::plan::{OWN, Plan, SCRATCH, Stack};
 pub(crate) use self::region::{Finish, Link, RegionStep};
 pub(crate) use self::storage::{Address, Area};
 pub(crate) use self::sums::{Addition, Terms};
@@ -94,11 +94,10 @@ pub(crate) enum Step {
         rows: Range<u32>,
         turn_taker: Option<u32>,
     },
-    /// The same for a loop with [`Plan::flags`].
+    /// One row of a plan that has a [`Stack`].
     Search {
         plan: u32,
-        rows: Range<u32>,
-        turn_taker: Option<u32>,
+        row: u32,
     },
     /// These need nothing of each other.
     Sums(Box<[Addition]>),

@@ -14,7 +14,7 @@ use super::tasks::{Private, split};
 use super::wirer::{Sharing, Stores, Wirer};
 use super::{LARGEST_AREA, Strided};
 use crate::native::{self, Generator, PORTABLE_LANES, Shortcut, Spread, Walk};
-use crate::program::{Access, Index, Loop, LoopId, PerBody, Program, Role, Waves};
+use crate::program::{Access, Index, Loop, LoopId, PerBody, Program, Role, Search, Waves};
 use crate::tuning::Tuning;
 
 /// The pointer to the scratch memory of a loop's code.
@@ -58,6 +58,18 @@ pub(super) struct Gaps {
     pub(super) terms: Vec<Strided>,
 }
 
+/// How a loop of [searches](crate::program::searches) finds its place in their stacks.
+#[derive(Clone, Copy)]
+pub(crate) struct Stack {
+    pub(crate) flags: Address,
+    /// For each search, an entry that holds the position of its last state as an integer.
+    pub(crate) ends: Address,
+    /// The word of a row that is to hold a position, which is less than `room`.
+    pub(crate) word: usize,
+    pub(crate) room: u32,
+    pub(crate) is_start: bool,
+}
+
 /// How one loop runs.
 pub(crate) struct Plan {
     /// An entry of [`Schedule::codes`](super::Schedule::codes).
@@ -76,8 +88,7 @@ pub(crate) struct Plan {
     pub(crate) running_sum: Option<RunningSum>,
     /// Its number among the loops that have several statements, and so one task.
     pub(crate) turn_taker: Option<u32>,
-    /// In a loop of searches, the flag of the first row. Each row is one trip.
-    pub(crate) flags: Option<Address>,
+    pub(crate) stack: Option<Stack>,
 }
 
 impl Plan {
@@ -235,6 +246,13 @@ impl Planner {
         let earlier_terms = gaps.terms.iter().map(reach).collect();
         let running_sum = running_sum.map(|sum| RunningSum { gaps: gaps.terms, ..sum });
 
+        let stack = looped.search.as_ref().map(|Search { flags, is_start }| Stack {
+            flags: storage.address(flags.buffer) + flags.start as usize,
+            ends: storage.ends(flags.buffer),
+            word: wirer.words.position(Word::First(flags.index.clone())) as usize,
+            room: flags.cells(1).len() as u32,
+            is_start: *is_start,
+        });
         let run_indices = wirer.run_indices();
         let has_runs = !run_indices.is_empty();
         let seeks_shortcuts = is_worth_shortcuts(looped, &blocks);
@@ -291,7 +309,7 @@ impl Planner {
             tasks,
             running_sum,
             turn_taker,
-            flags: looped.flags.as_ref().map(|flags| storage.address(flags.buffer) + flags.start as usize),
+            stack,
         });
         self.plans.len() as u32 - 1
     }
@@ -305,7 +323,8 @@ fn is_constant(program: &Program, read: &Access) -> bool {
 /// Only a long recurrence in one lane may fork.
 fn least_saving(looped: &Loop, walk: Walk) -> Option<usize> {
     let Tuning { forking_trips, fork_cycles, .. } = Tuning::current();
-    let is_long = looped.waves != Waves::One && looped.trips as usize >= forking_trips;
+    let is_long =
+        looped.search.is_some() || looped.waves != Waves::One && looped.trips as usize >= forking_trips;
     (is_long && walk.lanes == 1 && walk.marker.is_none()).then_some(fork_cycles)
 }
 

@@ -222,11 +222,10 @@ impl Scheduler<'_> {
         let (plan, targets) = self.begun[id as usize].take().unwrap_or_else(|| self.begin(id));
         let planned = &self.planner.plans[plan as usize];
         let rows = planned.rows_of(trips.clone());
-        let turn_taker = planned.turn_taker;
-        match planned.flags {
+        match planned.stack {
             _ if rows.is_empty() => {}
-            Some(_) => self.steps.push(Step::Search { plan, rows, turn_taker }),
-            None => self.steps.push(Step::Rows { plan, rows, turn_taker }),
+            Some(_) => self.steps.push(Step::Search { plan, row: rows.start }),
+            None => self.steps.push(Step::Rows { plan, rows, turn_taker: planned.turn_taker }),
         }
         for (write, target) in looped.writes.iter().zip(&targets) {
             if let &Target::Staged(first) = target {

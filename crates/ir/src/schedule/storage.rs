@@ -51,6 +51,8 @@ pub(super) struct Storage<'a> {
     cleared: Vec<Option<Range<usize>>>,
     /// How many cells of each buffer are set.
     set: Vec<usize>,
+    /// For each stack of flags, [where its searches end](super::Stack::ends).
+    ends: FxHashMap<BufferId, Address>,
 }
 
 /// The first and the last statement that reach each buffer.
@@ -81,8 +83,14 @@ impl<'a> Storage<'a> {
     pub(super) fn new(program: &'a Program) -> Self {
         let count = program.buffers.len();
         let addresses = vec![Address { area: Area::Constants, entry: 0 }; count];
-        let mut storage =
-            Self { program, addresses, arena: 0, cleared: vec![None; count], set: vec![0; count] };
+        let mut storage = Self {
+            program,
+            addresses,
+            arena: 0,
+            cleared: vec![None; count],
+            set: vec![0; count],
+            ends: FxHashMap::default(),
+        };
         let data =
             (0..count as BufferId).filter(|&id| matches!(program.buffer(id).role, Role::Data(_))).collect();
         let areas = [
@@ -96,6 +104,12 @@ impl<'a> Storage<'a> {
                 .for_each(|(position, &id)| storage.addresses[id as usize].area = area(position));
         }
         storage.place_work();
+        for (flags, trips) in program.loops.iter().filter_map(|it| Some((it.flags()?.buffer, it.trips))) {
+            if !storage.ends.contains_key(&flags) {
+                let ends = storage.reserve(trips as usize);
+                storage.ends.insert(flags, ends);
+            }
+        }
         let mut is_written = vec![false; count];
         for statement in program.distinct_statements() {
             program.buffers_written(statement).for_each(|buffer| is_written[buffer as usize] = true);
@@ -166,6 +180,10 @@ impl<'a> Storage<'a> {
 
     pub(super) fn arena(&self) -> usize {
         self.arena
+    }
+
+    pub(super) fn ends(&self, flags: BufferId) -> Address {
+        self.ends[&flags]
     }
 
     /// That of a buffer that is no constant.

@@ -149,7 +149,7 @@ impl RowRegion {
         seed.fill(F::zero());
         match self.way {
             Way::ByColumns if pass >= self.lens.x => seed[points.len() + pass - self.lens.x] = F::one(),
-            Way::Direct if !given.is_empty() => {
+            Way::Direct if self.mode != Mode::SummedGradient => {
                 for (own, given) in seed.chunks_exact_mut(self.lanes).zip(given.chunks_exact(self.lanes)) {
                     own[..*live].copy_from_slice(&given[..*live]);
                 }
