@@ -176,3 +176,60 @@ fn one_long_search_among_many_short_ones_takes_only_its_own_room() -> Outcome {
     assert_eq!(f.stats().taped_calls(), 0);
     Ok(())
 }
+
+#[test]
+fn a_series_with_a_generous_limit_is_traced_only_as_far_as_it_goes() -> Outcome {
+    #[dualtape::branching]
+    fn exponentials<S: Scalar>(x: &[S]) -> S {
+        let mut total = S::from(0.0);
+        for &power in x {
+            let (mut term, mut sum) = (S::from(1.0), S::from(1.0));
+            for order in 1..400 {
+                term *= power / f64::from(order);
+                sum += term;
+                if term < 1e-17 * sum {
+                    break;
+                }
+            }
+            total += sum;
+        }
+        total
+    }
+    let point = |largest: f64| Vec::from_iter((1..=100).map(|index| largest * f64::from(index) / 100.0));
+    let (mut f, mut gradient) = (compile(exponentials, &point(0.5))?, [0.0; 100]);
+    let report = f.report().to_string();
+    let operations: usize = report.split(' ').next().and_then(|it| it.parse().ok()).unwrap();
+    assert!(operations < 100 * 40 * 20, "{report}");
+    // The last two need more terms than any before.
+    for x in [0.7, 0.1, 20.0, 150.0].map(point) {
+        assert_eq!(f.grad_into(&x, &mut gradient)?, exponentials(&x));
+        assert_close(&gradient, &Vec::from_iter(x.iter().map(|power| power.exp())), 1e-12);
+    }
+    assert_eq!((f.stats().guard_failures(), f.stats().taped_calls()), (2, 0));
+    Ok(())
+}
+
+#[test]
+fn a_count_that_starts_again_needs_no_guard() -> Outcome {
+    /// The sum of the entries that are at least the third positive one in a row.
+    #[dualtape::branching]
+    fn streaks<S: Scalar>(x: &[S]) -> S {
+        let (mut streak, mut total) = (0, S::from(0.0));
+        for &entry in x {
+            if entry > 0.0 {
+                streak += 1;
+            } else {
+                streak = 0;
+            }
+            if streak >= 3 {
+                total += entry;
+            }
+        }
+        total
+    }
+    let (mut f, mut gradient) = (compile(streaks, &[1.0; 8])?, [0.0; 8]);
+    assert_eq!(f.grad_into(&[1.0, 2.0, -1.0, 3.0, 4.0, 5.0, 6.0, 0.0], &mut gradient)?, 11.0);
+    assert_eq!(gradient, [0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 0.0]);
+    assert_eq!(f.stats().guard_failures(), 0);
+    Ok(())
+}

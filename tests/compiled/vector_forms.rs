@@ -5,7 +5,8 @@ use dualtape_workspace::elementary::on_scalars;
 
 use super::*;
 
-const UNARY: [&str; 7] = ["softplus", "sigmoid", "ln_1p", "exp_m1", "erf", "ln_gamma", "digamma"];
+const UNARY: [&str; 9] =
+    ["tan", "atan", "softplus", "sigmoid", "ln_1p", "exp_m1", "erf", "ln_gamma", "digamma"];
 const BINARY: [&str; 4] = ["logaddexp", "powf", "atan2", "hypot"];
 
 /// Each name, with its number of arguments.

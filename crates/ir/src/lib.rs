@@ -46,8 +46,8 @@ pub mod plumbing {
     pub use crate::trace::unroll::UNROLL_LIMIT;
     pub use crate::trace::{
         Cause, Decision, Depth, Flag, HessianProduct, Reach, Recording, Refusal, Replay, Scope, Site,
-        Speculated, Speculation, Trace, abandon, drop_zero_products, hessian_product, is_speculating,
-        speculate, sweeping, trace,
+        Speculated, Speculation, Trace, abandon, drop_zero_products, ends_early, hessian_product,
+        is_speculating, speculate, sweeping, trace,
     };
     pub use crate::transform::sparse::{Order, Pattern, Sloped, sloped_bodies};
     pub use crate::transform::{Hazards, settle, watch_ties};

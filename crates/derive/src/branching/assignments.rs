@@ -53,8 +53,10 @@ impl Converter {
         let name = variable(place).map(ToString::to_string);
         let depth = self.scopes.depth(variable(place).and_then(|name| self.scopes.find(name)), Change::Whole);
         let depth = depth.unwrap_or_else(|| quote!(__flow::Depth::NONE));
-        if kind == Kind::Counter {
-            return quote!({ #place.increase(#depth, #name) });
+        match (kind, op) {
+            (Kind::Counter, Some(_)) => return quote!({ #place.increase(#depth, #name) }),
+            (Kind::Counter, None) => return quote!({ #place.reset(#value, #depth, #name) }),
+            _ => {}
         }
         let [new, condition] = [self.fresh("new").into_token_stream(), self.condition(value)];
         let combined = match op {

@@ -14,7 +14,7 @@ use super::survey::{Survey, any_term, bare, is_plain, relation};
 /// The largest start of a counter, which leaves a float of either width room to count on.
 const LARGEST_START: u32 = 1 << 16;
 
-fn is_small_integer(value: &Expr) -> bool {
+pub(super) fn is_small_integer(value: &Expr) -> bool {
     matches!(bare(value), Expr::Lit(it) if matches!(&it.lit, Lit::Int(it) if it.base10_parse().is_ok_and(|it: u32| it <= LARGEST_START)))
 }
 

@@ -209,8 +209,9 @@ impl Converter {
                     let mut #name = #open;
                     #label: loop {
                         #name.end_iteration();
-                        let #left = ::core::iter::Iterator::size_hint(&#iterator).1;
-                        #name.next_item(#left.filter(|_| #harmless));
+                        let #left = ::core::iter::Iterator::size_hint(&#iterator).1.filter(|_| #harmless);
+                        if #name.ends_early(#left) { break; }
+                        #name.next_item(#left);
                         let ::core::option::Option::Some(#pat) = ::core::iter::Iterator::next(&mut #iterator) else { break };
                         let () = #body;
                     }

@@ -7,6 +7,8 @@ use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{BinOp, Block, Expr, Ident, Lifetime, Lit, Pat, Stmt, UnOp};
 
+use super::conditions::is_small_integer;
+
 #[derive(Default)]
 pub(super) struct Survey {
     /// The roots of the places that it assigns to or borrows mutably.
@@ -17,7 +19,7 @@ pub(super) struct Survey {
     pub(super) received: Vec<Expr>,
     /// The variables that it gives a truth value.
     pub(super) flags: HashSet<String>,
-    /// Those that it changes otherwise than by `+= 1`, or reads otherwise than by a comparison in a loop that does that.
+    /// Those that it changes otherwise than by `+= 1` or `= 0`, or reads otherwise than by a comparison in a loop that counts.
     pub(super) uncounted: HashSet<String>,
     pub(super) counted: HashSet<String>,
     /// Those that it passes on by value.
@@ -275,6 +277,13 @@ impl Visit<'_> for Survey {
             _ if let Some(name) = variable(expression) => {
                 self.moved.push(name.clone());
                 self.visit_in_place(expression);
+            }
+            Expr::Assign(it)
+                if let (Some(name), true) = (variable(&it.left), is_small_integer(&it.right)) =>
+            {
+                self.changed.extend((!self.changed.contains(name)).then(|| name.clone()));
+                self.changed_fields.push(field_path(&it.left).clone());
+                self.mention(name);
             }
             Expr::Assign(assignment) => {
                 let is_truth = |term: &Expr| {

@@ -111,14 +111,16 @@ impl<'f, F: Float> Source<'f, F> {
         }
     }
 
-    /// A trace that leaves `self` as it is.
+    /// A trace that leaves `self` as it is. No other will follow it, so no loop in it ends early.
     pub(super) fn record(
         &self,
         inputs: [&[F]; 4],
         limit: usize,
         reach: Reach,
     ) -> Result<Speculated<F>, Error> {
-        Ok(self.witnesses.clone().trace(&self.closure, inputs, limit, self.speculation.within(reach))?.traced)
+        let mut speculation = self.speculation.within(reach);
+        speculation.trip_bounds = None;
+        Ok(self.witnesses.clone().trace(&self.closure, inputs, limit, speculation)?.traced)
     }
 
     /// Traces the closure, and looks for its loops or else keeps it as straight-line code.

@@ -145,7 +145,7 @@ impl Interpreter {
                     Value::Table(entries) => F::literal(entries[position(number(b), entries.len())]),
                     Value::Number(_) => unreachable!("only a table is picked from"),
                 },
-                Code::Guard(test, answer) if test.holds(number(a).into(), number(b).into()) != answer => {
+                Code::Guard(test, answer, _) if test.holds(number(a).into(), number(b).into()) != answer => {
                     return Err(Halt::Stale);
                 }
                 Code::Guard(..) | Code::Factors => F::zero(),

@@ -7,7 +7,7 @@ use dualtape_core::plumbing::Level;
 
 use super::evaluate::position;
 use crate::graph::Test;
-use crate::trace::{Callee, Code, Link, Reach, Shared, Site, Traced, active, record, require_values};
+use crate::trace::{Callee, Code, Link, Reach, Rigor, Shared, Site, Traced, active, record, require_values};
 
 /// Whether the operations that are traced now count at the traced point.
 pub fn is_taken() -> bool {
@@ -62,7 +62,14 @@ impl Lookup {
     pub fn check<F: Float>(index: Traced<F>, len: usize, site: Site) -> Traced<F> {
         let nearest = index.floor().abs().min(Traced::from_f64((len - 1) as f64));
         record(|recorder| {
-            recorder.masked_guard(Test::Equal, true, [nearest.operand(), index.operand()], [0.0; 2], site);
+            recorder.masked_guard(
+                Test::Equal,
+                true,
+                Rigor::Lenient,
+                [nearest.operand(), index.operand()],
+                [0.0; 2],
+                site,
+            );
             0
         });
         nearest

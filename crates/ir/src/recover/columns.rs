@@ -153,7 +153,7 @@ pub(super) fn operation(
             let [x, y] = instructions[a as usize].operands;
             draft.add(Op::Fused([x, y, b].map(name)))
         }
-        Code::Guard(test, answer) => draft.add(Op::Guard(test, answer, name(a), name(b))),
+        Code::Guard(test, answer, _) => draft.add(Op::Guard(test, answer, name(a), name(b))),
         Code::Term(true) => draft.unary(Unary::Neg, name(a)),
         Code::Term(false) => name(a),
         Code::Input | Code::Result | Code::OfTensors => unreachable!("a body holds arithmetic"),
@@ -176,7 +176,7 @@ fn body_of(template: &Template, operands: &[Operand], functions: &[Unary], width
             Code::Pick(_) if let Operand::Table(_, Some(offset)) = operands[(a - OUTSIDE) as usize] => {
                 draft.add(Op::Pick(name(a), draft.binary(Binary::Add, name(b), draft.read(offset))))
             }
-            Code::Guard(test, answer) if let Some(label) = labels.next().map(name) => {
+            Code::Guard(test, answer, _) if let Some(label) = labels.next().map(name) => {
                 draft.add(Op::Guard(test, answer, a, b).map(|id| draft.binary(Binary::Gate, label, name(id))))
             }
             _ => operation(&draft, *instruction, &template.instructions, functions, &name),

@@ -18,8 +18,8 @@ use crate::tuning::Tuning;
 const FEWEST_LANES: usize = 32;
 /// The most operations that a trip may have for the sake of lanes.
 const LARGEST_TRIP: usize = 1 << 19;
-/// A body of up to so many operations has no loops that would repay a search, if it has lanes anyway.
-const SHORT_BODY: usize = 512;
+/// With up to so many operations for each lane that it fills, a body's own loops would gain nothing.
+const SHORT_BODY: usize = 256;
 /// What a body captures keeps to so many buffers, beyond which it shares the last.
 const MOST_SHARED: usize = 8;
 
@@ -327,7 +327,7 @@ impl Wiring<'_> {
         }
         outputs.retain(|names| !names.is_empty());
         listing.outputs = outputs;
-        let is_short = fragment.calls.is_empty() && fragment.size() <= SHORT_BODY;
+        let is_short = fragment.size() <= SHORT_BODY * lanes.min(8);
         listing.copies = (is_short && count == 1 && lanes > 1).then_some(lanes);
         recover(listing, &[], true).map(Arc::new)
     }

@@ -12,7 +12,7 @@ use super::columns::operation;
 use super::find::{CALL, Kind};
 use crate::graph::Id;
 use crate::program::{Access, Body, Draft, Index, Loop, LoopId, Role, Search, Statement, Waves, Write};
-use crate::trace::{CONSTANT, Callee, Code, Fragment, Repetition, TracedCall};
+use crate::trace::{CONSTANT, Callee, Code, Fragment, Repetition, Rigor, TracedCall};
 use crate::tuning::Tuning;
 
 /// The states that the stacks hold at first, for each search.
@@ -41,7 +41,8 @@ fn short_search<'a>(calls: &[&'a TracedCall]) -> Option<&'a Repetition> {
 
 /// The results of a trip that leaves this state: the part that the next one reads, and then all of it if it is the last.
 fn leaving(mut draft: Draft, state: &[Id], fragment: &Fragment) -> Arc<Body> {
-    draft.is_strict = fragment.instructions.iter().any(|it| matches!(it.code, Code::Guard(..)));
+    draft.is_strict =
+        fragment.instructions.iter().any(|it| matches!(it.code, Code::Guard(.., Rigor::Strict)));
     let last = state.iter().map(|&entry| draft.binary(Binary::GateNot, state[0], entry));
     let results = Vec::from_iter(state[..fragment.state].iter().copied().chain(last));
     Arc::new(draft.finish(results.clone(), results))

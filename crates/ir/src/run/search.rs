@@ -1,44 +1,57 @@
 //! Runs one statement of a loop of [searches](crate::program::searches).
 
-use dualtape_core::{Error, Float};
+use dualtape_core::{Error, Float, limits};
 
 use super::rows::Job;
 use super::turns::Turns;
 use super::{Call, Care, FATAL, noted};
 use crate::native::STACK_FULL;
-use crate::schedule::{Form, Stack};
+use crate::schedule::{Compiled, Form, Plan, Schedule, Stack};
 
 impl<F: Float> Call<'_, F> {
+    fn compiled<'a>(schedule: &'a Schedule, plan: &Plan, cares: &[Care]) -> &'a Compiled {
+        let form = Form { is_careful: cares[plan.code].is_taken, stages_sum: false };
+        schedule.codes[plan.code].compiled(form, schedule.generator)
+    }
+
+    #[cold]
+    fn begin_searches(&mut self, plan: &Plan, own: usize, cares: &[Care]) -> Result<(), Error> {
+        let turns = &mut self.tools.turns[own];
+        let walk = self.schedule.codes[plan.code].walk();
+        Job { plan, compiled: Self::compiled(self.schedule, plan, cares), walk, rows: 0..0 }
+            .begin_turns(&self.areas, turns)?;
+        turns.table.clear();
+        limits::reserve("compile", &mut turns.table, plan.table.len())?;
+        turns.table.extend_from_slice(&plan.table);
+        Ok(())
+    }
+
     /// Returns the alarms.
     ///
     /// # Safety
     /// It is a row of a plan of this call's schedule, which has a stack.
     #[inline(always)]
     pub(super) unsafe fn search(&mut self, plan: u32, search: usize, cares: &[Care]) -> Result<u8, Error> {
-        let plan = &self.schedule.plans[plan as usize];
+        let schedule = self.schedule;
+        let plan = &schedule.plans[plan as usize];
         let (Some(Stack { flags, ends, word, room, is_start }), Some(own)) = (plan.stack, plan.turn_taker)
         else {
             unreachable!("searches take turns")
         };
-        let care = &cares[plan.code];
-        let code = &self.schedule.codes[plan.code];
-        let compiled =
-            code.compiled(Form { is_careful: care.is_taken, stages_sum: false }, self.schedule.generator);
-        let walk = code.walk();
-        let turns = &mut self.tools.turns[own as usize];
-        if !turns.has_begun {
-            Job { plan, compiled, walk, rows: 0..0 }.begin_turns(&self.areas, turns)?;
-            turns.row.resize(walk.words, 0);
+        if !self.tools.turns[own as usize].has_begun {
+            self.begin_searches(plan, own as usize, cares)?;
         }
-        let Turns { memory, row, direct, .. } = turns;
-        row.copy_from_slice(&plan.table[search * walk.words..][..walk.words]);
+        let walk = schedule.codes[plan.code].walk();
+        let Turns { memory, table, direct, .. } = &mut self.tools.turns[own as usize];
+        let row = &mut table[search * walk.words..][..walk.words];
+        let piece = direct.map(|direct| direct.piece);
         let mut run = |position: u32| {
             row[word] = position as i32;
             // SAFETY: the pointers are set, and each position below lies within the room of every stack.
             unsafe {
-                match direct {
-                    Some(direct) => (direct.piece)(memory.pointers.as_ptr().cast(), row.as_ptr(), 1),
-                    None => compiled.main.run::<F>(&memory.pointers, row),
+                match piece {
+                    Some(piece) => piece(memory.pointers.as_ptr().cast(), row.as_ptr(), 1),
+                    None => Self::compiled(schedule, plan, cares).main.run::<F>(&memory.pointers, row),
                 }
             }
         };
@@ -68,6 +81,6 @@ impl<F: Float> Call<'_, F> {
             // SAFETY: as for reading it.
             unsafe { *end_of(search) = top };
         }
-        Ok(noted(alarms, || care))
+        Ok(noted(alarms, || &cares[plan.code]))
     }
 }

@@ -14,8 +14,8 @@ pub(super) struct Turns<F> {
     pub(super) has_begun: bool,
     /// Its machine code, if a statement is no more than a call of that.
     pub(super) direct: Option<Direct>,
-    /// In a loop of searches, a copy of the current row.
-    pub(super) row: Vec<i32>,
+    /// In a loop of searches, a copy of its table, into which positions are written.
+    pub(super) table: Vec<i32>,
 }
 
 #[derive(Clone, Copy)]

@@ -28,11 +28,19 @@ pub(crate) enum Code {
     /// The two factors of the `Fused` that follows, whose operands are this and the addend.
     Factors,
     Fused,
-    Guard(Test, bool),
+    Guard(Test, bool, Rigor),
     /// A term of a long sum, which may be negated. The second operand is [`CONSTANT`] plus the index of the sum.
     Term(bool),
     /// The first operand is an entry of [`Trace::tensor_nodes`].
     OfTensors,
+}
+
+/// Whether the functions before a guard must give the standard library's very bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Rigor {
+    Strict,
+    /// It checks an index or a mask, which may come from vector forms in any case.
+    Lenient,
 }
 
 /// An operand that it does not read looks like a constant, so that passes need not ask how many it has.
@@ -103,7 +111,7 @@ impl<F: Float> Trace<F> {
     /// An [`Op::Guard`] for each decision.
     pub fn guards(&self) -> impl Iterator<Item = Op> {
         self.instructions.iter().filter_map(|&Instruction { code, operands: [a, b] }| match code {
-            Code::Guard(test, answer) => Some(Op::Guard(test, answer, a, b)),
+            Code::Guard(test, answer, _) => Some(Op::Guard(test, answer, a, b)),
             _ => None,
         })
     }
@@ -170,7 +178,7 @@ impl<F: Float> Trace<F> {
                     let [x, y] = instructions[a as usize].operands;
                     interner.add(Op::Fused([x, y, b]))
                 }
-                Code::Guard(test, answer) => {
+                Code::Guard(test, answer, _) => {
                     let known = interner.nodes.len() as Id;
                     let name = interner.add(Op::Guard(test, answer, a, b));
                     guard_places.extend(decisions.next().filter(|_| name >= known).map(|it| it.location));

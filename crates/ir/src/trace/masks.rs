@@ -11,6 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 
 use super::active::active;
+use super::bounds::Sample;
 use super::recorder::Recorder;
 use super::speculation::{silence_masked_panics, unwind};
 use super::{Cause, Flag, Fragment, Reach, Refusal, Shared, Site, Speculation};
@@ -45,6 +46,7 @@ pub(crate) struct Masks {
     /// The first frame of each body that is being traced, and its site.
     bodies: Vec<(usize, Site)>,
     decisions: usize,
+    pub(super) samples: FxHashMap<Site, Sample>,
     fragments: FxHashMap<Site, Vec<Shared<Fragment>>>,
     pub(super) is_abandoned: bool,
     pub(super) is_consulted: bool,
@@ -60,6 +62,7 @@ impl Masks {
         generator: None,
         refusals: Vec::new(),
         costly: Vec::new(),
+        trip_bounds: None,
         needs_results: false,
     });
 
@@ -69,6 +72,7 @@ impl Masks {
             frames: Vec::new(),
             bodies: Vec::new(),
             decisions: 0,
+            samples: FxHashMap::with_hasher(FxBuildHasher),
             fragments: FxHashMap::with_hasher(FxBuildHasher),
             is_abandoned: false,
             is_consulted: false,
@@ -85,6 +89,10 @@ impl Masks {
 
     pub(crate) fn is_taken(&self) -> bool {
         self.frames.last().is_none_or(|frame| frame.is_taken)
+    }
+
+    pub(super) fn is_in_body(&self) -> bool {
+        !self.bodies.is_empty()
     }
 
     pub(crate) fn generator(&self) -> Generator {

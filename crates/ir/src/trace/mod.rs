@@ -2,6 +2,7 @@
 
 mod active;
 pub(crate) mod algebra;
+mod bounds;
 mod call;
 mod capture;
 mod fingerprint;
@@ -30,10 +31,11 @@ use dualtape_core::{Error, Float, Shape, Tensor, limits};
 
 pub(crate) use self::active::{active, record};
 pub use self::active::{drop_zero_products, sweeping};
+pub use self::bounds::ends_early;
 pub(crate) use self::call::{Callee, Fragment, Repetition, Shared, TracedCall};
 pub(crate) use self::capture::{Capture, Captured, Inner};
 pub use self::flag::Flag;
-pub(crate) use self::flat::{CONSTANT, Code, Instruction};
+pub(crate) use self::flat::{CONSTANT, Code, Instruction, Rigor};
 pub use self::flat::{Decision, Trace};
 pub(crate) use self::listing::{Input, Listing};
 pub(crate) use self::masks::require_values;

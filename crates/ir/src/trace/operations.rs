@@ -6,7 +6,7 @@ use dualtape_core::table::{Binary, BinaryOp, Function, Slope, Unary, UnaryOp};
 
 use super::active::{active, record};
 use super::recorder::{Link, Operand, Recorder};
-use super::{CONSTANT, Code, Node};
+use super::{CONSTANT, Code, Node, Rigor};
 use crate::graph::{Id, Test};
 
 #[inline(never)]
@@ -76,7 +76,7 @@ pub(super) fn fused(operands: [Operand; 3]) -> Link {
 #[inline(never)]
 pub(super) fn guard(test: Test, answer: bool, operands: [Operand; 2], location: &'static Location<'static>) {
     record(|recorder| {
-        recorder.masked_guard(test, answer, operands, operands.map(Operand::value), location);
+        recorder.masked_guard(test, answer, Rigor::Strict, operands, operands.map(Operand::value), location);
         0
     });
     super::masks::count_decision();

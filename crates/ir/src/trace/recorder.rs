@@ -11,7 +11,7 @@ use super::active::mark_strayed;
 use super::capture::{Captured, Captures};
 use super::masks::Masks;
 use super::product::ProductTape;
-use super::{CONSTANT, Callee, Code, Decision, Instruction, Node, TracedCall};
+use super::{CONSTANT, Callee, Code, Decision, Instruction, Node, Rigor, TracedCall};
 use crate::graph::{Id, Test};
 use crate::room::try_push;
 
@@ -200,6 +200,7 @@ impl Recorder {
         &mut self,
         test: Test,
         answer: bool,
+        rigor: Rigor,
         operands: [Id; 2],
         location: &'static Location<'static>,
     ) {
@@ -209,7 +210,7 @@ impl Recorder {
             |this| &mut this.decisions,
             Decision { location, reads_value: test == Test::SameBits, answer: read.unwrap_or(answer.into()) },
         );
-        self.instruction(Code::Guard(test, answer), operands);
+        self.instruction(Code::Guard(test, answer, rigor), operands);
     }
 
     /// Records a guard that counts only where the mask is set. Elsewhere its operands are these, which pass it.
@@ -217,12 +218,13 @@ impl Recorder {
         &mut self,
         test: Test,
         answer: bool,
+        rigor: Rigor,
         operands: [Operand; 2],
         passing: [f64; 2],
         location: &'static Location<'static>,
     ) {
         let operands = [0, 1].map(|side| self.where_masked(operands[side], passing[side]));
-        self.guard(test, answer, operands, location);
+        self.guard(test, answer, rigor, operands, location);
     }
 
     /// Records a call, and returns the name of its first result.

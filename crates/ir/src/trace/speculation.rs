@@ -125,6 +125,8 @@ pub struct Speculation {
     pub refusals: Vec<Refusal>,
     /// The branches whose arms are worth skipping.
     pub(crate) costly: Vec<Site>,
+    /// The loops that [end early](super::bounds), and after how many trips. `None` if none may.
+    pub trip_bounds: Option<Vec<(Site, usize)>>,
     /// Whether the closure looks at a number after a long region, whose results must then be computed.
     pub(super) needs_results: bool,
 }
@@ -133,12 +135,13 @@ impl PartialEq for Speculation {
     fn eq(&self, other: &Self) -> bool {
         (self.reach, self.needs_results) == (other.reach, other.needs_results)
             && (&self.refusals, &self.costly) == (&other.refusals, &other.costly)
+            && self.trip_bounds == other.trip_bounds
     }
 }
 
 impl Speculation {
     pub fn new(generator: Generator) -> Self {
-        Self { generator, ..Self::default() }
+        Self { generator, trip_bounds: Some(Vec::new()), ..Self::default() }
     }
 
     pub fn within(&self, reach: Reach) -> Self {
@@ -150,7 +153,8 @@ impl Speculation {
     }
 
     fn lessons(&self) -> usize {
-        self.refusals.len() + self.costly.len() + usize::from(self.needs_results)
+        let trips: usize = self.trip_bounds.iter().flatten().map(|&(_, bound)| bound).sum();
+        trips + self.refusals.len() + self.costly.len() + usize::from(self.needs_results)
     }
 }
 

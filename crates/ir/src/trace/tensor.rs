@@ -11,7 +11,7 @@ use dualtape_core::{Error, Float, Number, Primitive, Shape, Structure, Tensor, V
 use super::active::{active, record};
 use super::number::is_constant;
 use super::recorder::{Link, Operand, Recorder};
-use super::{Captured, Node, Source, TensorNode, Traced, scalarize};
+use super::{Captured, Node, Rigor, Source, TensorNode, Traced, scalarize};
 use crate::graph::{Id, Test};
 
 /// A primitive without its type, on each number type that a recording is run on.
@@ -163,6 +163,7 @@ impl<S: Number> TracedTensor<S> {
                     recorder.masked_guard(
                         Test::SameBits,
                         true,
+                        Rigor::Strict,
                         operands,
                         [value.into(); 2],
                         Location::caller(),

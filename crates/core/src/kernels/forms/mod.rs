@@ -69,6 +69,10 @@ forms! { |a, b|
 
     Sin = Unary::Sin, true, circular::sin(a);
     Cos = Unary::Cos, true, circular::cos(a);
+    Tan = Unary::Tan, true, circular::tan(a);
+    Asin = Unary::Asin, false, circular::asin(a);
+    Acos = Unary::Acos, false, circular::acos(a);
+    Atan = Unary::Atan, true, circular::atan(a);
     Atan2 = Binary::Atan2, true, circular::atan2(a, b);
     Hypot = Binary::Hypot, true, circular::hypot(a, b);
     Direction = Binary::Direction, true, circular::direction(a, b);

@@ -98,6 +98,7 @@ fn angles_and_lengths_match_the_scalar_functions() {
         &[Sin::FUNCTION, Cos::FUNCTION, Atan2::FUNCTION, Hypot::FUNCTION, Direction::FUNCTION],
         3.0,
     );
+    check_both_widths(&[Tan::FUNCTION, Asin::FUNCTION, Acos::FUNCTION, Atan::FUNCTION], 3.0);
 }
 
 #[test]

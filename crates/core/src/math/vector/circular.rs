@@ -34,6 +34,34 @@ pub fn cos<F: Format>(x: F) -> F {
     turned_sin(x, F::one())
 }
 
+/// Declines angles beyond [`Format::TRIG_LIMIT`].
+#[inline(always)]
+pub fn tan<F: Format>(x: F) -> F {
+    sin(x) / cos(x)
+}
+
+/// Declines infinity.
+#[inline(always)]
+pub fn atan<F: Format>(x: F) -> F {
+    atan2(x, F::one())
+}
+
+/// The other side of a right triangle whose hypotenuse is 1. It is rounded once before the root.
+#[inline(always)]
+fn other_side<F: Format>(x: F) -> F {
+    (-x).mul_add(x, F::one()).sqrt()
+}
+
+#[inline(always)]
+pub fn asin<F: Format>(x: F) -> F {
+    atan2(x, other_side(x))
+}
+
+#[inline(always)]
+pub fn acos<F: Format>(x: F) -> F {
+    atan2(other_side(x), x)
+}
+
 /// Declines where |x| + |y| overflows.
 #[inline(always)]
 pub fn atan2<F: Format>(y: F, x: F) -> F {

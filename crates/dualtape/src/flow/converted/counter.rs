@@ -1,4 +1,4 @@
-//! An integer that only ever grows by one, such as the trips of a search. The trace holds it as a number.
+//! An integer that only grows by one or starts again, such as the trips of a search. The trace holds it as a number.
 
 use std::marker::PhantomData;
 
@@ -38,6 +38,10 @@ impl<T: Count> Counter<T> {
         } else {
             mask.keep(Traced::from_f64(1.0))
         };
+    }
+
+    pub fn reset(&mut self, start: T, depth: Depth, name: &'static str) {
+        self.0 = depth.mask(Cause::Assigns(name)).select(number(start), self.0);
     }
 
     pub(super) fn compare(self, relation: Relation, bound: T) -> Counted {

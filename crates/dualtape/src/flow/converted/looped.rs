@@ -1,7 +1,7 @@
 //! A loop that numbers may end.
 //!
 //! A search becomes a region: its condition is traced, then one trip, and then the condition again. A loop of known
-//! length runs to its end under a mask. Any other puts a guard on each trip.
+//! length runs on under a mask. Any other puts a guard on each trip.
 //!
 //! A jump out of a search, such as a `return`, ends the region with the state from before its trip. That trip is then
 //! traced once more, after the region, where the jump is an ordinary one.
@@ -9,7 +9,7 @@
 use std::panic::Location;
 
 use dualtape_ir::flow::{allows_region, ambient};
-use dualtape_ir::plumbing::{Cause, Depth, Flag, Scope, Site, abandon};
+use dualtape_ir::plumbing::{Cause, Depth, Flag, Scope, Site, abandon, ends_early};
 
 use super::carried::{Entry, Search};
 use super::{Condition, Counted, Slot};
@@ -47,6 +47,9 @@ pub struct Loop {
     /// How many trips are left, in a loop that counts them itself.
     left: Option<Entry>,
     has_begun: bool,
+    /// The iterations of a `for` so far, and whether any has been under its own mask.
+    items: usize,
+    is_masked: bool,
     last_trip: LastTrip,
     /// Whether some calls wait at the end of this iteration.
     has_continued: bool,
@@ -66,6 +69,8 @@ impl Loop {
             site,
             left: None,
             has_begun: false,
+            items: 0,
+            is_masked: false,
             last_trip: LastTrip::None,
             has_continued: false,
             obstacle: None,
@@ -94,6 +99,14 @@ impl Loop {
     pub fn end_iteration(&mut self) {
         self.iteration.take().into_iter().for_each(Scope::close);
         self.has_continued = false;
+    }
+
+    /// Whether a `for` ends here, under a guard, although so many harmless items are left.
+    pub fn ends_early(&mut self, harmless: Option<usize>) -> bool {
+        let trip = self.items;
+        self.items += 1;
+        let Some(left) = harmless.filter(|_| !self.scope().live().is_known()) else { return false };
+        ends_early(self.site, trip, left, !std::mem::replace(&mut self.is_masked, true))
     }
 
     /// Begins an iteration of a `for`. So many more may follow, where running them changes nothing else.

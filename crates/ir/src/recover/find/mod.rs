@@ -17,7 +17,7 @@ pub(crate) use self::groups::{CALL, Groups, Kind, SUMS};
 pub(crate) use self::sums::Sum;
 pub(crate) use self::templates::{OUTSIDE, Template};
 use crate::graph::Id;
-use crate::trace::{CONSTANT, Code, Instruction, Listing, TracedCall};
+use crate::trace::{CONSTANT, Callee, Code, Instruction, Listing, TracedCall};
 
 /// The most operations in a body. Its code then stays in the second-level cache.
 const LARGEST_BODY: usize = 6000;
@@ -83,12 +83,14 @@ impl Cut {
         })
     }
 
-    /// `None` if they are empty. The trace has no calls and no long sums.
-    fn of_copies(flow: &Flow, copies: usize) -> Option<Self> {
-        let len = Some((flow.instructions.len() - flow.first) / copies).filter(|&len| len > 0)?;
-        let starts = Vec::from_iter((0..=copies).map(|copy| (flow.first + copy * len) as Id));
+    /// Each copy is one piece, as far as its calls and long sums allow. `None` if they are empty.
+    fn of_copies(flow: &Flow, copies: usize, sums: &[Sum]) -> Option<Self> {
+        let end = flow.instructions.len();
+        let len = Some((end - flow.first) / copies).filter(|&len| len > 0)?;
+        let begins_piece = |&id: &usize| (id - flow.first).is_multiple_of(len) || flow.barriers[id];
+        let starts = Vec::from_iter((flow.first..end).filter(begins_piece).chain([end]).map(|id| id as Id));
         let shapes = templates::classify(flow, &starts);
-        Some(Self::new(flow, starts, shapes, &[]))
+        Some(Self::new(flow, starts, shapes, sums))
     }
 
     /// How often a call would pass from one loop to another.
@@ -126,7 +128,8 @@ pub(crate) fn find(trace: &mut Listing, fewest_terms: u8, is_needed: bool) -> Op
         (last_uses[output as usize], uses[output as usize]) = (FOREVER, u8::MAX);
     }
     let (sums, mut barriers) = sums::extract(&mut trace.instructions, uses, &mut last_uses, fewest_terms);
-    for call in &trace.calls {
+    // A table of constants is there from the start.
+    for call in trace.calls.iter().filter(|call| !matches!(call.callee, Callee::Constants(_))) {
         barriers.get_mut(call.position as usize).into_iter().for_each(|barrier| *barrier = true);
     }
     let mut flow = Flow {
@@ -143,7 +146,7 @@ pub(crate) fn find(trace: &mut Listing, fewest_terms: u8, is_needed: bool) -> Op
         let allowed = if is_needed { MOST_CODE } else { repeating };
         templates.iter().map(|template| template.len()).sum::<usize>() <= MOST_CODE.min(allowed)
     };
-    let known = trace.copies.filter(|_| sums.is_empty()).and_then(|copies| Cut::of_copies(&flow, copies));
+    let known = trace.copies.and_then(|copies| Cut::of_copies(&flow, copies, &sums));
     let is_known = known.is_some();
     let mut cut = known.or_else(|| Cut::of(&flow, &sums, is_enough))?;
     if !is_known && cut.turns() * OPERATIONS_PER_TURN > flow.instructions.len() {

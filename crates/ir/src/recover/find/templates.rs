@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHasher};
 use super::sums::{Sum, completed};
 use super::{Flow, variables};
 use crate::graph::Id;
-use crate::trace::{CONSTANT, Callee, Code, Instruction};
+use crate::trace::{CONSTANT, Callee, Code, Instruction, Rigor};
 
 /// An operand of a template with this bit is one of its slots.
 pub(crate) const OUTSIDE: Id = 1 << 31;
@@ -143,7 +143,7 @@ pub(super) fn annotate(flow: &Flow, starts: &[Id], kinds: &[u32], sums: &[Sum], 
         template.results =
             (0..template.len()).filter(|&at| passed_on[at] && is_value(at)).map(|at| at as u32).collect();
     }
-    let is_guard = |instruction: &Instruction| matches!(instruction.code, Code::Guard(..));
+    let is_guard = |instruction: &Instruction| matches!(instruction.code, Code::Guard(.., Rigor::Strict));
     if !templates.iter().any(|template| template.instructions.iter().any(is_guard)) {
         return;
     }
