@@ -72,7 +72,7 @@ const TRUSTED: u64 = 4;
 /// Compiling costs about as much as this many calls on the tape.
 const PRICE: u64 = 2048;
 /// The most calls that go straight to the tape before the variants are tried again.
-const LONGEST_REST: u32 = 64;
+const LONGEST_REST: u32 = 256;
 
 pub(super) struct Cache<P> {
     /// In the order in which they are tried.

@@ -36,6 +36,7 @@ impl<S> Pending<S> {
 }
 
 /// The index as a number of the trace, under a guard on its range, if compiled code is to compute it.
+#[inline]
 #[track_caller]
 pub(in crate::flow) fn computed<S: Number>(index: S, len: usize) -> Option<Traced<S::Float>> {
     (is_traced::<S>() && index.is_provisional() && len > 0 && Lookup::is_allowed()).then_some(())?;
@@ -78,9 +79,11 @@ impl<S: Number> Pending<S> {
     }
 
     /// Takes an addition, unless it can be made to the entries at once.
+    #[inline]
     #[track_caller]
     pub(in crate::flow) fn defers(&mut self, entries: &mut Vec<S>, index: S, term: S) -> bool {
-        let settled = self.cache().take().filter(|it| !self.additions.is_empty() && it.lookup.is_current());
+        let settled = self.settled.get_mut().unwrap_or_else(PoisonError::into_inner).take();
+        let settled = settled.filter(|it| !self.additions.is_empty() && it.lookup.is_current());
         if let Some(settled) = settled {
             entries.clone_from(&settled.entries);
             self.additions.clear();
