@@ -203,3 +203,41 @@ fn the_rows_of_a_batch_take_their_own_arms() {
     batch.values_into(&rows, &mut forces).unwrap();
     assert_eq!((forces, batch.stats().guard_failures()), (ndarray::array![[0.0], [-8.0], [0.0], [-0.5]], 0));
 }
+
+#[test]
+#[allow(clippy::toplevel_ref_arg, clippy::match_single_binding)]
+fn a_count_or_a_flag_may_change_through_a_reference() -> Result<(), dualtape::Error> {
+    use std::ops::{AddAssign, BitXorAssign};
+    #[branching]
+    fn weighted<S: Scalar>(x: &[S]) -> S {
+        let (mut by_method, mut by_pattern, mut by_match, mut by_field) = (0, 0, 0, 0);
+        let (mut flipped, mut overwritten) = (false, false);
+        for &entry in x {
+            if entry > 0.0 {
+                by_method += 1;
+                by_pattern += 1;
+                by_match += 1;
+                by_field += 1;
+            }
+            flipped |= entry > 0.0;
+            overwritten |= entry > 9.0;
+        }
+        by_method.add_assign(10);
+        let ref mut count = by_pattern;
+        *count += 20;
+        match by_match {
+            ref mut count => *count += 40,
+        }
+        std::ops::RangeTo { end: by_field } = ..80;
+        flipped.bitxor_assign(true);
+        overwritten.clone_from(&true);
+        let flags = 1000 * i32::from(flipped) + 2000 * i32::from(overwritten);
+        x[0] * f64::from(by_method + by_pattern + by_match + by_field + flags)
+    }
+    let (mut f, mut gradient) = (compile(weighted, &[1.0; 2])?, [0.0; 2]);
+    for (x, due) in [([1.0, 1.0], 2156.0), ([-1.0, 1.0], 2153.0), ([-1.0, -1.0], 3150.0)] {
+        f.grad_into(&x, &mut gradient)?;
+        assert_eq!(gradient, [due, 0.0]);
+    }
+    Ok(())
+}

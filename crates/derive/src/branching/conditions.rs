@@ -112,8 +112,12 @@ impl Converter {
             if let Pat::Type(typed) = &local.pat { (*typed.pat).clone() } else { local.pat.clone() };
         // One that `cfg` may remove keeps its type.
         let is_certain = local.attrs.is_empty();
-        let is_hidden = |name: &syn::Ident| is_certain && !later.exposed.contains(&name.to_string());
-        let is_condition = matches!(&pattern, Pat::Ident(it) if it.by_ref.is_none() && is_hidden(&it.ident))
+        // Its uses read a copy, so nothing may change it but by an assignment.
+        let is_hidden = |name: &syn::Ident, is_mutable: bool| {
+            let name = name.to_string();
+            is_certain && !later.exposed.contains(&name) && !(is_mutable && later.lent.contains(&name))
+        };
+        let is_condition = matches!(&pattern, Pat::Ident(it) if it.by_ref.is_none() && is_hidden(&it.ident, it.mutability.is_some()))
             && self.may_vary(&value);
         if is_condition {
             *init.expr = Expr::Verbatim(self.condition(&value));
@@ -134,7 +138,9 @@ impl Converter {
         init.diverge.iter_mut().for_each(|(_, otherwise)| self.visit_expr_mut(otherwise));
         self.scopes.declare(&local.pat, None, Some(&value));
         let mut after = TokenStream::new();
-        for variable in self.scopes.since(variables).iter_mut().filter(|variable| is_hidden(&variable.name)) {
+        for variable in
+            self.scopes.since(variables).iter_mut().filter(|it| is_hidden(&it.name, it.is_mutable))
+        {
             let name = &variable.name;
             let text = name.to_string();
             let counts =

@@ -207,11 +207,12 @@ impl Converter {
         let depth = owner.as_ref().and_then(|it| self.scopes.depth(Some(it), Change::Part));
         let is_typed = owner.as_ref().is_some_and(|it| it.kind == Kind::Ordinary);
         let may_be_table = call.method == "add" && call.args.len() == 2 && is_typed && !is_captured;
+        let is_converted = matches!(self.scopes.kind(&call.receiver), Some(Kind::Flag | Kind::Counter));
         let is_reader = only_reads(call);
         self.operand(&mut call.receiver, if is_reader || may_be_table { Use::Read } else { Use::Received });
         call.args.iter_mut().for_each(|argument| self.visit_expr_mut(argument));
         let receiver = &call.receiver;
-        if is_reader && (is_captured || depth.is_some()) {
+        if is_reader && (is_captured || is_converted || depth.is_some()) {
             *call.receiver = Expr::Verbatim(quote_spanned!(call.method.span()=> (*&#receiver)));
         } else if let (true, Some(depth), Some(owner)) = (may_be_table, depth, owner) {
             let (probe, term, name) = (probe(receiver), &call.args[1], owner.name.to_string());

@@ -26,6 +26,8 @@ pub(super) struct Survey {
     pub(super) moved: Vec<Ident>,
     /// Those that a closure, a macro or a reference sees, or that it declares again.
     pub(super) exposed: HashSet<String>,
+    /// Those that a method, a pattern or a pointer may change unseen.
+    pub(super) lent: HashSet<String>,
     pub(super) mentioned: HashSet<String>,
     /// Whether it has an `if` or a loop that may depend on numbers, and whether such an `if` holds a jump.
     pub(super) has_condition: bool,
@@ -226,11 +228,17 @@ impl Survey {
         self.loops.iter_mut().for_each(|[_, read]| _ = read.insert(name.to_string()));
     }
 
+    fn lend(&mut self, place: &Expr) {
+        self.lent.extend(variable(place).map(Ident::to_string));
+    }
+
     fn change(&mut self, place: &Expr) {
-        if let Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) =
-            bare(place)
-        {
-            return elems.iter().for_each(|place| self.change(place));
+        match bare(place) {
+            Expr::Tuple(syn::ExprTuple { elems, .. }) | Expr::Array(syn::ExprArray { elems, .. }) => {
+                return elems.iter().for_each(|place| self.change(place));
+            }
+            Expr::Struct(_) | Expr::Call(_) => self.lent.extend(words(place.to_token_stream())),
+            _ => {}
         }
         self.changed.extend(root(place).filter(|name| !self.changed.contains(name)).cloned());
         self.uncounted.extend(root(place).map(Ident::to_string));
@@ -264,6 +272,11 @@ impl Visit<'_> for Survey {
         self.exposed.insert(binding.ident.to_string());
     }
 
+    fn visit_local(&mut self, local: &syn::Local) {
+        local.init.iter().filter(|_| borrows_mutably(&local.pat)).for_each(|init| self.lend(&init.expr));
+        visit::visit_local(self, local);
+    }
+
     fn visit_macro(&mut self, call: &syn::Macro) {
         for set in [&mut self.exposed, &mut self.mentioned] {
             set.extend(words(call.tokens.clone()));
@@ -273,6 +286,13 @@ impl Visit<'_> for Survey {
     fn visit_expr(&mut self, expression: &Expr) {
         self.has_call |=
             matches!(expression, Expr::Call(_) | Expr::MethodCall(_) | Expr::Macro(_) | Expr::Block(_));
+        match expression {
+            Expr::MethodCall(call) if !super::effects::only_reads(call) => self.lend(&call.receiver),
+            Expr::Match(it) if it.arms.iter().any(|arm| borrows_mutably(&arm.pat)) => self.lend(&it.expr),
+            Expr::Let(binding) if borrows_mutably(&binding.pat) => self.lend(&binding.expr),
+            Expr::RawAddr(address) => self.lend(&address.expr),
+            _ => {}
+        }
         match expression {
             _ if let Some(name) = variable(expression) => {
                 self.moved.push(name.clone());
@@ -357,7 +377,7 @@ impl Visit<'_> for Survey {
             Expr::ForLoop(syn::ExprForLoop { label, .. }) | Expr::Loop(syn::ExprLoop { label, .. }) => {
                 self.looped(label, expression)
             }
-            Expr::Closure(_) => {
+            Expr::Closure(_) | Expr::Async(_) => {
                 self.has_closure = true;
                 self.closures += 1;
                 visit::visit_expr(self, expression);
