@@ -271,6 +271,32 @@ fn a_smooth_function_of_kinks_has_its_hessian() -> Outcome {
 }
 
 #[test]
+fn a_kink_that_a_square_only_touches_is_right_along_every_vector() -> Outcome {
+    /// It is `2 (x - y)² + (x - y + 2 z)²`, where the last square is the larger of two that tie in value and slope.
+    fn on_numbers<S: Scalar>(v: &[S]) -> S {
+        let (gap, sum) = (v[0] - v[1], v[0] - v[1] + v[2] * 2.0);
+        (-gap * gap).abs() + (gap * gap).max(S::from(0.0)) + (v[2] + sum * sum).max(v[2]) - v[2]
+    }
+    fn on_tensors<S: Scalar>(v: &Tensor<S>) -> S {
+        let mixed = v.matmul(array![[1.0, 1.0, 1.0], [-1.0, -1.0, -1.0], [0.0, 0.0, 2.0]]);
+        (-mixed.powi(2)).abs().maximum(0.0).sum()
+    }
+    let due = array![[6.0, -6.0, 4.0], [-6.0, 6.0, -4.0], [4.0, -4.0, 8.0]];
+    let x = array![1.0, 1.0, 0.0];
+    for size in [1.0, -1.0, 2f64.powi(70), -2f64.powi(-70)] {
+        for v in [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 1.0, 0.0], [3.0, 1.0, -2.0]] {
+            let v = aview1(&v).mapv(|entry| entry * size);
+            let ([point, vector], product) = ([&x, &v].map(Array1::to_vec), due.dot(&v));
+            assert_eq!(hvp(on_numbers, &point[..], &vector[..])?, product.to_vec());
+            assert_eq!(hvp(on_tensors, &x, &v)?, product);
+            let slopes = jvp(|x| grad(on_numbers, x), &point[..], &vector[..])?.1;
+            assert_eq!(slopes, product.to_vec());
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_squared_length_at_the_origin_has_its_hessian_or_nan() -> Outcome {
     cases! { has_hessian_or_nan, |x, y|
         x.hypot(y).powi(2), at [0.0, 0.0] => [2.0, 0.0, 0.0, 2.0];

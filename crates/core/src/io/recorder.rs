@@ -47,6 +47,19 @@ impl<S: Number> Recorder<'_, S> {
         first
     }
 
+    /// Keeps the next inputs, whose own derivatives may decide a tie.
+    #[inline]
+    fn keep_point(&self, values: &[S]) -> Result<(), Error> {
+        if const { S::ORDER > 0 } {
+            active::with_tape(self.tag, |tape: &mut Tape<S>| {
+                limits::reserve(self.operation, &mut tape.point.scalars, self.scalars.end)?;
+                tape.point.scalars.extend_from_slice(values);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
     #[inline]
     fn spare_argument(&mut self) -> &mut Vec<Var<S>> {
         let spare = self.ends.argument.get_or_insert_with(|| Box::new(Vec::<Var<S>>::new()));
@@ -100,11 +113,13 @@ impl<S: Number> Lift<S> for Recorder<'_, S> {
 
     #[inline]
     fn scalar(&mut self, value: S) -> Result<Var<S>, Error> {
+        self.keep_point(&[value])?;
         Ok(Var::recorded(value, Handle::new(self.tag, self.take_scalars(1) as u32)))
     }
 
     #[inline]
     fn scalars(&mut self, values: &[S]) -> Result<Vec<Var<S>>, Error> {
+        self.keep_point(values)?;
         let (first, tag) = (self.take_scalars(values.len()), self.tag);
         let mut variables = std::mem::take(self.spare_argument());
         variables.clear();
@@ -118,6 +133,7 @@ impl<S: Number> Lift<S> for Recorder<'_, S> {
         let number = active::with_tape(self.tag, |tape: &mut Tape<S>| {
             assert!(tape.entries.is_empty(), "inputs come before any operation");
             tape.shapes.push(Shape::from_slice(primal.shape()));
+            tape.point.tensors.extend((S::ORDER > 0).then(|| primal.clone()));
             Ok((tape.shapes.len() - 1) as u32)
         })?;
         let number = number.expect("the recorder's tape is active");

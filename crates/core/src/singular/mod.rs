@@ -19,6 +19,13 @@ pub mod tensor;
 /// The weight in a drift of each further order, which decides only where the lower ones tie.
 pub const FINE: f64 = 1.0 / (1 << 20) as f64;
 
+/// The drift of a variable whose values carry derivatives at this `pace`, from its first derivative and its `pure` and
+/// `mixed` second ones. Only the generic direction says whether it is steep.
+#[inline]
+pub(crate) fn refined(first: f64, pure: f64, mixed: f64, pace: f64) -> f64 {
+    first + FINE * (if pure.is_finite() { pure } else { 0.0 } + FINE * mixed) / pace
+}
+
 /// An entry of the generic direction. They lie between 1 and 2, and no short integer combination of them is zero.
 #[inline]
 pub fn direction(index: u64) -> f64 {

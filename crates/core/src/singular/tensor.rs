@@ -3,7 +3,7 @@
 //! A primitive is applied as always. Where that needs mending, a `ghost` of the operands is taken from its result.
 
 use super::ghost::ghost;
-use super::{FINE, Note, Role, damping, nudge};
+use super::{FINE, Note, Role, damping, nudge, refined};
 use crate::builtin::{Broadcast, Reshape, Sum};
 use crate::kernels::vectorized;
 use crate::primitive::{Forward, Meaning, Operands, Statistic};
@@ -118,7 +118,20 @@ pub fn drift_of<S: Number>(tangents: &Tensor<S>, weights: &[f64], drifts: &mut [
     Ok(())
 }
 
-fn drift<T: Number>(x: &Tensor<T>) -> Result<Vec<f64>, Error> {
+/// Adds the [`refined`] drifts of a variable with these tangents.
+pub(crate) fn refined_drift<S: Number>(
+    [generic, outer]: [&Tensor<S>; 2],
+    pace: f64,
+    drifts: &mut [f64],
+) -> Result<(), Error> {
+    let (first, pure, mixed) = (entries(generic)?, drift(outer)?, drift(generic)?);
+    for (place, drift) in drifts.iter_mut().enumerate() {
+        *drift += refined(first[place].into(), pure[place], mixed[place], pace);
+    }
+    Ok(())
+}
+
+pub(crate) fn drift<T: Number>(x: &Tensor<T>) -> Result<Vec<f64>, Error> {
     let mut drifts = limits::filled("singular point", x.len(), 0.0)?;
     T::add_tensor_drift(x.storage(), &mut drifts).map(|()| drifts)
 }
@@ -176,7 +189,7 @@ fn run_holds_any<F: Float>(entries: &[F], wanted: [f64; 2]) -> bool {
 }
 
 /// The constant tensor of `shape` whose row-major entries `entry` gives.
-fn table<F: Float>(shape: &[usize], entry: &dyn Fn(usize) -> f64) -> Result<Tensor<F>, Error> {
+pub(crate) fn table<F: Float>(shape: &[usize], entry: &dyn Fn(usize) -> f64) -> Result<Tensor<F>, Error> {
     Tensor::build("singular point", shape, |out| {
         out.iter_mut().enumerate().for_each(|(place, out)| *out = F::from_f64(entry(place)))
     })

@@ -2,7 +2,7 @@
 //!
 //! It follows only slopes that are not zero, so it ends at a constant factor of zero and at an arm that is not taken.
 
-use super::{Action, CONSTANT, Entry, Node, Rule, SUM, Tape, Term, UNPACKED};
+use super::{Action, CONSTANT, Entry, Heading, Node, Rule, SUM, Tape, Term, UNPACKED};
 use crate::builtin::Broadcast;
 use crate::error::catch;
 use crate::primitive::stacked_shape;
@@ -78,10 +78,10 @@ impl<S: Number> Tape<S> {
     fn enter_tensor(&mut self, scalar: usize, pending: &mut Pending) -> Result<(), Error> {
         let source = self.entries.partition_point(|entry| entry.scalars().end <= scalar);
         let Action::Unpack { tensor, .. } = self.entries[source].action else { return Ok(()) };
-        let tangent = self.generic_tangent(Term { weight: S::one(), node: scalar as u32 })?;
+        let tangent = self.tangent(Heading::Generic, Term { weight: S::one(), node: scalar as u32 })?;
         if tangent.unguarded_float() == S::Float::from_f64(0.0) && self.probe().spoiled_tensors.insert(tensor)
         {
-            pending.reach(tensor, where_zero(&self.generic_tangents(tensor)?, true)?);
+            pending.reach(tensor, where_zero(&self.tangents(Heading::Generic, tensor)?, true)?);
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! scalars, or a marker. Tensors have numbers of their own, and an [`Entry`] for each operation on them.
 
 pub(crate) mod active;
+mod drifts;
 mod handle;
 mod lanes;
 mod levelled;
@@ -21,6 +22,8 @@ mod wide;
 use std::collections::HashSet;
 use std::ops::Range;
 
+pub(crate) use self::drifts::Heading;
+use self::drifts::Point;
 pub(crate) use self::handle::Handle;
 use self::probe::Probe;
 pub(crate) use self::recording::{Body, Ends};
@@ -125,6 +128,7 @@ pub struct Tape<S: Number> {
     /// Why the tape stopped recording, in case the closure swallowed the error.
     failure: Option<String>,
     probe: Option<Box<Probe<S>>>,
+    pub(crate) point: Point<S>,
 }
 
 impl<S: Number> Tape<S> {
@@ -332,10 +336,12 @@ impl<S: Number> Reusable for Tape<S> {
         self.nodes.clear();
         self.terms.clear();
         self.sums.clear();
+        self.point.scalars.clear();
         self.failure = None;
         if !self.shapes.is_empty() || self.held > 0 {
             self.entries.clear();
             self.shapes.clear();
+            self.point.tensors.clear();
             self.held_buffers = HashSet::new();
             (self.held, self.checked, self.unchecked_objects) = (0, 0, 0);
         }
@@ -345,5 +351,6 @@ impl<S: Number> Reusable for Tape<S> {
             + bytes_of(&self.sums)
             + bytes_of(&self.entries)
             + bytes_of(&self.shapes)
+            + bytes_of(&self.point.scalars)
     }
 }

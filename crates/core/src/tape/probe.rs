@@ -2,11 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::lanes::chain_add;
-use super::{Action, CONSTANT, Entry, Tape, Term};
-use crate::error::catch;
-use crate::primitive::stacked_shape;
-use crate::singular::direction;
+use super::drifts::{Drifts, Heading};
+use super::{Action, Tape, Term};
 use crate::{Error, Number, Tensor, limits};
 
 #[derive(Default)]
@@ -21,10 +18,8 @@ pub(crate) struct Probe<S: Number> {
     /// The scalars that [`Tape::spoil_levelled`] has been through, and the tensors that it has entered.
     pub(super) spoiled: HashSet<u32>,
     pub(super) spoiled_tensors: HashSet<u32>,
-    /// The tangents along the generic direction, as far as they have been asked for. A tensor's is `[1, shape...]`.
-    scalars: Vec<S>,
-    tensors: Vec<Tensor<S>>,
-    entries: usize,
+    /// One for each [`Heading`].
+    drifts: [Drifts<S>; 2],
 }
 
 impl<S: Number> Probe<S> {
@@ -58,85 +53,6 @@ impl<S: Number> Probe<S> {
         *self = Self { levelled: std::mem::take(&mut self.levelled), ..Self::default() };
         self.levelled.capacity() * size_of::<u64>()
     }
-
-    /// Sweeps forward over what the tape has gained since the last time.
-    fn catch_up(&mut self, tape: &Tape<S>) -> Result<(), Error> {
-        let _seed_axis = limits::SeedAxis::allow();
-        let len = tape.scalar_count();
-        if self.scalars.capacity() < len {
-            limits::reserve("tape", &mut self.scalars, len + len / 4)?;
-        }
-        let inputs = self.scalars.len()..tape.inputs;
-        self.scalars.extend(inputs.map(|input| S::literal(direction(input as u64))));
-        for entry in &tape.entries[self.entries..] {
-            self.pass_scalars(tape, entry.position);
-            self.pass_entry(tape, entry)?;
-            self.entries += 1;
-        }
-        self.pass_scalars(tape, len);
-        self.seed_tensors(tape, tape.shapes.len())
-    }
-
-    fn pass_scalars(&mut self, tape: &Tape<S>, end: usize) {
-        for (_, node) in tape.numbered(self.scalars.len()..end) {
-            let mut sum = None;
-            tape.for_each_operand(node, |operand, weight| {
-                sum = Some(chain_add(weight, self.scalars[operand], sum))
-            });
-            self.scalars.push(sum.unwrap_or(S::zero()));
-        }
-    }
-
-    fn pass_entry(&mut self, tape: &Tape<S>, entry: &Entry<S>) -> Result<(), Error> {
-        let (output, tangent) = match &entry.action {
-            Action::Apply { output, rule } => {
-                self.seed_tensors(tape, *output as usize)?;
-                let of = |input: &Option<u32>| input.map(|number| self.tensors[number as usize].clone());
-                let tangents = crate::Tangents::new(1, rule.inputs().iter().map(of));
-                (*output, catch(|| rule.jvp(tangents)).ok().flatten())
-            }
-            Action::Pack { output, terms } => {
-                self.seed_tensors(tape, *output as usize)?;
-                let shape = stacked_shape(1, &tape.shapes[*output as usize]);
-                (
-                    *output,
-                    Some(Tensor::from_each(&shape, &tape.terms[terms.clone()], |&term| self.of_term(term))?),
-                )
-            }
-            &Action::Unpack { tensor, start, count } => {
-                self.seed_tensors(tape, tensor as usize + 1)?;
-                self.scalars.resize(entry.position + count, S::zero());
-                let scalars = &mut self.scalars[entry.position..];
-                return S::unpack_tensor(self.tensors[tensor as usize].storage(), start, scalars);
-            }
-        };
-        // The output of a primitive that cannot go forward counts as one more input.
-        self.tensors.extend(tangent);
-        self.seed_tensors(tape, output as usize + 1)
-    }
-
-    /// Gives the tensors before `end` that have no tangent yet their part of the generic direction.
-    fn seed_tensors(&mut self, tape: &Tape<S>, end: usize) -> Result<(), Error> {
-        for number in self.tensors.len()..end {
-            let places = (number as u64 + 1) << 32..;
-            let seeds = Tensor::build("tape", &stacked_shape(1, &tape.shapes[number]), |seeds| {
-                seeds
-                    .iter_mut()
-                    .zip(places)
-                    .for_each(|(seed, place)| *seed = S::Float::from_f64(direction(place)));
-            })?;
-            self.tensors.push(Tensor::constant(seeds));
-        }
-        Ok(())
-    }
-
-    fn of_term(&self, term: Term<S>) -> S {
-        if term.node == CONSTANT {
-            S::zero()
-        } else {
-            chain_add(term.weight, self.scalars[term.node as usize], None)
-        }
-    }
 }
 
 impl<S: Number> Tape<S> {
@@ -154,21 +70,26 @@ impl<S: Number> Tape<S> {
         self.probe.as_ref().is_some_and(|probe| !probe.levelled.is_empty())
     }
 
-    fn caught_up(&mut self) -> Result<&Probe<S>, Error> {
+    fn caught_up(&mut self, heading: Heading) -> Result<&Drifts<S>, Error> {
         let mut probe = self.probe.take().unwrap_or_default();
-        let outcome = probe.catch_up(self);
+        let outcome = probe.drifts[heading as usize].catch_up(self, heading);
         self.probe = Some(probe);
-        outcome.map(|()| &*self.probe())
+        outcome.map(|()| &self.probe().drifts[heading as usize])
     }
 
-    /// The tangent of a term along the generic direction.
-    pub(crate) fn generic_tangent(&mut self, term: Term<S>) -> Result<S, Error> {
-        Ok(self.caught_up()?.of_term(term))
+    /// The tangent of a term along a direction.
+    pub(crate) fn tangent(&mut self, heading: Heading, term: Term<S>) -> Result<S, Error> {
+        Ok(self.caught_up(heading)?.of_term(term))
     }
 
     /// The same for a tensor, behind a seed axis.
-    pub(crate) fn generic_tangents(&mut self, tensor: u32) -> Result<Tensor<S>, Error> {
-        Ok(self.caught_up()?.tensors[tensor as usize].clone())
+    pub(crate) fn tangents(&mut self, heading: Heading, tensor: u32) -> Result<Tensor<S>, Error> {
+        Ok(self.caught_up(heading)?.tensors[tensor as usize].clone())
+    }
+
+    /// The largest drift of an input's value, or 1 if none drifts.
+    pub(crate) fn outer_pace(&mut self) -> Result<f64, Error> {
+        Ok(self.caught_up(Heading::Outer)?.pace)
     }
 
     /// Makes the ties that took a side share their derivatives again, and tells whether there were any.

@@ -2,9 +2,10 @@
 
 use super::{Handle, Var, scale};
 use crate::error::OrRaise;
+use crate::singular::refined;
 use crate::singular::scalar::drift_of;
 use crate::table::{Function, ZeroSlope};
-use crate::tape::{Tape, active};
+use crate::tape::{Heading, Tape, active};
 use crate::{Error, Number};
 
 impl<S: Number> Var<S> {
@@ -23,9 +24,17 @@ impl<S: Number> Var<S> {
         if is_spoiled == Some(true) { Self { scale: S::literal(f64::NAN), ..self } } else { self }
     }
 
+    fn tangent(&self, heading: Heading) -> S {
+        with_tape(self.handle, |tape| tape.tangent(heading, self.term())).unwrap_or(S::zero())
+    }
+
     pub(super) fn drift_on_tape(&self) -> f64 {
-        let tangent = with_tape(self.handle, |tape| tape.generic_tangent(self.term()));
-        tangent.map_or(0.0, drift_of)
+        let generic = self.tangent(Heading::Generic);
+        if const { S::ORDER == 0 } {
+            return drift_of(generic);
+        }
+        let pace = with_tape(self.handle, Tape::<S>::outer_pace).unwrap_or(1.0);
+        refined(generic.unguarded_float().into(), self.tangent(Heading::Outer).drift(), generic.drift(), pace)
     }
 
     pub(super) fn on_own_node(self, is_leaning: bool) -> Self {
@@ -52,7 +61,8 @@ pub(super) fn with_tape<S: Number, R>(
 }
 
 fn is_steep<S: Number>(scale: S, handle: Handle) -> bool {
-    active::is_singular::<S>(handle.tag()) && !Var { value: scale, scale, handle }.drift_on_tape().is_finite()
+    active::is_singular::<S>(handle.tag())
+        && !drift_of(Var { value: scale, scale, handle }.tangent(Heading::Generic)).is_finite()
 }
 
 /// The slope of `function` in the variable on one `side`, once the tape has seen it if it is zero or infinite.

@@ -9,7 +9,7 @@ use crate::singular::tensor::may_be_singular;
 use crate::singular::{self, Note, Role};
 use crate::spare::Spare;
 use crate::table::Binary;
-use crate::tape::{MAX_LEN, Rule, Tape, active};
+use crate::tape::{Heading, MAX_LEN, Rule, Tape, active};
 use crate::{Error, Number, Point, Primitive, Tensor, limits, precompiled, tag};
 
 /// The storage of a `Tensor<Var<S>>`.
@@ -105,9 +105,16 @@ impl<S: Number> VarTensor<S> {
 
     pub(super) fn add_drift(&self, drifts: &mut [f64]) -> Result<(), Error> {
         let Some(number) = self.handle.index() else { return Ok(()) };
-        let tangents =
-            active::with_tape(self.handle.tag(), |tape: &mut Tape<S>| tape.generic_tangents(number))?;
-        tangents.map_or(Ok(()), |tangents| singular::tensor::drift_of(&tangents, &[1.0], drifts))
+        let tag = self.handle.tag();
+        let tangents = |heading| active::with_tape(tag, |tape: &mut Tape<S>| tape.tangents(heading, number));
+        let Some(generic) = tangents(Heading::Generic)? else { return Ok(()) };
+        if const { S::ORDER > 0 }
+            && let Some(outer) = tangents(Heading::Outer)?
+            && let Some(pace) = active::with_tape(tag, Tape::<S>::outer_pace)?
+        {
+            return singular::tensor::refined_drift([&generic, &outer], pace, drifts);
+        }
+        singular::tensor::drift_of(&generic, &[1.0], drifts)
     }
 
     pub(super) fn note(&self, note: Note) {
