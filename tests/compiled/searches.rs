@@ -206,6 +206,61 @@ fn a_series_with_a_generous_limit_is_traced_only_as_far_as_it_goes() -> Outcome 
         assert_close(&gradient, &Vec::from_iter(x.iter().map(|power| power.exp())), 1e-12);
     }
     assert_eq!((f.stats().guard_failures(), f.stats().taped_calls()), (2, 0));
+    // Here no bound lasts for a second call.
+    let mut f = compile(exponentials, &point(0.5))?;
+    for x in [0.5, 5.0, 20.0, 60.0].map(point) {
+        assert_eq!(f.grad_into(&x, &mut gradient)?, exponentials(&x));
+    }
+    assert_eq!(f.stats().taped_calls(), 0);
+    Ok(())
+}
+
+#[test]
+fn a_pattern_has_the_entries_of_trips_that_no_row_has_reached() -> Outcome {
+    #[dualtape::branching]
+    fn filled<S: Scalar>(x: &[S], brim: f64) -> S {
+        let mut level = S::from(0.0);
+        for &entry in x {
+            level += entry * entry;
+            if level > brim {
+                break;
+            }
+        }
+        level
+    }
+    let brims = Vec::from_iter((0..70).map(|row| 2.5 + f64::from(row) * 1e-4));
+    let mut f = compile(|x| Vec::from_iter(brims.iter().map(|&brim| filled(x, brim))), &[1.0; 60])?;
+    let pattern = f.jacobian_pattern(&[1.0; 60])?;
+    let mut values = vec![0.0; 70 * 60];
+    f.jacobian_values_into(&[0.125; 60], &pattern, &mut values)?;
+    assert_eq!(values, [0.25; 70 * 60]);
+    Ok(())
+}
+
+#[test]
+fn a_full_stack_leaves_the_others_as_they_are() -> Outcome {
+    #[dualtape::branching]
+    fn two_kinds<S: Scalar>(x: &[S]) -> S {
+        let mut level = x[0];
+        for _ in 0..8 {
+            while level > 1.0 {
+                level -= x[2];
+            }
+            level += x[1];
+        }
+        for _ in 0..5000 {
+            while level > 2.0 {
+                level *= 0.5;
+            }
+            level += 1.5;
+        }
+        level + x[0]
+    }
+    let (mut f, mut gradient) = (compile(two_kinds, &[3.0, 2.0, 1.0])?, [0.0; 3]);
+    // The second kind forgets where it started, and settles on 3.
+    assert_eq!(f.grad_into(&[1e5, 2.0, 1.0], &mut gradient)?, 1e5 + 3.0);
+    assert_close(&gradient, &[1.0, 0.0, 0.0], 1e-12);
+    assert_eq!(f.stats().taped_calls(), 0);
     Ok(())
 }
 

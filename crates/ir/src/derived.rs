@@ -182,7 +182,7 @@ impl Derived {
             return roomier.run(inputs, outputs, memory);
         }
         Ok(match self.schedule.run(inputs, outputs, memory)? {
-            ending @ (Ending::Outgrown | Ending::StackFull) => {
+            ending @ (Ending::Outgrown | Ending::StackFull(_)) => {
                 self.roomier::<F>(ending)?.run(inputs, outputs, memory)?
             }
             Ending::Regular => Verdict::Answered,
@@ -198,7 +198,7 @@ impl Derived {
         const GROWTH: usize = 4;
         let grow = || {
             let function = Arc::new(match ending {
-                Ending::StackFull => self.function.with_taller_stacks(GROWTH as u32)?,
+                Ending::StackFull(room) => self.function.with_taller_stacks(room, GROWTH as u32)?,
                 _ => self.function.with_room(&|trips| GROWTH * trips),
             });
             let roomier = Self::new(&function, self.passes.clone(), self.schedule.generator)?;

@@ -120,6 +120,7 @@ fn compile<F: Float>(
     call: &Call,
     request: &mut Request<'_, '_, F>,
 ) -> Result<Verdict, Error> {
+    let trip_bounds = source.speculation.trip_bounds.clone();
     let mut compiled =
         if source.is_long() { loops(State { source, cache, memory }, call, request)? } else { None };
     if compiled.is_none()
@@ -135,7 +136,10 @@ fn compile<F: Float>(
     let tier = Tier::of(source.generator, variant.refusal(), variant.is_oversized());
     source.stats.count_compilation(variant.operations(), tier);
     // Loops hold so many guards that if the first ones never held again, further ones will not either.
-    let is_hopeless = matches!(variant, Variant::Loops(_)) && cache.hits == 0 && !cache.variants.is_empty();
+    // A bound on the trips only rises a few times.
+    let is_hopeless = matches!(variant, Variant::Loops(_))
+        && (cache.hits == 0 && !cache.variants.is_empty())
+        && trip_bounds == source.speculation.trip_bounds;
     let index = cache.insert(variant, CAPACITY - 1);
     cache.promote(index);
     if is_hopeless {

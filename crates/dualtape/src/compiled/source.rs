@@ -26,7 +26,7 @@ pub(super) struct Extent {
     reach: Reach,
     /// Whether there are any, so that the tape's pattern is not its own.
     pub(super) has_merged: bool,
-    /// Whether it has regions or tables, for which straight-line code would need guards.
+    /// Whether it has regions, tables or loops that end early, which straight-line code does not hold.
     pub(super) has_calls: bool,
     is_held_back: bool,
 }
@@ -142,14 +142,15 @@ impl<'f, F: Float> Source<'f, F> {
         let speculation =
             self.speculation.within(if self.has_serial_searches { Reach::Guards } else { reach });
         let Run { traced, outputs, .. } = self.witnesses.trace(&self.closure, inputs, limit, speculation)?;
-        let Speculated { trace, speculation, has_merged, is_held_back, .. } = traced;
+        let Speculated { trace, speculation, has_merged, is_held_back, has_ended_early } = traced;
         self.outputs = outputs.unwrap_or(self.outputs);
         self.wants_regions = is_held_back;
-        let has_calls = trace.as_ref().is_some_and(Trace::has_calls);
+        let has_calls = has_ended_early || trace.as_ref().is_some_and(Trace::has_calls);
         match trace {
             Some(trace) => {
                 self.speculation = speculation.unwrap_or_else(|| self.speculation.clone());
                 self.keep(trace, inputs, wants_loops, limit);
+                self.straight.take_if(|_| has_ended_early);
             }
             None if has_merged => return self.retrace_within(inputs, wants_loops, Reach::Guards),
             None => self.may_have_loops &= !wants_loops,

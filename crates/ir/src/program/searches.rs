@@ -26,17 +26,18 @@ pub struct Search {
 }
 
 impl Program {
-    /// The same with so many times the room in each stack. It has not been differentiated. `None` if some have as much as
-    /// the longest search could need.
-    pub fn with_taller_stacks(&self, factor: u32) -> Option<Self> {
+    /// The same with so many times the room in each stack of the size that was `full`. It has not been differentiated.
+    /// `None` if those have as much as the longest search could need.
+    pub fn with_taller_stacks(&self, full: u32, factor: u32) -> Option<Self> {
+        let taller = (full as usize <= MOST_TRIPS).then(|| full * factor)?;
         let mut program = self.clone();
         for region in program.regions_mut() {
-            region.body = region.body.with_taller_stacks(factor)?.into();
+            region.body = region.body.with_taller_stacks(full, factor)?.into();
         }
         for access in program.loops.iter_mut().flat_map(Loop::accesses_mut) {
-            if let Index::Stacked(room) = &mut access.index {
-                *room = Some(*room).filter(|&room| room as usize <= MOST_TRIPS)? * factor;
-                program.buffers[access.buffer as usize].len = *room as usize + 1;
+            if access.index == Index::Stacked(full) {
+                access.index = Index::Stacked(taller);
+                program.buffers[access.buffer as usize].len = taller as usize + 1;
             }
         }
         Some(program)

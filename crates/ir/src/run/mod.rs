@@ -9,7 +9,7 @@ mod sums;
 mod turns;
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use dualtape_core::spare::Reusable;
 use dualtape_core::{Error, Float, limits};
@@ -38,14 +38,14 @@ pub enum Ending {
     Stale,
     /// A `while` had more trips than there was room to keep.
     Outgrown,
-    /// So had the searches that share a loop.
-    StackFull,
+    /// So had the searches that share a loop, whose stacks have this much.
+    StackFull(u32),
 }
 
 impl Ending {
     /// Whether the outputs were not all filled.
     pub fn is_early(self) -> bool {
-        matches!(self, Self::Stale | Self::Outgrown | Self::StackFull)
+        matches!(self, Self::Stale | Self::Outgrown | Self::StackFull(_))
     }
 }
 
@@ -54,6 +54,8 @@ impl Ending {
 struct Care {
     is_taken: bool,
     is_needed: AtomicBool,
+    /// The room of a stack that it has filled, or zero.
+    full_stack: AtomicU32,
 }
 
 /// Passes on the alarms of some code, whose care they may show to be needed.
@@ -186,11 +188,14 @@ impl<F: Float> Call<'_, F> {
         /// From this round on care is never dropped, so that the rounds end.
         const LAST_TO_DROP: usize = 2;
         for round in 0.. {
-            cares.iter_mut().for_each(|care| *care.is_needed.get_mut() = false);
+            cares.iter_mut().for_each(|care| *care = Care { is_taken: care.is_taken, ..Care::default() });
             match self.steps(cares)? {
                 alarms if alarms & STALE != 0 => return Ok(Ending::Stale),
                 alarms if alarms & OUTGROWN != 0 => return Ok(Ending::Outgrown),
-                alarms if alarms & STACK_FULL != 0 => return Ok(Ending::StackFull),
+                alarms if alarms & STACK_FULL != 0 => {
+                    let rooms = cares.iter_mut().map(|care| *care.full_stack.get_mut());
+                    return Ok(Ending::StackFull(rooms.fold(0, u32::max)));
+                }
                 alarms if alarms & IN_DOUBT != 0 => return Ok(Ending::InDoubt),
                 _ => {}
             }

@@ -1,5 +1,7 @@
 //! Runs one statement of a loop of [searches](crate::program::searches).
 
+use std::sync::atomic::Ordering;
+
 use dualtape_core::{Error, Float, limits};
 
 use super::rows::Job;
@@ -59,8 +61,12 @@ impl<F: Float> Call<'_, F> {
         let end_of = |search: usize| ends.wrapping_add(search).cast::<u32>();
         // SAFETY: each search has an entry there, and a float of either width has room for the integer.
         let first = search.checked_sub(1).map_or(0, |before| unsafe { *end_of(before) }.saturating_add(1));
+        let full = || {
+            cares[plan.code].full_stack.fetch_max(room, Ordering::Relaxed);
+            STACK_FULL
+        };
         if first >= room {
-            return Ok(STACK_FULL);
+            return Ok(full());
         }
         let mut alarms = 0;
         if is_start {
@@ -73,7 +79,7 @@ impl<F: Float> Call<'_, F> {
             // SAFETY: the position is within the room.
             while alarms & FATAL == 0 && unsafe { *flags.add(top as usize) } != F::zero() {
                 if top + 1 == room {
-                    return Ok(STACK_FULL);
+                    return Ok(full());
                 }
                 alarms |= run(top);
                 top += 1;

@@ -8,7 +8,7 @@ use super::active::active;
 use super::masks::Masks;
 use super::recorder::Operand;
 use super::speculation::unwind;
-use super::{Rigor, Site, Traced};
+use super::{Reach, Rigor, Site, Traced};
 use crate::graph::Test;
 
 /// The longest of so many copies says enough about other points.
@@ -38,14 +38,13 @@ impl Masks {
     fn course(&mut self, site: Site, trip: usize, left: usize, is_new_copy: bool) -> Course {
         let is_live = self.is_taken();
         let may_end = !self.is_in_body() && !self.is_blind();
-        let Some(bounds) = self.speculation.trip_bounds.as_mut().filter(|_| may_end) else {
+        let Some(bounds) = self.speculation.trip_bounds.as_ref().filter(|_| may_end) else {
             return Course::GoesOn;
         };
         let is_worthwhile = |bound: usize| 2 * bound <= trip + left;
-        match bounds.iter_mut().find(|(own, _)| *own == site) {
-            Some(&mut (_, bound)) if trip != bound || !is_worthwhile(bound) => return Course::GoesOn,
-            Some(_) if !is_live => return Course::Ends,
-            Some((_, bound)) => *bound *= 2,
+        let wanted = match bounds.iter().find(|(own, _)| *own == site) {
+            Some(&(_, bound)) if trip != bound || !is_worthwhile(bound) => return Course::GoesOn,
+            Some(&(_, bound)) => is_live.then_some(2 * bound),
             None => {
                 let Sample { copies, longest } = self.samples.entry(site).or_default();
                 *copies += usize::from(is_new_copy);
@@ -53,9 +52,20 @@ impl Masks {
                 if *copies != SAMPLE || !is_new_copy || !is_worthwhile(bound_for(*longest)) {
                     return Course::GoesOn;
                 }
-                bounds.push((site, bound_for(*longest)));
+                Some(bound_for(*longest))
             }
+        };
+        // A sparse pattern must stand for every trip.
+        if !self.allows(Reach::Regions) {
+            return Course::GoesOn;
         }
+        let Some(bound) = wanted else {
+            self.has_ended_early = true;
+            return Course::Ends;
+        };
+        let bounds = self.speculation.trip_bounds.get_or_insert_default();
+        bounds.retain(|(own, _)| *own != site);
+        bounds.push((site, bound));
         self.is_abandoned = true;
         Course::Restarts
     }

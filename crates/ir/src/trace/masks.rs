@@ -52,6 +52,7 @@ pub(crate) struct Masks {
     pub(super) is_consulted: bool,
     pub(super) is_held_back: bool,
     pub(super) has_merged: bool,
+    pub(super) has_ended_early: bool,
     /// Whether some results of a region were not computed, so that values since then mean nothing.
     is_blind: bool,
 }
@@ -78,6 +79,7 @@ impl Masks {
             is_consulted: false,
             is_held_back: false,
             has_merged: false,
+            has_ended_early: false,
             is_blind: false,
         }
     }

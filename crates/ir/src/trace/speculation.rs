@@ -25,7 +25,7 @@ pub enum Reach {
     Guards,
     /// Both arms of a branch.
     Selects,
-    /// Regions and tables too.
+    /// Regions, tables and loops that [end early](super::bounds) too.
     Regions,
 }
 
@@ -168,6 +168,8 @@ pub struct Speculated<F: Float> {
     pub has_merged: bool,
     /// Whether it would have held more with a longer reach.
     pub is_held_back: bool,
+    /// Whether it leaves out the last trips of some loop.
+    pub has_ended_early: bool,
 }
 
 /// What unwinds from an abandoned trace.
@@ -223,11 +225,11 @@ pub fn speculate<F: Float>(
                 outcome => outcome.unwrap_or_else(|payload| panic::resume_unwind(payload)),
             }
         });
-        let Masks { is_abandoned, is_consulted, has_merged, is_held_back, .. } = masks;
+        let Masks { is_abandoned, is_consulted, has_merged, is_held_back, has_ended_early, .. } = masks;
         speculation = masks.speculation;
         if !is_abandoned {
             let speculation = is_consulted.then_some(speculation);
-            return Ok(Speculated { trace: traced?, speculation, has_merged, is_held_back });
+            return Ok(Speculated { trace: traced?, speculation, has_merged, is_held_back, has_ended_early });
         }
         if speculation.lessons() == lessons {
             speculation.reach = Reach::Guards;
