@@ -286,7 +286,7 @@ fn a_kink_that_a_square_only_touches_is_right_along_every_vector() -> Outcome {
     for size in [1.0, -1.0, 2f64.powi(70), -2f64.powi(-70)] {
         for v in [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0], [1.0, 1.0, 0.0], [3.0, 1.0, -2.0]] {
             let v = aview1(&v).mapv(|entry| entry * size);
-            let ([point, vector], product) = ([&x, &v].map(Array1::to_vec), due.dot(&v));
+            let ([point, vector], product) = ([x.to_vec(), v.to_vec()], due.dot(&v));
             assert_eq!(hvp(on_numbers, &point[..], &vector[..])?, product.to_vec());
             assert_eq!(hvp(on_tensors, &x, &v)?, product);
             let slopes = jvp(|x| grad(on_numbers, x), &point[..], &vector[..])?.1;

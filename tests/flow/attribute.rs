@@ -228,14 +228,14 @@ fn a_count_or_a_flag_may_change_through_a_reference() -> Result<(), dualtape::Er
         match by_match {
             ref mut count => *count += 40,
         }
-        std::ops::RangeTo { end: by_field } = ..80;
+        std::ops::RangeTo { end: by_field } = ..80 + by_field;
         flipped.bitxor_assign(true);
         overwritten.clone_from(&true);
         let flags = 1000 * i32::from(flipped) + 2000 * i32::from(overwritten);
         x[0] * f64::from(by_method + by_pattern + by_match + by_field + flags)
     }
     let (mut f, mut gradient) = (compile(weighted, &[1.0; 2])?, [0.0; 2]);
-    for (x, due) in [([1.0, 1.0], 2156.0), ([-1.0, 1.0], 2153.0), ([-1.0, -1.0], 3150.0)] {
+    for (x, due) in [([1.0, 1.0], 2158.0), ([-1.0, 1.0], 2154.0), ([-1.0, -1.0], 3150.0)] {
         f.grad_into(&x, &mut gradient)?;
         assert_eq!(gradient, [due, 0.0]);
     }

@@ -137,8 +137,8 @@ impl fmt::Display for CompileReport {
         }
         if self.has_serial_searches {
             return out.write_str(
-                "\nits branches are traced as they run, since its many short searches wait for each other, and the \
-                 tape is quicker at those",
+                "\nits branches are traced as they run, since its many short searches wait for each other and hold \
+                 further ones, and the tape is quicker at those",
             );
         }
         for Refusal { site, cause } in &self.refusals {
