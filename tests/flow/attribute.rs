@@ -241,3 +241,46 @@ fn a_count_or_a_flag_may_change_through_a_reference() -> Result<(), dualtape::Er
     }
     Ok(())
 }
+
+#[test]
+fn a_toggle_and_a_list_of_flags_are_converted() {
+    #[branching]
+    fn latched<S: Scalar>(x: &[S]) -> S {
+        let (mut is_odd, mut is_on) = (false, vec![false; x.len()]);
+        let (mut time, mut total) = (x[0] * x[0], S::from(0.0));
+        while time < 3.0 {
+            for i in 0..is_on.len() {
+                if (x[i] * time).sin() > 0.6 {
+                    is_on[i] = true;
+                    is_odd = !is_odd;
+                } else if x[i] * time < -0.5 {
+                    is_on[i] = is_on[(i + 1) % 3];
+                }
+                if !is_on[i] {
+                    continue;
+                }
+                total += x[i] * time;
+            }
+            time += 0.35;
+        }
+        if is_odd && is_on[1] { total * total } else { total.sin() }
+    }
+    agree!(steadily latched, POINTS);
+}
+
+#[test]
+fn a_list_of_bool_that_is_used_as_one_stays_so() {
+    #[branching]
+    fn chosen<S: Scalar>(x: &[S]) -> S {
+        let (mut is_high, mut is_low, first) = ([false; 3], vec![true; 3], 0..2);
+        for i in 0..3 {
+            if x[i] > 0.4 {
+                is_high[i] = true;
+                is_low[i] = false;
+            }
+        }
+        let count = is_high.iter().filter(|&&it| it).count() + usize::from(is_low[first].contains(&true));
+        x[count % 3] * x[0]
+    }
+    agree!(chosen, POINTS);
+}

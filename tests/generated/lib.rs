@@ -74,6 +74,14 @@ impl Writer {
         }
     }
 
+    fn flag(&mut self) -> String {
+        if self.rng.bool() {
+            format!("marks[{}]", self.index())
+        } else {
+            self.pick(&["flag", "odd"]).to_owned()
+        }
+    }
+
     fn number(&mut self, depth: usize) -> String {
         let Some(inner) = depth.checked_sub(1) else {
             return if self.rng.usize(..3) == 0 { format!("x[{}]", self.index()) } else { self.place() };
@@ -103,7 +111,7 @@ impl Writer {
         let inner = depth.saturating_sub(1);
         let relation = self.pick(&["<", ">", "<=", ">="]);
         match self.rng.usize(..if depth == 0 { 5 } else { 9 }) {
-            0 => "flag".to_owned(),
+            0 => self.flag(),
             1 => format!("{} {relation} {} + {}", self.number(inner), self.number(inner), self.literal()),
             2 => format!("{} {relation} {}", self.literal(), self.number(inner)),
             3 | 4 => format!("{} {relation} {}", self.number(inner), self.literal()),
@@ -181,7 +189,7 @@ impl Writer {
                 self.pick(&["+=", "-=", "*="])
             ),
             4 => format!("(a, b) = (b, bounded(a + {}));", self.number(0)),
-            5 => format!("flag {} {};", self.pick(&["=", "|=", "&="]), self.condition(1)),
+            5 => format!("{} {} {};", self.flag(), self.pick(&["=", "|=", "&=", "^="]), self.condition(1)),
             6 => format!("c = c + bounded({});", self.number(1)),
             7 | 8 => format!("if {} {{ {} }}", self.condition(2), self.arm(inner)),
             9 => format!("if {} {{ {} }} else {{ {} }}", self.condition(1), self.arm(inner), self.arm(inner)),
@@ -205,13 +213,17 @@ impl Writer {
             let mut v = {};
             let mut pair = (x[2], S::from(0.25));
             let mut flag = x[1] > x[2];
+            let (mut odd, mut marks) = (false, {});
             let mut kept: Vec<S> = Vec::new();
             let mut whole = 0_usize;
             let cell = Cell::new(0_usize);
             {body}
             let others = kept.iter().sum::<S>() + (whole + 3 * {cell}) as f64;
+            if odd {{ a += b; }}
+            for k in 0..marks.len() {{ if marks[k] {{ c += v[k]; }} }}
             a * b + c + v[0] * v[1] + v[2] + pair.0 * pair.1 + others + if flag {{ a }} else {{ -c }}",
-            self.pick(&["x.to_vec()", "[x[2], x[0], x[1]]"])
+            self.pick(&["x.to_vec()", "[x[2], x[0], x[1]]"]),
+            self.pick(&["vec![false; 3]", "[true; 3]"])
         )
     }
 }

@@ -50,8 +50,8 @@ impl Converter {
     }
 
     fn assign_converted(&mut self, place: &Expr, kind: Kind, op: Option<BinOp>, value: &Expr) -> TokenStream {
-        let name = variable(place).map(ToString::to_string);
-        let depth = self.scopes.depth(variable(place).and_then(|name| self.scopes.find(name)), Change::Whole);
+        let name = root(place).map(ToString::to_string);
+        let depth = self.scopes.depth(root(place).and_then(|name| self.scopes.find(name)), Change::Whole);
         let depth = depth.unwrap_or_else(|| quote!(__flow::Depth::NONE));
         match (kind, op) {
             (Kind::Counter, Some(_)) => return quote!({ #place.increase(#depth, #name) }),
@@ -59,16 +59,19 @@ impl Converter {
             _ => {}
         }
         let [new, condition] = [self.fresh("new").into_token_stream(), self.condition(value)];
+        let (own, mut place) = (self.fresh("own"), place.clone());
+        self.within_place(&mut place);
         let combined = match op {
             None => quote!(#new),
-            Some(BinOp::BitAndAssign(_)) => quote!(#place.and(#new)),
-            Some(BinOp::BitOrAssign(_)) => quote!(#place.or(#new)),
-            Some(_) => quote!(#place.and(!#new).or(#new.and(!#place))),
+            Some(BinOp::BitAndAssign(_)) => quote!(#own.and(#new)),
+            Some(BinOp::BitOrAssign(_)) => quote!(#own.or(#new)),
+            Some(_) => quote!(#own.and(!#new).or(#new.and(!*#own))),
         };
         quote!({
             let #new = __flow::Condition::flag(#condition);
+            let #own: &mut __flow::Flag = &mut #place;
             let #new = #combined;
-            __flow::assign_flag(&mut #place, #new, #depth, #name)
+            __flow::assign_flag(#own, #new, #depth, #name)
         })
     }
 

@@ -18,6 +18,21 @@ pub(super) fn is_small_integer(value: &Expr) -> bool {
     matches!(bare(value), Expr::Lit(it) if matches!(&it.lit, Lit::Int(it) if it.base10_parse().is_ok_and(|it: u32| it <= LARGEST_START)))
 }
 
+fn is_truth(value: &Expr) -> bool {
+    matches!(bare(value), Expr::Lit(it) if matches!(it.lit, Lit::Bool(_)))
+}
+
+/// Whether it is `[true; n]` or `vec![false; n]`, or the like.
+fn repeats_truth(value: &Expr) -> bool {
+    match bare(value) {
+        Expr::Repeat(repeat) => is_truth(&repeat.expr),
+        Expr::Macro(syn::ExprMacro { mac: syn::Macro { path, tokens, .. }, .. }) if path.is_ident("vec") => {
+            syn::parse2(quote!([#tokens])).is_ok_and(|it: syn::ExprRepeat| is_truth(&it.expr))
+        }
+        _ => false,
+    }
+}
+
 /// The value that a `let` gives one of its variables, if that is plain to see.
 fn value_of<'a>(name: &syn::Ident, pattern: &Pat, value: &'a Expr) -> Option<&'a Expr> {
     match (pattern, bare(value)) {
@@ -61,7 +76,11 @@ impl Converter {
             }
             Expr::Binary(binary) if relation(binary.op).is_some() => self.comparison(binary.clone()),
             Expr::Binary(binary) => self.junction(binary),
-            flag => quote!(#flag),
+            flag => {
+                let mut flag = flag.clone();
+                self.within_place(&mut flag);
+                quote!(#flag)
+            }
         }
     }
 
@@ -145,12 +164,18 @@ impl Converter {
             let text = name.to_string();
             let counts =
                 later.counted.contains(&text) && !later.uncounted.contains(&text) && later.has_condition;
-            if is_condition || variable.is_mutable && later.flags.contains(&text) {
+            let start = value_of(name, &local.pat, &value).filter(|_| later.changed.contains(name));
+            if is_condition
+                || variable.is_mutable && (later.flags.contains(&text) || start.is_some_and(is_truth))
+            {
                 variable.kind = Kind::Flag;
                 after.extend(
                     variable.is_mutable.then(|| quote!(let mut #name = __flow::Condition::flag(#name);)),
                 );
-            } else if counts && value_of(name, &local.pat, &value).is_some_and(is_small_integer) {
+            } else if start.is_some_and(repeats_truth) && later.only_tests_and_sets(&text) {
+                variable.kind = Kind::Flags;
+                after.extend(quote!(let mut #name = __flow::flags(&#name);));
+            } else if counts && start.is_some_and(is_small_integer) {
                 variable.kind = Kind::Counter;
                 after.extend(quote!(let mut #name = __flow::Counter::new(#name);));
             }

@@ -9,7 +9,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, ExprMethodCall, Macro, Pat, Token, UnOp};
 
 use super::scopes::{Change, Kind};
-use super::survey::{Survey, borrows_mutably, is_field_path, root, variable};
+use super::survey::{Survey, borrows_mutably, is_field_path, root};
 use super::{Converter, probe};
 
 /// Methods that take `self` by a shared reference, or copy it. The receiver is reborrowed as shared, so the compiler
@@ -104,7 +104,7 @@ impl Converter {
             return None;
         }
         let is_captured = self.scopes.is_captured(&variable);
-        let is_typed = matches!(variable.kind, Kind::Ordinary | Kind::Flag | Kind::Counter);
+        let is_typed = variable.kind.is_typed();
         let mut depth = self.scopes.depth(Some(&variable), Change::Lent);
         // A closure may be called from any arm.
         let everywhere = is_captured.then(|| quote!(__flow::Depth::ALL));
@@ -153,9 +153,10 @@ impl Converter {
 
     /// Rewrites an expression that may be a place.
     pub(super) fn operand(&mut self, expression: &mut Expr, how: Use) {
-        let span = variable(expression).map(syn::Ident::span);
+        let span = root(expression).map(syn::Ident::span);
         match (self.scopes.kind(expression), span) {
             (Some(Kind::Flag), Some(span)) => {
+                self.within_place(expression);
                 *expression = syn::parse_quote_spanned!(span=> __flow::settle(#expression))
             }
             (Some(Kind::Counter), Some(span)) => {

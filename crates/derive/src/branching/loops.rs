@@ -182,7 +182,7 @@ impl Converter {
         let survey = Survey::of_expression(&items);
         let mut receivers = survey.received.iter().filter_map(|it| self.scopes.find(root(it)?));
         let used_up = Vec::from_iter(survey.moved.iter().filter_map(|name| self.scopes.find(name)));
-        let is_unknown = |it: &&Variable| !matches!(it.kind, Kind::Ordinary | Kind::Flag | Kind::Counter);
+        let is_unknown = |it: &&Variable| !it.kind.is_typed();
         let has_effect = survey.has_closure
             || receivers.any(|variable| variable.is_mutable)
             || used_up.iter().any(is_unknown)

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Expr, Ident, Lifetime, Pat, Receiver, Type};
 
-use super::survey::{bare, bindings};
+use super::survey::{bare, bindings, indexed, variable};
 
 #[derive(Clone)]
 pub(super) enum FrameKind {
@@ -60,6 +60,8 @@ pub(super) enum Kind {
     Ordinary,
     /// A `bool` that is now a condition.
     Flag,
+    /// A list of those.
+    Flags,
     Counter,
     /// It was declared without a value.
     Deferred,
@@ -69,6 +71,13 @@ pub(super) enum Kind {
     Closure,
     /// A list or an option whose items have no type yet.
     Empty,
+}
+
+impl Kind {
+    /// Whether the compiler can be asked about its type.
+    pub(super) fn is_typed(self) -> bool {
+        matches!(self, Self::Ordinary | Self::Flag | Self::Flags | Self::Counter)
+    }
 }
 
 /// How a variable changes.
@@ -204,7 +213,10 @@ impl Scopes {
     }
 
     pub(super) fn kind(&self, expression: &Expr) -> Option<Kind> {
-        Some(self.find(super::survey::variable(expression)?)?.kind)
+        if let Some(list) = indexed(expression) {
+            return (self.find(list)?.kind == Kind::Flags).then_some(Kind::Flag);
+        }
+        Some(self.find(variable(expression)?)?.kind)
     }
 
     /// The first frame of the innermost function.

@@ -1,6 +1,6 @@
 //! What some code holds, as far as its syntax shows.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
@@ -29,6 +29,8 @@ pub(super) struct Survey {
     /// Those that a method, a pattern or a pointer may change unseen.
     pub(super) lent: HashSet<String>,
     pub(super) mentioned: HashSet<String>,
+    /// How often it mentions each, beyond asking for its length and for entries that are assigned or must be a `bool`.
+    other_uses: HashMap<String, isize>,
     /// Whether it has an `if` or a loop that may depend on numbers, and whether such an `if` holds a jump.
     pub(super) has_condition: bool,
     pub(super) has_forked_jump: bool,
@@ -81,6 +83,11 @@ pub(super) fn bare(mut expression: &Expr) -> &Expr {
 
 pub(super) fn variable(expression: &Expr) -> Option<&Ident> {
     if let Expr::Path(path) = bare(expression) { path.path.get_ident() } else { None }
+}
+
+/// The variable in `list[index]`.
+pub(super) fn indexed(expression: &Expr) -> Option<&Ident> {
+    if let Expr::Index(index) = bare(expression) { variable(&index.expr) } else { None }
 }
 
 /// The variable that a place lies in, or behind.
@@ -141,7 +148,7 @@ fn is_comparison(term: &Expr) -> bool {
 }
 
 fn may_vary(condition: &Expr) -> bool {
-    any_term(condition, &|term| is_comparison(term) || variable(term).is_some())
+    any_term(condition, &|term| is_comparison(term) || variable(term).or(indexed(term)).is_some())
 }
 
 pub(super) fn is_one(expression: &Expr) -> bool {
@@ -216,7 +223,33 @@ impl Survey {
         survey
     }
 
+    /// Whether a list of `bool` could be one of flags without any use of it seeing the difference.
+    pub(super) fn only_tests_and_sets(&self, list: &str) -> bool {
+        self.other_uses.get(list) == Some(&0)
+    }
+
+    fn discount_uses_of_flags(&mut self, expression: &Expr) {
+        let lists = match expression {
+            Expr::If(syn::ExprIf { cond, .. }) | Expr::While(syn::ExprWhile { cond, .. }) => {
+                [indexed(cond), None]
+            }
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Not(_)) => [indexed(&unary.expr), None],
+            Expr::Binary(it) if matches!(it.op, BinOp::And(_) | BinOp::Or(_)) => {
+                [indexed(&it.left), indexed(&it.right)]
+            }
+            Expr::Binary(it) if is_compound(it.op) => [indexed(&it.left), indexed(&it.right)],
+            Expr::Assign(it) => [indexed(&it.left), indexed(&it.right)],
+            Expr::MethodCall(call) if call.method == "len" => [variable(&call.receiver), None],
+            _ => return,
+        };
+        lists
+            .into_iter()
+            .flatten()
+            .for_each(|list| *self.other_uses.entry(list.to_string()).or_default() -= 1);
+    }
+
     fn mention(&mut self, name: &Ident) {
+        *self.other_uses.entry(name.to_string()).or_default() += 1;
         self.mentioned.insert(name.to_string());
         self.exposed.extend((self.closures > 0).then(|| name.to_string()));
     }
@@ -286,6 +319,7 @@ impl Visit<'_> for Survey {
     fn visit_expr(&mut self, expression: &Expr) {
         self.has_call |=
             matches!(expression, Expr::Call(_) | Expr::MethodCall(_) | Expr::Macro(_) | Expr::Block(_));
+        self.discount_uses_of_flags(expression);
         match expression {
             Expr::MethodCall(call) if !super::effects::only_reads(call) => self.lend(&call.receiver),
             Expr::Match(it) if it.arms.iter().any(|arm| borrows_mutably(&arm.pat)) => self.lend(&it.expr),

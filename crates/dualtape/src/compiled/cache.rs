@@ -149,10 +149,10 @@ impl<P> Cache<P> {
         self.taped += calls;
     }
 
-    /// Notes that no variant answered. They are tried less and less, unless they answer runs of calls: a lone answer
-    /// saves less than the checks of the closure on either side of it cost.
+    /// Notes that no variant answered. They are tried less and less, unless they answer long runs of calls: a
+    /// short one saves less than the checks of the closure on either side of it cost, which take up to four traces.
     pub(super) fn missed(&mut self) {
-        const SHORTEST_RUN: u64 = 4;
+        const SHORTEST_RUN: u64 = 32;
         let run = self.hits - std::mem::replace(&mut self.hits_at_last_rest, self.hits);
         self.last_rest = if run >= SHORTEST_RUN { 0 } else { (2 * self.last_rest + 1).min(4 * LONGEST_REST) };
         self.rest = self.last_rest / 4;

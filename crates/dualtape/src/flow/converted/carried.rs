@@ -130,6 +130,20 @@ impl Carried for &mut Flag {
     }
 }
 
+impl Carried for &mut Vec<Flag> {
+    fn entries(&self) -> Vec<Entry> {
+        self.iter().map(|flag| flag.to_mask()).collect()
+    }
+
+    fn set(&mut self, entries: &[Entry]) {
+        **self = entries.iter().copied().map(Flag::of_mask).collect();
+    }
+
+    fn members(&self) -> Vec<usize> {
+        vec![self.len()]
+    }
+}
+
 impl<T> Carried for &mut Counter<T> {
     fn entries(&self) -> Vec<Entry> {
         vec![self.0]
@@ -171,6 +185,12 @@ impl<S: Number> CarriedAsItself<[S]> for &Probe<[S]> {
 
 impl CarriedAsItself<Flag> for &Probe<Flag> {
     fn carried<'a>(&self, variable: &'a mut Flag) -> Option<Box<dyn Carried + 'a>> {
+        Some(Box::new(variable))
+    }
+}
+
+impl CarriedAsItself<Vec<Flag>> for &Probe<Vec<Flag>> {
+    fn carried<'a>(&self, variable: &'a mut Vec<Flag>) -> Option<Box<dyn Carried + 'a>> {
         Some(Box::new(variable))
     }
 }

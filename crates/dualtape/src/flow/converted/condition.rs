@@ -99,6 +99,10 @@ pub fn settle(condition: impl Condition) -> bool {
     condition.flag().settle(Location::caller())
 }
 
+pub fn flags(truths: &[bool]) -> Vec<Flag> {
+    truths.iter().map(|&truth| truth.into()).collect()
+}
+
 pub fn assign_flag(flag: &mut Flag, new: Flag, depth: Depth, name: &'static str) {
     let mask = depth.mask(Cause::Assigns(name));
     *flag = match (new.is_known(), new.value_here()) {

@@ -18,7 +18,7 @@ mod store;
 pub use dualtape_ir::plumbing::{Cause, Depth, Flag, is_speculating};
 
 pub use self::carried::{Carried, Slot};
-pub use self::condition::{And, Condition, Counted, Operands, Relation, assign_flag, settle};
+pub use self::condition::{And, Condition, Counted, Operands, Relation, assign_flag, flags, settle};
 pub use self::counter::Counter;
 pub use self::fork::{Fork, Function, reach};
 pub use self::looped::Loop;
