@@ -1,255 +1,238 @@
 // The workloads of tests/support/held_out_branching.rs.
 #include "common.hpp"
 
-static double thermostat(ARGS) {
-  const long rooms = 12;
-  double dt = 1.0 / 12, air[rooms], next[rooms], cost = 0;
-  bool heating[rooms] = {};
-  for (long i = 0; i < rooms; i++) air[i] = 18;
-  for (long step = 0; step < m; step++) {
-    double hour = step % 288 * dt, outside = 3 - 5 * std::cos(2 * M_PI * (hour - 3) / 24) + 2 * data[step];
-    bool occupied = hour >= 7 && hour < 19;
-    double wanted = occupied ? 21 : 16;
-    for (long i = 0; i < rooms; i++) {
-      if (air[i] < wanted - 0.5) heating[i] = true;
-      else if (air[i] > wanted + 0.5) heating[i] = false;
-      double flow = 0.08 * (outside - air[i]) / x[3 * i + 1];
-      if (i > 0) flow += 0.05 * (air[i - 1] - air[i]);
-      if (i + 1 < rooms) flow += 0.05 * (air[i + 1] - air[i]);
-      if (heating[i]) {
-        double power = 0.08 * x[3 * i] * (60 - air[i]);
-        flow += power, cost += 0.1 * dt * power;
-      }
-      if (occupied && air[i] < 20) cost += 0.2 * dt * square(20 - air[i]);
-      next[i] = air[i] + dt * flow / x[3 * i + 2];
-    }
-    for (long i = 0; i < rooms; i++) air[i] = next[i];
+static double compressor(ARGS) {
+  double threshold = x[0], knee = x[2], makeup = x[5], ceiling = x[6];
+  double slope = 1 - 1 / x[1], attack = std::exp(-1 / x[3]), release = std::exp(-1 / x[4]);
+  double decibel = M_LN10 / 20, envelope = 1e-3, error = 0;
+  for (long t = 0; t < m; t++) {
+    double dry = data[t] / (1 + 0.02 * (t % 1000)), size = std::abs(dry), memory = envelope < size ? attack : release;
+    envelope = memory * envelope + (1 - memory) * size;
+    double over = std::log(envelope) * (1 / decibel) - threshold, reduction;
+    if (2 * over < -knee) reduction = 0;
+    else if (2 * over < knee) reduction = slope * square(over + 0.5 * knee) / (2 * knee);
+    else reduction = slope * over;
+    double wet = dry * std::exp(decibel * (makeup - reduction));
+    if (wet > ceiling) wet = ceiling;
+    else if (wet < -ceiling) wet = -ceiling;
+    error += square(wet - 1.5 * dry / (1 + 2 * size));
   }
-  return cost;
+  return error;
 }
-static double swaps(ARGS) {
-  static const long quarters[] = {0, 4, 8, 12, 20, 28, 40, 60, 80, 120};
-  double shortfall = 0;
-  for (long s = 0; s < m / 3; s++) {
-    const double *shock = data + 3 * s;
-    double discount = 1, annuity = 0, loss = 0;
-    for (long k = 0; k < n; k++) {
-      long span = quarters[k + 1] - quarters[k];
-      double place = k / 4.0 - 1, rate = x[k] + (shock[0] + 0.5 * shock[1] * place + 0.3 * shock[2] * place * place);
-      double forward = rate, change = 1, last = discount, added = 0;
-      while (std::abs(change) > 1e-12) {
-        double slope = 0;
-        added = 0;
-        for (long q = 1; q <= span; q++) {
-          double t = 0.25 * q;
-          last = discount * std::exp(-forward * t), added += 0.25 * last, slope += 0.25 * t * last;
-        }
-        change = (rate * (annuity + added) + last - 1) / (rate * slope + 0.25 * span * last);
-        forward += change;
-      }
-      double coupon = forward > 0.025 ? 0.025 : forward;
-      loss += 100 * (forward - coupon - 0.002) * added, discount = last, annuity += added;
+static double hillside(ARGS) {
+  const long slices = 40;
+  double risk = 0;
+  for (long c = 0; c < m / 3; c++) {
+    const double *circle = data + 3 * c;
+    double centre_x = 3 + 9 * circle[0], centre_y = 15 + 10 * circle[1], radius = centre_y - 2 + 6 * circle[2];
+    double width = 1.9 * radius / slices, strength[slices], tilt[slices], cosines[slices], driving = 0;
+    for (long i = 0; i < slices; i++) {
+      strength[i] = 0, tilt[i] = 0, cosines[i] = 1;
+      double sin = (i + 0.5) * width / radius - 0.95, cos = std::sqrt(1 - sin * sin);
+      double along = centre_x + radius * sin, base = centre_y - radius * cos, ground = x[0] * (along > 0 ? along : 0);
+      if (ground > 10) ground = 10;
+      if (ground <= base) continue;
+      double column, cohesion, friction;
+      if (base > 0) column = x[1] * (ground - base), cohesion = x[2], friction = x[3];
+      else column = x[1] * ground - x[4] * base, cohesion = x[5], friction = x[6];
+      double head = x[7] * ground - base, effective = head > 0 ? column - 9.81 * head : column;
+      strength[i] = width * (cohesion + effective * friction), tilt[i] = sin * friction, cosines[i] = cos;
+      driving += width * column * sin;
     }
-    if (loss > 1) shortfall += loss - 1;
-  }
-  return shortfall / (m / 3);
-}
-static double gripper(ARGS) {
-  const double *lengths = x, *limits = x + 5;
-  double cost = 0;
-  for (long part = 0; part < m / 2; part++) {
-    double goal_x = 0.5 + 0.7 * data[2 * part], goal_y = 0.2 + 0.8 * data[2 * part + 1], angles[5], miss = 0;
-    for (long j = 0; j < 5; j++) angles[j] = 0.3;
-    for (long pass = 0; pass < 12; pass++) {
-      double joints[5][2], tip_x = 0, tip_y = 0, heading = 0;
-      for (long j = 0; j < 5; j++) {
-        joints[j][0] = tip_x, joints[j][1] = tip_y, heading += angles[j];
-        tip_x += lengths[j] * std::cos(heading), tip_y += lengths[j] * std::sin(heading);
-      }
-      miss = square(tip_x - goal_x) + square(tip_y - goal_y);
-      if (miss < 1e-5) break;
-      for (long j = 4; j >= 0; j--) {
-        double ax = tip_x - joints[j][0], ay = tip_y - joints[j][1], bx = goal_x - joints[j][0], by = goal_y - joints[j][1];
-        double angle = angles[j] + std::atan2(ax * by - ay * bx, ax * bx + ay * by);
-        if (angle > limits[j]) angle = limits[j];
-        else if (angle < -limits[j]) angle = -limits[j];
-        double turn = angle - angles[j], sin = std::sin(turn), cos = std::cos(turn);
-        tip_x = joints[j][0] + cos * ax - sin * ay, tip_y = joints[j][1] + sin * ax + cos * ay, angles[j] = angle;
-      }
+    if (driving < 150) continue;
+    double safety = 1;
+    for (long pass = 0; pass < 30; pass++) {
+      double resisting = 0, previous = safety;
+      for (long i = 0; i < slices; i++) resisting += strength[i] / (cosines[i] + tilt[i] / safety);
+      safety = resisting / driving;
+      if (std::abs(safety - previous) < 1e-6) break;
     }
-    cost += 100 * miss;
-    for (long j = 0; j < 5; j++) cost += square(angles[j] - 0.3);
+    if (safety < 1.5) risk += square(1.5 - safety);
   }
-  return cost;
+  return risk;
 }
-static double convection(ARGS) {
-  double dz = 100, misfit = 0;
-  for (long c = 0; c < m / 4; c++) {
-    const double *column = data + 4 * c;
-    double ground = 292 + 10 * column[0], lapse = 0.006 + 0.002 * column[1], humidity = 0.7 + 0.25 * column[2];
-    double moist = humidity * 0.0038 * std::exp(17.67 * (ground - 273.15) / (ground - 29.65));
-    double warmth = ground + x[3], vapour = moist, energy = 4.5, cloud = 0, rain = 0;
-    for (long level = 1; level <= 150; level++) {
-      double z = dz * level, around = std::fmax(ground - lapse * z, 215.0), pressure = std::exp(-z / 8000);
-      warmth -= dz * (0.0098 + x[0] * (warmth - around));
-      vapour -= dz * x[0] * (vapour - moist * std::exp(-z / 2500));
-      double saturated = 0.0038 / pressure * std::exp(17.67 * (warmth - 273.15) / (warmth - 29.65));
-      if (vapour > saturated) {
-        double condensed = (vapour - saturated) / (1 + 2490 * 4302.6 * saturated / square(warmth - 29.65));
-        vapour -= condensed, cloud += condensed, warmth += 2490 * condensed;
-      }
-      if (cloud > x[1]) {
-        double fallen = x[2] * (cloud - x[1]);
-        cloud -= fallen, rain += fallen;
-      }
-      energy += dz * (9.81 * ((warmth - around) / around - cloud) - 2 * x[0] * energy);
-      if (energy <= 0) break;
-    }
-    misfit += square(1000 * rain - 10 * column[3]);
-  }
-  return misfit;
-}
-static double decoder(ARGS) {
-  long checks[48][6];
-  for (long c = 0; c < 48; c++)
-    for (long k = 0; k < 6; k++) checks[c][k] = 16 * k + (c + c / 16 * k * (k + 1) / 2) % 16;
+static double splats(ARGS) {
   double loss = 0;
-  for (long f = 0; f < m / (2 * 96); f++) {
-    const double *frame = data + 2 * 96 * f;
-    double belief[96], messages[48][6] = {};
-    for (long bit = 0; bit < 96; bit++) belief[bit] = 3 * (1 + frame[2 * bit] + frame[2 * bit + 1]);
-    for (long round = 0; round < 8; round++) {
-      for (long c = 0; c < 48; c++) {
-        double least = 30, second = 30, sign = 1;
-        for (long k = 0; k < 6; k++) {
-          long bit = checks[c][k];
-          belief[bit] -= messages[c][k];
-          double size = std::abs(belief[bit]);
-          if (belief[bit] < 0) sign = -sign;
-          if (size < least) second = least, least = size;
-          else if (size < second) second = size;
-        }
-        for (long k = 0; k < 6; k++) {
-          long bit = checks[c][k];
-          double others = std::abs(belief[bit]) > least ? least : second;
-          double size = std::fmax(x[48 * round + c] * others - 0.1 * x[8 * 48 + round], 0.0);
-          messages[c][k] = belief[bit] < 0 ? -sign * size : sign * size;
-          belief[bit] += messages[c][k];
-        }
-      }
-      bool valid = true;
-      for (long c = 0; c < 48; c++) {
-        bool odd = false;
-        for (long k = 0; k < 6; k++)
-          if (belief[checks[c][k]] < 0) odd = !odd;
-        if (odd) {
-          valid = false;
-          break;
-        }
-      }
-      if (valid) break;
+  for (long pixel = 0; pixel < m / 3; pixel++) {
+    double px = (pixel % 32 + 0.5) / 32, py = (pixel / 32 + 0.5) / 32, colour[3] = {}, clear = 1;
+    for (long b = 0; b < n / 9; b++) {
+      const double *blob = x + 9 * b;
+      double dx = px - blob[0], dy = py - blob[1];
+      double u = (4 + 8 * blob[2]) * dx + 8 * (blob[3] - 0.5) * dy, v = (4 + 8 * blob[4]) * dy;
+      double distance = u * u + v * v;
+      if (distance > 9) continue;
+      double alpha = (0.5 + 0.6 * blob[5]) * std::exp(-0.5 * distance);
+      if (alpha > 0.99) alpha = 0.99;
+      for (long c = 0; c < 3; c++) colour[c] += clear * alpha * blob[6 + c];
+      clear *= 1 - alpha;
+      if (clear < 0.02) break;
     }
-    for (long bit = 0; bit < 96; bit++) loss += std::log(1 + std::exp(-belief[bit]));
+    for (long c = 0; c < 3; c++) loss += std::abs(colour[c] + 0.5 * clear - data[3 * pixel + c]);
   }
   return loss;
 }
-static double collider(ARGS) {
-  auto calibrated = [&](double raw, long ring) { return raw * (1 + x[2 * ring] + x[2 * ring + 1] * (raw / 45 - 1)); };
-  double histogram[41] = {}, kept = 0, misfit = 0;
-  for (long e = 0; e < m / 5; e++) {
-    const double *event = data + 5 * e;
-    double first = calibrated(20 + 35 * event[0], 12 * event[1]), second = calibrated(20 + 35 * event[2], 12 * event[3]);
-    double leading = first > second ? first : second, trailing = first > second ? second : first;
-    if (leading < 30 || trailing < 22) continue;
-    double opening = std::cosh(3 * (event[1] - event[3])) + std::cos(event[4]), mass = std::sqrt(2 * leading * trailing * opening);
-    if (mass > 70 && mass < 110) {
-      double weight = trailing < 28 ? (trailing - 22) / 6 : 1;
-      long bin = std::floor(mass - 70);
-      double share = mass - 70 - bin;
-      histogram[bin] += weight * (1 - share), histogram[bin + 1] += weight * share, kept += weight;
+static double lasso(ARGS) {
+  const long features = 80, rows = 210, held = rows / 3, used = rows - held;
+  // With these arrays declared inside the loop over folds, Enzyme gives a wrong gradient.
+  double norms[features], beta[features], residual[rows];
+  double response[rows], error = 0;
+  for (long i = 0; i < rows; i++) response[i] = 0.8 * data[features * rows + i];
+  for (long j = 0; j < features; j += 3)
+    for (long i = 0; i < rows; i++) response[i] += data[j * rows + i] * 4 / (4 + j);
+  for (long fold = 0; fold < 3; fold++) {
+    long first = fold * held, last = first + held;
+    for (long j = 0; j < features; j++) {
+      double norm = 0;
+      for (long i = 0; i < first; i++) norm += square(data[j * rows + i]);
+      for (long i = last; i < rows; i++) norm += square(data[j * rows + i]);
+      norms[j] = norm, beta[j] = 0;
     }
+    for (long i = 0; i < rows; i++) residual[i] = response[i];
+    for (long sweep = 0; sweep < 50; sweep++) {
+      bool moved = false;
+      for (long j = 0; j < features; j++) {
+        const double *column = data + j * rows;
+        double pull = norms[j] * beta[j], limit = 0.5 * used * x[j];
+        for (long i = 0; i < first; i++) pull += column[i] * residual[i];
+        for (long i = last; i < rows; i++) pull += column[i] * residual[i];
+        double fitted = pull > limit ? (pull - limit) / norms[j] : pull < -limit ? (pull + limit) / norms[j] : 0;
+        double step = fitted - beta[j];
+        if (std::abs(step) > 1e-5) {
+          for (long i = 0; i < rows; i++) residual[i] -= column[i] * step;
+          beta[j] = fitted, moved = true;
+        }
+      }
+      if (!moved) break;
+    }
+    for (long i = first; i < last; i++) error += square(residual[i]);
   }
-  for (long bin = 1; bin < 40; bin++) {
-    double expected = kept * (0.018 + 0.3 / (square(bin - 21.2) + 16));
-    misfit += square(histogram[bin] - expected) / expected;
+  return error / rows;
+}
+static inline double retirement(const double *plan, const double *path) {
+  static const double floors[] = {12, 50, 100}, extras[] = {0.2, 0.2, 0.05};
+  double wealth = 1000, spending = plan[0], utility = 0, patience = 1;
+  for (long year = 0; year < 35; year++) {
+    if (spending > 0.075 * wealth && spending > 42) spending *= 1 - plan[3];
+    else if (spending < 0.04 * wealth) spending *= 1 + plan[4];
+    if (wealth < spending) return utility - 0.5 * patience * (35 - year);
+    double tax = 0;
+    for (long k = 0; k < 3; k++)
+      if (spending > floors[k]) tax += extras[k] * (spending - floors[k]);
+    utility += patience * std::log((spending - tax) / 25);
+    double stocks = plan[1] + (plan[2] - plan[1]) * (year / 34.0);
+    double growth = stocks * (1.055 + 0.17 * path[2 * year]) + (1 - stocks) * (1.015 + 0.05 * path[2 * year + 1]);
+    wealth = (wealth - spending) * growth, patience *= 0.97;
   }
-  return misfit;
+  return utility + patience * std::log(1 + wealth / 200);
 }
-static inline void metabolism(const double *p, const double *y, double feed, double *rates) {
-  double uptake = p[0] * y[1] / (p[1] + y[1]), capacity = p[2] / (1 + y[2] / p[5]), burnt = uptake, spilled = 0;
-  if (uptake > capacity) burnt = capacity, spilled = uptake - capacity;
-  rates[0] = (p[3] * burnt + p[4] * spilled) * y[0], rates[1] = feed - uptake * y[0], rates[2] = 0.48 * spilled * y[0];
+static double pension(ARGS) {
+  double total = 0;
+  for (long path = 0; path < m / 70; path++) total += retirement(x, data + 70 * path);
+  return total / (m / 70);
 }
-static double fermenter(ARGS) {
+static double fatigue(ARGS) {
+  static const double shape[] = {1.12, 1.14, 1.19, 1.26, 1.37, 1.5, 1.66, 1.86, 2.11, 2.42, 2.82};
+  long blocks = m / 12;
   double misfit = 0;
-  for (long b = 0; b < m / 3; b++) {
-    const double *batch = data + 3 * b;
-    double feed = 0.5 + batch[1], y[3] = {0.3, 8 + 12 * batch[0], 0}, left = 14, h = 0.1, k1[3];
-    metabolism(x, y, feed, k1);
-    while (left > 0) {
-      if (h > left) h = left;
-      double trial[3], k2[3], k3[3], k4[3], error = 1e-10;
-      for (long i = 0; i < 3; i++) trial[i] = y[i] + 0.5 * h * k1[i];
-      metabolism(x, trial, feed, k2);
-      for (long i = 0; i < 3; i++) trial[i] = y[i] + 0.75 * h * k2[i];
-      metabolism(x, trial, feed, k3);
-      for (long i = 0; i < 3; i++) trial[i] = y[i] + h * (2 * k1[i] + 3 * k2[i] + 4 * k3[i]) / 9;
-      metabolism(x, trial, feed, k4);
-      for (long i = 0; i < 3; i++) {
-        double gap = h * (-5 * k1[i] + 6 * k2[i] + 8 * k3[i] - 9 * k4[i]) / 72;
-        error += square(gap / (1e-5 * (1 + std::abs(y[i]))));
-      }
-      if (error <= 1) {
-        left -= h;
-        for (long i = 0; i < 3; i++) y[i] = trial[i], k1[i] = k4[i];
-      }
-      h *= std::fmin(std::fmax(0.9 * std::pow(error, -1.0 / 6), 0.2), 3.0);
+  for (long panel = 0; panel < 6; panel++) {
+    double crack = x[6] * (1 + 0.6 * panel), front = 0;
+    for (long b = 0; b < blocks; b++) {
+      const double *block = data + 2 * (panel * blocks + b);
+      double peak = block[0] > 0.99 ? 170 : 40 + 80 * block[0], ratio = 0.7 * block[1];
+      long knot = 0.5 * crack;
+      double below = shape[knot], above = shape[knot + 1];
+      double intensity = peak * (below + (0.5 * crack - knot) * (above - below)) * std::sqrt(1e-3 * M_PI * crack);
+      if (intensity > 0.9 * x[3]) break;
+      double range = (1 - ratio) * intensity;
+      if (range < x[2]) continue;
+      double zone = 1e3 / M_PI * square(intensity / x[4]);
+      double growth = 0.01 * x[0] * std::pow(range, x[1]) / ((1 - ratio) * x[3] - range);
+      if (crack + zone < front) growth *= std::pow(zone / (front - crack), x[5]);
+      else front = crack + zone;
+      crack += growth;
+      if (crack > 19) break;
     }
-    misfit += square(y[0] - (8 + 4 * batch[2])) + 0.1 * square(y[2] - 3);
+    misfit += square(std::log(crack / (2 + panel)));
   }
   return misfit;
 }
-static double placement(ARGS) {
-  long cells = n / 2;
-  const double *sizes = data, *nets = data + 2 * cells;
-  double wire = 0, penalty = 0;
-  for (long net = 0; net < (m - 2 * cells) / 7; net++) {
-    const double *pins = nets + 7 * net + 1;
-    long count = 2 + long(5 * nets[7 * net]);
-    for (long axis = 0; axis < 2; axis++) {
-      double low = x[2 * long(pins[0] * cells) + axis], high = low;
-      for (long pin = 1; pin < count; pin++) {
-        double at = x[2 * long(pins[pin] * cells) + axis];
-        if (at < low) low = at;
-        else if (at > high) high = at;
+static double lidar(ARGS) {
+  static const double walls[10][4] = {{0, 0, 8, 0},     {8, 0, 8, 6},       {8, 6, 0, 6},       {0, 6, 0, 0},
+                                      {0, 1.2, 1.2, 0}, {6.5, 0, 6.5, 0.6}, {6.5, 0.6, 8, 0.6}, {7, 6, 8, 4.8},
+                                      {2, 6, 2, 5.4},   {2, 5.4, 4, 5.4}};
+  double scale = 1 + 0.2 * x[n - 2], zero = x[n - 1], cost = 0;
+  for (long s = 0; s < m / 122; s++) {
+    const double *pose = x + 3 * s, *scan = data + 122 * s;
+    double home_x = 2 + 4 * scan[0], home_y = 2 + 2 * scan[1];
+    double turn_sin = std::sin(pose[2]), turn_cos = std::cos(pose[2]);
+    for (long beam = 0; beam < 120; beam++) {
+      double angle = 2 * M_PI * (beam + 0.5) / 120, sin = std::sin(angle), cos = std::cos(angle);
+      double across = (cos > 0 ? 8 - home_x : -home_x) / cos, up = (sin > 0 ? 6 - home_y : -home_y) / sin;
+      double range = ((across < up ? across : up) - 0.8 * square(square(scan[2 + beam]))) * scale + zero;
+      if (range > 6) continue;
+      double px = home_x + pose[0] + range * (cos * turn_cos - sin * turn_sin);
+      double py = home_y + pose[1] + range * (sin * turn_cos + cos * turn_sin), nearest = 0.25;
+      for (long w = 0; w < 10; w++) {
+        double ax = walls[w][0], ay = walls[w][1], ex = walls[w][2] - ax, ey = walls[w][3] - ay;
+        double t = ((px - ax) * ex + (py - ay) * ey) / (ex * ex + ey * ey);
+        if (t < 0) t = 0;
+        else if (t > 1) t = 1;
+        double gap = square(px - ax - t * ex) + square(py - ay - t * ey);
+        if (gap < nearest) nearest = gap;
       }
-      wire += high - low;
+      cost += std::log(1 + nearest / 0.01);
     }
   }
-  for (long i = 0; i < cells; i++) {
-    for (long k = 2 * i; k < 2 * i + 2; k++) {
-      double beyond = std::abs(x[k] - 20) + 0.5 + 0.5 * sizes[k] - 20;
-      if (beyond > 0) penalty += beyond * beyond;
-    }
-    for (long j = 0; j < i; j++) {
-      double wide = 1 + 0.5 * (sizes[2 * i] + sizes[2 * j]) - std::abs(x[2 * i] - x[2 * j]);
-      if (wide <= 0) continue;
-      double tall = 1 + 0.5 * (sizes[2 * i + 1] + sizes[2 * j + 1]) - std::abs(x[2 * i + 1] - x[2 * j + 1]);
-      if (tall > 0) penalty += wide * tall;
+  return cost;
+}
+struct Immersed { double volume, moment, plane; };
+static inline Immersed immersed(const double *stations, long count, double level, double sin, double cos) {
+  static const double sides[] = {0, 1.1, 1.7, 1.95, 2, -2, -1.95, -1.7, -1.1, 0};
+  static const double rises[] = {0, 0.15, 0.5, 1.1, 2.2, 2.2, 1.1, 0.5, 0.15, 0};
+  double volume = 0, moment = 0, plane = 0;
+  for (long k = 0; k < count; k++) {
+    double breadth = stations[2 * k] * (1 - 0.025 * square(k - 5.0)), last_y = 0, last_depth = level;
+    for (long corner = 1; corner < 10; corner++) {
+      double side = breadth * sides[corner], rise = stations[2 * k + 1] * rises[corner];
+      double y0 = last_y, d0 = last_depth, y1 = side * cos + rise * sin, d1 = level + side * sin - rise * cos;
+      last_y = y1, last_depth = d1;
+      if (d0 <= 0 && d1 <= 0) continue;
+      if (d0 < 0) y0 += (y1 - y0) * d0 / (d0 - d1), d0 = 0;
+      else if (d1 < 0) y1 += (y0 - y1) * d1 / (d1 - d0), d1 = 0;
+      double run = y1 - y0;
+      volume += 0.5 * run * (d0 + d1), moment += run * (d0 * (2 * y0 + y1) + d1 * (y0 + 2 * y1)) / 6, plane += run;
     }
   }
-  return wire + 50 * penalty;
+  return {volume, moment, plane};
+}
+static double heeling(ARGS) {
+  double work = 0;
+  for (long cargo = 0; cargo < m / 2; cargo++) {
+    double displacement = 22 + 14 * data[2 * cargo], centre = 1.35 + 0.3 * data[2 * cargo + 1], level = 1;
+    for (long step = 1; step <= 18; step++) {
+      double sin = std::sin(0.09 * step), cos = std::cos(0.09 * step);
+      Immersed hull = immersed(x, n / 2, level, sin, cos);
+      while (std::abs(hull.volume - displacement) > 1e-7) {
+        level -= (hull.volume - displacement) / hull.plane;
+        hull = immersed(x, n / 2, level, sin, cos);
+      }
+      double lever = hull.moment / hull.volume - centre * sin;
+      if (lever < 0) break;
+      work += 0.09 * displacement * lever;
+    }
+  }
+  return work;
 }
 
 int main(int, char **) {
   keep_freed_memory();
-  moving_row<thermostat>("thermostat", draws(3 * 12, 1, 2, 0.4), draws(21 * 288, 2));
-  moving_row<swaps>("swaps", draws(9, 1, 5, 0.004), draws(3 * 80, 2, -0.5, 0.02));
-  moving_row<gripper>("gripper", {0.4, 0.35, 0.3, 0.2, 0.15, 1.5, 1.2, 1.2, 1.0, 0.9}, draws(2 * 150, 2));
-  moving_row<convection>("convection", {1.2e-4, 1e-3, 0.3, 0.8}, draws(4 * 120, 2));
-  moving_row<decoder>("decoder", draws(8 * 48 + 8, 1, 3.5, 0.2), draws(2 * 96 * 60, 2, -0.5, 1.8));
-  moving_row<collider>("collider", draws(2 * 12, 1, -0.5, 0.04), draws(5 * 8000, 2));
-  moving_row<fermenter>("fermenter", {1.2, 2.0, 0.5, 0.5, 0.08, 25}, draws(3 * 50, 2));
-  moving_row<placement>("placement", draws(2 * 600, 1, 0, 40), draws(2 * 600 + 7 * 2000, 2));
+  moving_row<compressor>("compressor", {-18, 4, 8, 12, 150, 5, 0.7}, draws(8000, 2, -0.5, 2));
+  moving_row<hillside>("hillside", {0.5, 19, 8, 0.55, 18, 14, 0.36, 0.6}, draws(3 * 160, 2));
+  moving_row<splats>("splats", draws(9 * 60, 1), draws(3 * 32 * 32, 2));
+  moving_row<lasso>("lasso", draws(80, 1, 0.5, 0.05), draws(81 * 210, 2, -0.5, 2));
+  moving_row<pension>("pension", {52, 0.7, 0.35, 0.08, 0.05}, draws(2 * 35 * 500, 2, -0.5, 3.46));
+  moving_row<fatigue>("fatigue", {0.02, 3.1, 3, 60, 350, 1.4, 1}, draws(2 * 9000, 2));
+  moving_row<lidar>("lidar", draws(3 * 36 + 2, 1, -0.5, 0.2), draws(36 * (2 + 120), 2));
+  moving_row<heeling>("heeling", draws(2 * 11, 1, 9.5, 0.1), draws(2 * 18, 2));
   return 0;
 }

@@ -282,5 +282,5 @@ fn a_list_of_bool_that_is_used_as_one_stays_so() {
         let count = is_high.iter().filter(|&&it| it).count() + usize::from(is_low[first].contains(&true));
         x[count % 3] * x[0]
     }
-    agree!(chosen, POINTS);
+    _ = agree!(chosen, POINTS);
 }

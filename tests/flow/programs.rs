@@ -30,6 +30,7 @@ fn eval<S: Scalar>(name: &str, x: &[S], data: &[f64]) -> S {
 fn shortened(name: &str, mut numbers: Vec<f64>) -> Vec<f64> {
     let divisor = match name {
         "warp" | "seismic" => 1,
+        "decoder" if numbers.len() < 1000 => 1,
         "render" | "cholesky" => 2,
         _ => 10,
     };

@@ -2,377 +2,408 @@
 // Include this file after `ordinary_loops.rs`.
 
 pub const HELD_OUT_BRANCHING: [&str; 8] =
-    ["thermostat", "swaps", "gripper", "convection", "decoder", "collider", "fermenter", "placement"];
+    ["compressor", "hillside", "splats", "lasso", "pension", "fatigue", "lidar", "heeling"];
 
 /// The point and the data of a workload.
 pub fn setup_held_out_branching(name: &str) -> (Vec<f64>, Vec<f64>) {
     match name {
-        "thermostat" => (spread(3 * 12, 1, 2.0, 0.4), draws(21 * 288, 2)),
-        "swaps" => (spread(9, 1, 5.0, 0.004), spread(3 * 80, 2, -0.5, 0.02)),
-        "gripper" => (vec![0.4, 0.35, 0.3, 0.2, 0.15, 1.5, 1.2, 1.2, 1.0, 0.9], draws(2 * 150, 2)),
-        "convection" => (vec![1.2e-4, 1e-3, 0.3, 0.8], draws(4 * 120, 2)),
-        "decoder" => (spread(8 * 48 + 8, 1, 3.5, 0.2), spread(2 * 96 * 60, 2, -0.5, 1.8)),
-        "collider" => (spread(2 * 12, 1, -0.5, 0.04), draws(5 * 8000, 2)),
-        "fermenter" => (vec![1.2, 2.0, 0.5, 0.5, 0.08, 25.0], draws(3 * 50, 2)),
-        "placement" => (spread(2 * 600, 1, 0.0, 40.0), draws(2 * 600 + 7 * 2000, 2)),
+        "compressor" => (vec![-18.0, 4.0, 8.0, 12.0, 150.0, 5.0, 0.7], spread(8000, 2, -0.5, 2.0)),
+        "hillside" => (vec![0.5, 19.0, 8.0, 0.55, 18.0, 14.0, 0.36, 0.6], draws(3 * 160, 2)),
+        "splats" => (draws(9 * 60, 1), draws(3 * 32 * 32, 2)),
+        "lasso" => (spread(80, 1, 0.5, 0.05), spread(81 * 210, 2, -0.5, 2.0)),
+        "pension" => (vec![52.0, 0.7, 0.35, 0.08, 0.05], spread(2 * 35 * 500, 2, -0.5, 3.46)),
+        "fatigue" => (vec![0.02, 3.1, 3.0, 60.0, 350.0, 1.4, 1.0], draws(2 * 9000, 2)),
+        "lidar" => (spread(3 * 36 + 2, 1, -0.5, 0.2), draws(36 * (2 + 120), 2)),
+        "heeling" => (spread(2 * 11, 1, 9.5, 0.1), draws(2 * 18, 2)),
         _ => unreachable!(),
     }
 }
 
 pub fn eval_held_out_branching<S: Scalar>(name: &str, x: &[S], data: &[f64]) -> S {
     match name {
-        "thermostat" => thermostat(x, data),
-        "swaps" => swaps(x, data),
-        "gripper" => gripper(x, data),
-        "convection" => convection(x, data),
-        "decoder" => decoder(x, data),
-        "collider" => collider(x, data),
-        "fermenter" => fermenter(x, data),
-        "placement" => placement(x, data),
+        "compressor" => compressor(x, data),
+        "hillside" => hillside(x, data),
+        "splats" => splats(x, data),
+        "lasso" => lasso(x, data),
+        "pension" => pension(x, data),
+        "fatigue" => fatigue(x, data),
+        "lidar" => lidar(x, data),
+        "heeling" => heeling(x, data),
         _ => unreachable!(),
     }
 }
 
-/// Three weeks' cost of heat and discomfort in a row of offices, whose radiators switch on and off around a set point.
-/// Each office has a radiator's size, a thickness of insulation and a thermal mass.
+/// Matches a studio compressor to a wanted sound on a second of drum beats. The inputs are the threshold, the ratio,
+/// the knee, the attack and release times, the make-up gain and the ceiling.
 #[dualtape::branching]
 #[inline(never)]
-fn thermostat<S: Scalar>(design: &[S], weather: &[f64]) -> S {
-    let (rooms, dt) = (design.len() / 3, 1.0 / 12.0);
-    let (mut air, mut heating) = (vec![S::from(18.0); rooms], vec![false; rooms]);
-    let (mut next, mut cost) = (air.clone(), S::from(0.0));
-    for (step, &gust) in weather.iter().enumerate() {
-        let hour = (step % 288) as f64 * dt;
-        let outside = 3.0 - 5.0 * (std::f64::consts::TAU * (hour - 3.0) / 24.0).cos() + 2.0 * gust;
-        let occupied = (7.0..19.0).contains(&hour);
-        let wanted = if occupied { 21.0 } else { 16.0 };
-        for i in 0..rooms {
-            if air[i] < wanted - 0.5 {
-                heating[i] = true;
-            } else if air[i] > wanted + 0.5 {
-                heating[i] = false;
-            }
-            let mut flow = 0.08 * (outside - air[i]) / design[3 * i + 1];
-            if i > 0 {
-                flow += 0.05 * (air[i - 1] - air[i]);
-            }
-            if i + 1 < rooms {
-                flow += 0.05 * (air[i + 1] - air[i]);
-            }
-            if heating[i] {
-                let power = 0.08 * design[3 * i] * (60.0 - air[i]);
-                flow += power;
-                cost += 0.1 * dt * power;
-            }
-            if occupied && air[i] < 20.0 {
-                cost += 0.2 * dt * (20.0 - air[i]).powi(2);
-            }
-            next[i] = air[i] + dt * flow / design[3 * i + 2];
+fn compressor<S: Scalar>(knobs: &[S], hiss: &[f64]) -> S {
+    let (threshold, knee, makeup, ceiling) = (knobs[0], knobs[2], knobs[5], knobs[6]);
+    let (slope, attack, release) = (1.0 - 1.0 / knobs[1], (-1.0 / knobs[3]).exp(), (-1.0 / knobs[4]).exp());
+    let decibel = std::f64::consts::LN_10 / 20.0;
+    let (mut envelope, mut error) = (S::from(1e-3), S::from(0.0));
+    for (t, &sample) in hiss.iter().enumerate() {
+        let dry = sample / (1.0 + 0.02 * (t % 1000) as f64);
+        let memory = if envelope < dry.abs() { attack } else { release };
+        envelope = memory * envelope + (1.0 - memory) * dry.abs();
+        let over = envelope.ln() / decibel - threshold;
+        let reduction = if 2.0 * over < -knee {
+            S::from(0.0)
+        } else if 2.0 * over < knee {
+            slope * (over + 0.5 * knee).powi(2) / (2.0 * knee)
+        } else {
+            slope * over
+        };
+        let mut wet = dry * (decibel * (makeup - reduction)).exp();
+        if wet > ceiling {
+            wet = ceiling;
+        } else if wet < -ceiling {
+            wet = -ceiling;
         }
-        air.copy_from_slice(&next);
+        error += (wet - 1.5 * dry / (1.0 + 2.0 * dry.abs())).powi(2);
     }
-    cost
+    error
 }
 
-/// The mean loss beyond a limit on a book of capped loans. In each scenario the swap rates are shifted, tilted and
-/// bent, and the forward curve is built from them again, one maturity after another.
+/// The risk that a ten-metre bank of fill on clay slides along trial circles, by Bishop's method of slices. The inputs
+/// are the bank's gradient, each soil's weight, cohesion and friction, and the relative height of the water table.
 #[dualtape::branching]
 #[inline(never)]
-fn swaps<S: Scalar>(quotes: &[S], scenarios: &[f64]) -> S {
-    let quarters = [0, 4, 8, 12, 20, 28, 40, 60, 80, 120];
-    let mut shortfall = S::from(0.0);
-    for shock in scenarios.chunks_exact(3) {
-        let (mut discount, mut annuity, mut loss) = (S::from(1.0), S::from(0.0), S::from(0.0));
-        for (k, &quote) in quotes.iter().enumerate() {
-            let (span, place) = (quarters[k + 1] - quarters[k], k as f64 / 4.0 - 1.0);
-            let rate = quote + (shock[0] + 0.5 * shock[1] * place + 0.3 * shock[2] * place * place);
-            let (mut forward, mut change) = (rate, S::from(1.0));
-            let (mut last, mut added) = (discount, S::from(0.0));
-            while change.abs() > 1e-12 {
-                let mut slope = S::from(0.0);
-                added = S::from(0.0);
-                for q in 1..=span {
-                    let t = 0.25 * q as f64;
-                    last = discount * (-forward * t).exp();
-                    added += 0.25 * last;
-                    slope += 0.25 * t * last;
-                }
-                change = (rate * (annuity + added) + last - 1.0) / (rate * slope + 0.25 * span as f64 * last);
-                forward += change;
+fn hillside<S: Scalar>(p: &[S], circles: &[f64]) -> S {
+    const SLICES: usize = 40;
+    let mut risk = S::from(0.0);
+    for circle in circles.chunks_exact(3) {
+        let (centre_x, centre_y) = (3.0 + 9.0 * circle[0], 15.0 + 10.0 * circle[1]);
+        let radius = centre_y - 2.0 + 6.0 * circle[2];
+        let width = 1.9 * radius / SLICES as f64;
+        let (mut strength, mut tilt) = ([S::from(0.0); SLICES], [S::from(0.0); SLICES]);
+        let (mut cosines, mut driving) = ([1.0; SLICES], S::from(0.0));
+        for i in 0..SLICES {
+            let sin = (i as f64 + 0.5) * width / radius - 0.95;
+            let cos = (1.0 - sin * sin).sqrt();
+            let (along, base) = (centre_x + radius * sin, centre_y - radius * cos);
+            let mut ground = p[0] * along.max(0.0);
+            if ground > 10.0 {
+                ground = S::from(10.0);
             }
-            let coupon = if forward > 0.025 { S::from(0.025) } else { forward };
-            loss += 100.0 * (forward - coupon - 0.002) * added;
-            discount = last;
-            annuity += added;
+            if ground <= base {
+                continue;
+            }
+            let (column, cohesion, friction) = if base > 0.0 {
+                (p[1] * (ground - base), p[2], p[3])
+            } else {
+                (p[1] * ground - p[4] * base, p[5], p[6])
+            };
+            let head = p[7] * ground - base;
+            let effective = if head > 0.0 { column - 9.81 * head } else { column };
+            strength[i] = width * (cohesion + effective * friction);
+            tilt[i] = sin * friction;
+            cosines[i] = cos;
+            driving += width * column * sin;
         }
-        if loss > 1.0 {
-            shortfall += loss - 1.0;
+        if driving < 150.0 {
+            continue;
         }
-    }
-    shortfall / (scenarios.len() / 3) as f64
-}
-
-/// How far a flat arm of five links misses the parts on a tray, and how much it moves, when it is aimed one joint at a
-/// time. The inputs are the links' lengths and the joints' limits.
-#[dualtape::branching]
-#[inline(never)]
-fn gripper<S: Scalar>(arm: &[S], parts: &[f64]) -> S {
-    let (lengths, limits) = arm.split_at(5);
-    let mut cost = S::from(0.0);
-    for part in parts.chunks_exact(2) {
-        let (goal_x, goal_y) = (0.5 + 0.7 * part[0], 0.2 + 0.8 * part[1]);
-        let (mut angles, mut miss) = ([S::from(0.3); 5], S::from(0.0));
-        for _ in 0..12 {
-            let mut joints = [[S::from(0.0); 2]; 5];
-            let (mut x, mut y, mut heading) = (S::from(0.0), S::from(0.0), S::from(0.0));
-            for j in 0..5 {
-                joints[j] = [x, y];
-                heading += angles[j];
-                x += lengths[j] * heading.cos();
-                y += lengths[j] * heading.sin();
+        let mut safety = S::from(1.0);
+        for _ in 0..30 {
+            let mut resisting = S::from(0.0);
+            for i in 0..SLICES {
+                resisting += strength[i] / (cosines[i] + tilt[i] / safety);
             }
-            miss = (x - goal_x).powi(2) + (y - goal_y).powi(2);
-            if miss < 1e-5 {
-                break;
-            }
-            for j in (0..5).rev() {
-                let (ax, ay) = (x - joints[j][0], y - joints[j][1]);
-                let (bx, by) = (goal_x - joints[j][0], goal_y - joints[j][1]);
-                let mut angle = angles[j] + (ax * by - ay * bx).atan2(ax * bx + ay * by);
-                if angle > limits[j] {
-                    angle = limits[j];
-                } else if angle < -limits[j] {
-                    angle = -limits[j];
-                }
-                let turn = angle - angles[j];
-                let (sin, cos) = (turn.sin(), turn.cos());
-                x = joints[j][0] + cos * ax - sin * ay;
-                y = joints[j][1] + sin * ax + cos * ay;
-                angles[j] = angle;
-            }
-        }
-        cost += 100.0 * miss;
-        for angle in angles {
-            cost += (angle - 0.3).powi(2);
-        }
-    }
-    cost
-}
-
-/// Tunes a weather model's showers to rain gauges: in each column a bubble of warm air rises until it stalls. The
-/// inputs are its mixing rate, the water it can hold, the share that rains out and its extra warmth.
-#[dualtape::branching]
-#[inline(never)]
-fn convection<S: Scalar>(p: &[S], columns: &[f64]) -> S {
-    let (dz, mut misfit) = (100.0, S::from(0.0));
-    for column in columns.chunks_exact(4) {
-        let (ground, lapse, humidity) = (292.0 + 10.0 * column[0], 0.006 + 0.002 * column[1], 0.7 + 0.25 * column[2]);
-        let moist = humidity * 0.0038 * (17.67 * (ground - 273.15) / (ground - 29.65)).exp();
-        let (mut warmth, mut vapour, mut energy) = (ground + p[3], S::from(moist), S::from(4.5));
-        let (mut cloud, mut rain) = (S::from(0.0), S::from(0.0));
-        for level in 1..=150 {
-            let z = dz * level as f64;
-            let (around, pressure) = ((ground - lapse * z).max(215.0), (-z / 8000.0).exp());
-            warmth -= dz * (0.0098 + p[0] * (warmth - around));
-            vapour -= dz * p[0] * (vapour - moist * (-z / 2500.0).exp());
-            let saturated = 0.0038 / pressure * (17.67 * (warmth - 273.15) / (warmth - 29.65)).exp();
-            if vapour > saturated {
-                let condensed = (vapour - saturated) / (1.0 + 2490.0 * 4302.6 * saturated / (warmth - 29.65).powi(2));
-                vapour -= condensed;
-                cloud += condensed;
-                warmth += 2490.0 * condensed;
-            }
-            if cloud > p[1] {
-                let fallen = p[2] * (cloud - p[1]);
-                cloud -= fallen;
-                rain += fallen;
-            }
-            energy += dz * (9.81 * ((warmth - around) / around - cloud) - 2.0 * p[0] * energy);
-            if energy <= 0.0 {
+            let previous = safety;
+            safety = resisting / driving;
+            if (safety - previous).abs() < 1e-6 {
                 break;
             }
         }
-        misfit += (1000.0 * rain - 10.0 * column[3]).powi(2);
+        if safety < 1.5 {
+            risk += (1.5 - safety).powi(2);
+        }
     }
-    misfit
+    risk
 }
 
-/// Trains the weights and offsets of a min-sum decoder for a parity-check code of 96 bits, on noisy frames of zeros.
-/// A frame is done as soon as all its checks hold.
+/// The difference between a photograph and a picture of translucent Gaussian blobs, blended from front to back.
+/// A blob has a centre, three numbers for its shape, an opacity and a colour.
 #[dualtape::branching]
 #[inline(never)]
-fn decoder<S: Scalar>(p: &[S], noise: &[f64]) -> S {
-    let checks: Vec<[usize; 6]> =
-        (0..48).map(|c| std::array::from_fn(|k| 16 * k + (c + c / 16 * k * (k + 1) / 2) % 16)).collect();
+fn splats<S: Scalar>(blobs: &[S], photo: &[f64]) -> S {
     let mut loss = S::from(0.0);
-    for frame in noise.chunks_exact(2 * 96) {
-        let mut belief: Vec<S> = frame.chunks_exact(2).map(|u| S::from(3.0 * (1.0 + u[0] + u[1]))).collect();
-        let mut messages = [[S::from(0.0); 6]; 48];
-        for round in 0..8 {
-            for (c, bits) in checks.iter().enumerate() {
-                let (mut least, mut second, mut sign) = (S::from(30.0), S::from(30.0), S::from(1.0));
-                for (k, &bit) in bits.iter().enumerate() {
-                    belief[bit] -= messages[c][k];
-                    let size = belief[bit].abs();
-                    if belief[bit] < 0.0 {
-                        sign = -sign;
-                    }
-                    if size < least {
-                        second = least;
-                        least = size;
-                    } else if size < second {
-                        second = size;
-                    }
-                }
-                for (k, &bit) in bits.iter().enumerate() {
-                    let others = if belief[bit].abs() > least { least } else { second };
-                    let size = (p[48 * round + c] * others - 0.1 * p[8 * 48 + round]).max(S::from(0.0));
-                    messages[c][k] = if belief[bit] < 0.0 { -sign * size } else { sign * size };
-                    belief[bit] += messages[c][k];
-                }
+    for (pixel, wanted) in photo.chunks_exact(3).enumerate() {
+        let (px, py) = (((pixel % 32) as f64 + 0.5) / 32.0, ((pixel / 32) as f64 + 0.5) / 32.0);
+        let (mut colour, mut clear) = ([S::from(0.0); 3], S::from(1.0));
+        for blob in blobs.chunks_exact(9) {
+            let (dx, dy) = (px - blob[0], py - blob[1]);
+            let u = (4.0 + 8.0 * blob[2]) * dx + 8.0 * (blob[3] - 0.5) * dy;
+            let v = (4.0 + 8.0 * blob[4]) * dy;
+            let distance = u * u + v * v;
+            if distance > 9.0 {
+                continue;
             }
-            let mut valid = true;
-            for bits in &checks {
-                let mut odd = false;
-                for &bit in bits {
-                    if belief[bit] < 0.0 {
-                        odd = !odd;
-                    }
-                }
-                if odd {
-                    valid = false;
-                    break;
-                }
+            let mut alpha = (0.5 + 0.6 * blob[5]) * (-0.5 * distance).exp();
+            if alpha > 0.99 {
+                alpha = S::from(0.99);
             }
-            if valid {
+            for c in 0..3 {
+                colour[c] += clear * alpha * blob[6 + c];
+            }
+            clear *= 1.0 - alpha;
+            if clear < 0.02 {
                 break;
             }
         }
-        for &bit in &belief {
-            loss += (1.0 + (-bit).exp()).ln();
+        for c in 0..3 {
+            loss += (colour[c] + 0.5 * clear - wanted[c]).abs();
         }
     }
     loss
 }
 
-/// Calibrates the twelve rings of a particle detector, each with a scale and a slope, so that the histogram of the
-/// masses of the electron pairs that pass the cuts matches the peak of the Z boson.
+/// The three-fold cross-validation error of a lasso with a penalty for each feature, fitted by coordinate descent.
 #[dualtape::branching]
 #[inline(never)]
-fn collider<S: Scalar>(p: &[S], events: &[f64]) -> S {
-    let calibrated = |raw: f64, ring: usize| raw * (1.0 + p[2 * ring] + p[2 * ring + 1] * (raw / 45.0 - 1.0));
-    let (mut histogram, mut kept) = (dualtape::flow::Table::new(&[S::from(0.0); 41]), S::from(0.0));
-    for event in events.chunks_exact(5) {
-        let first = calibrated(20.0 + 35.0 * event[0], (12.0 * event[1]) as usize);
-        let second = calibrated(20.0 + 35.0 * event[2], (12.0 * event[3]) as usize);
-        let (leading, trailing) = if first > second { (first, second) } else { (second, first) };
-        if leading < 30.0 || trailing < 22.0 {
-            continue;
-        }
-        let opening = (3.0 * (event[1] - event[3])).cosh() + event[4].cos();
-        let mass = (2.0 * leading * trailing * opening).sqrt();
-        if mass > 70.0 && mass < 110.0 {
-            let weight = if trailing < 28.0 { (trailing - 22.0) / 6.0 } else { S::from(1.0) };
-            let bin = (mass - 70.0).floor();
-            let share = mass - 70.0 - bin;
-            histogram.add(bin, weight * (1.0 - share));
-            histogram.add(bin + 1.0, weight * share);
-            kept += weight;
+fn lasso<S: Scalar>(penalties: &[S], table: &[f64]) -> S {
+    let features = penalties.len();
+    let rows = table.len() / (features + 1);
+    let (columns, scatter) = table.split_at(features * rows);
+    let mut response: Vec<f64> = scatter.iter().map(|e| 0.8 * e).collect();
+    for j in (0..features).step_by(3) {
+        for (y, a) in response.iter_mut().zip(&columns[j * rows..]) {
+            *y += a * 4.0 / (4.0 + j as f64);
         }
     }
-    let mut misfit = S::from(0.0);
-    for bin in 1..40 {
-        let expected = kept * (0.018 + 0.3 / ((bin as f64 - 21.2).powi(2) + 16.0));
-        misfit += (histogram.get(S::from(bin as f64)) - expected).powi(2) / expected;
-    }
-    misfit
-}
-
-/// Fits the growth of yeast, which makes alcohol when it takes up more sugar than it can burn, to the harvests of fed
-/// batches. The steps are those of Bogacki and Shampine, and adapt to their error.
-#[dualtape::branching]
-#[inline(never)]
-fn fermenter<S: Scalar>(p: &[S], batches: &[f64]) -> S {
-    let mut misfit = S::from(0.0);
-    for batch in batches.chunks_exact(3) {
-        let feed = 0.5 + batch[1];
-        let mut y = [S::from(0.3), S::from(8.0 + 12.0 * batch[0]), S::from(0.0)];
-        let (mut left, mut h, mut k1) = (S::from(14.0), S::from(0.1), metabolism(p, y, feed));
-        while left > 0.0 {
-            if h > left {
-                h = left;
-            }
-            let k2 = metabolism(p, std::array::from_fn(|i| y[i] + 0.5 * h * k1[i]), feed);
-            let k3 = metabolism(p, std::array::from_fn(|i| y[i] + 0.75 * h * k2[i]), feed);
-            let trial = std::array::from_fn(|i| y[i] + h * (2.0 * k1[i] + 3.0 * k2[i] + 4.0 * k3[i]) / 9.0);
-            let k4 = metabolism(p, trial, feed);
-            let mut error = S::from(1e-10);
-            for i in 0..3 {
-                let gap = h * (-5.0 * k1[i] + 6.0 * k2[i] + 8.0 * k3[i] - 9.0 * k4[i]) / 72.0;
-                error += (gap / (1e-5 * (1.0 + y[i].abs()))).powi(2);
-            }
-            if error <= 1.0 {
-                left -= h;
-                y = trial;
-                k1 = k4;
-            }
-            h *= (0.9 * error.powf(S::from(-1.0 / 6.0))).max(S::from(0.2)).min(S::from(3.0));
-        }
-        misfit += (y[0] - (8.0 + 4.0 * batch[2])).powi(2) + 0.1 * (y[2] - 3.0).powi(2);
-    }
-    misfit
-}
-
-/// The rates of change of the yeast, the sugar and the alcohol.
-#[dualtape::branching]
-fn metabolism<S: Scalar>(p: &[S], y: [S; 3], feed: f64) -> [S; 3] {
-    let (uptake, capacity) = (p[0] * y[1] / (p[1] + y[1]), p[2] / (1.0 + y[2] / p[5]));
-    let (burnt, spilled) = if uptake > capacity { (capacity, uptake - capacity) } else { (uptake, S::from(0.0)) };
-    [(p[3] * burnt + p[4] * spilled) * y[0], feed - uptake * y[0], 0.48 * spilled * y[0]]
-}
-
-/// The cost of a layout of cells on a chip: the box around each net of two to six pins, the area where cells overlap,
-/// and how far they stick out over the edge.
-#[dualtape::branching]
-#[inline(never)]
-fn placement<S: Scalar>(centres: &[S], design: &[f64]) -> S {
-    let cells = centres.len() / 2;
-    let (sizes, nets) = design.split_at(2 * cells);
-    let (mut wire, mut penalty) = (S::from(0.0), S::from(0.0));
-    for net in nets.chunks_exact(7) {
-        let pins = &net[1..3 + (5.0 * net[0]) as usize];
-        for axis in 0..2 {
-            let mut low = centres[2 * (pins[0] * cells as f64) as usize + axis];
-            let mut high = low;
-            for &pin in &pins[1..] {
-                let at = centres[2 * (pin * cells as f64) as usize + axis];
-                if at < low {
-                    low = at;
-                } else if at > high {
-                    high = at;
+    let (held, mut error) = (rows / 3, S::from(0.0));
+    for fold in 0..3 {
+        let training: Vec<usize> = (0..rows).filter(|i| i / held != fold).collect();
+        let norms: Vec<f64> =
+            columns.chunks_exact(rows).map(|a| training.iter().map(|&i| a[i] * a[i]).sum()).collect();
+        let mut residual: Vec<S> = response.iter().map(|&y| S::from(y)).collect();
+        let mut beta = vec![S::from(0.0); features];
+        for _ in 0..50 {
+            let mut moved = false;
+            for (j, column) in columns.chunks_exact(rows).enumerate() {
+                let mut pull = norms[j] * beta[j];
+                for &i in &training {
+                    pull += column[i] * residual[i];
+                }
+                let limit = 0.5 * training.len() as f64 * penalties[j];
+                let fitted = if pull > limit {
+                    (pull - limit) / norms[j]
+                } else if pull < -limit {
+                    (pull + limit) / norms[j]
+                } else {
+                    S::from(0.0)
+                };
+                let step = fitted - beta[j];
+                if step.abs() > 1e-5 {
+                    for i in 0..rows {
+                        residual[i] -= column[i] * step;
+                    }
+                    beta[j] = fitted;
+                    moved = true;
                 }
             }
-            wire += high - low;
-        }
-    }
-    for i in 0..cells {
-        for k in 2 * i..2 * i + 2 {
-            let beyond = (centres[k] - 20.0).abs() + 0.5 + 0.5 * sizes[k] - 20.0;
-            if beyond > 0.0 {
-                penalty += beyond * beyond;
+            if !moved {
+                break;
             }
         }
-        for j in 0..i {
-            let wide = 1.0 + 0.5 * (sizes[2 * i] + sizes[2 * j]) - (centres[2 * i] - centres[2 * j]).abs();
-            if wide <= 0.0 {
+        for &miss in &residual[fold * held..(fold + 1) * held] {
+            error += miss * miss;
+        }
+    }
+    error / rows as f64
+}
+
+/// The mean utility of a plan for drawing a pension over 35 years of uncertain markets. The inputs are the first year's
+/// spending, the first and last shares of stocks, and the cut in bad times and the rise in good ones.
+#[dualtape::branching]
+#[inline(never)]
+fn pension<S: Scalar>(plan: &[S], markets: &[f64]) -> S {
+    let mut total = S::from(0.0);
+    for path in markets.chunks_exact(2 * 35) {
+        total += retirement(plan, path);
+    }
+    total / (markets.len() / (2 * 35)) as f64
+}
+
+/// The utility of one retirement, after tax, with a bequest or with the years that are left when the money runs out.
+#[dualtape::branching]
+fn retirement<S: Scalar>(plan: &[S], path: &[f64]) -> S {
+    let (mut wealth, mut spending) = (S::from(1000.0), plan[0]);
+    let (mut utility, mut patience) = (S::from(0.0), 1.0);
+    for (year, shock) in path.chunks_exact(2).enumerate() {
+        if spending > 0.075 * wealth && spending > 42.0 {
+            spending *= 1.0 - plan[3];
+        } else if spending < 0.04 * wealth {
+            spending *= 1.0 + plan[4];
+        }
+        if wealth < spending {
+            return utility - 0.5 * patience * (35 - year) as f64;
+        }
+        let mut tax = S::from(0.0);
+        for (floor, extra) in [(12.0, 0.2), (50.0, 0.2), (100.0, 0.05)] {
+            if spending > floor {
+                tax += extra * (spending - floor);
+            }
+        }
+        utility += patience * ((spending - tax) / 25.0).ln();
+        let stocks = plan[1] + (plan[2] - plan[1]) * (year as f64 / 34.0);
+        let growth = stocks * (1.055 + 0.17 * shock[0]) + (1.0 - stocks) * (1.015 + 0.05 * shock[1]);
+        wealth = (wealth - spending) * growth;
+        patience *= 0.97;
+    }
+    utility + patience * (1.0 + wealth / 200.0).ln()
+}
+
+/// The growth of cracks in six panels under gusty loads, by Forman's law with Wheeler's delay after an overload. The
+/// inputs are the law's factor, power and threshold, the toughness, the yield stress, the delay's power and the flaw.
+#[dualtape::branching]
+#[inline(never)]
+fn fatigue<S: Scalar>(p: &[S], loads: &[f64]) -> S {
+    use std::f64::consts::PI;
+    // The factor for the panel's shape, at every second millimetre of the crack.
+    let shape = [1.12, 1.14, 1.19, 1.26, 1.37, 1.5, 1.66, 1.86, 2.11, 2.42, 2.82].map(S::from);
+    let shape = dualtape::flow::Table::new(&shape);
+    let mut misfit = S::from(0.0);
+    for (panel, history) in loads.chunks_exact(loads.len() / 6).enumerate() {
+        let (mut crack, mut front) = (p[6] * (1.0 + 0.6 * panel as f64), S::from(0.0));
+        for block in history.chunks_exact(2) {
+            let peak = if block[0] > 0.99 { 170.0 } else { 40.0 + 80.0 * block[0] };
+            let ratio = 0.7 * block[1];
+            let knot = (0.5 * crack).floor();
+            let (below, above) = (shape.get(knot), shape.get(knot + 1.0));
+            let intensity = peak * (below + (0.5 * crack - knot) * (above - below)) * (1e-3 * PI * crack).sqrt();
+            if intensity > 0.9 * p[3] {
+                break;
+            }
+            let range = (1.0 - ratio) * intensity;
+            if range < p[2] {
                 continue;
             }
-            let tall =
-                1.0 + 0.5 * (sizes[2 * i + 1] + sizes[2 * j + 1]) - (centres[2 * i + 1] - centres[2 * j + 1]).abs();
-            if tall > 0.0 {
-                penalty += wide * tall;
+            let zone = 1e3 / PI * (intensity / p[4]).powi(2);
+            let mut growth = 0.01 * p[0] * range.powf(p[1]) / ((1.0 - ratio) * p[3] - range);
+            if crack + zone < front {
+                growth *= (zone / (front - crack)).powf(p[5]);
+            } else {
+                front = crack + zone;
+            }
+            crack += growth;
+            if crack > 19.0 {
+                break;
             }
         }
+        misfit += (crack / (2.0 + panel as f64)).ln().powi(2);
     }
-    wire + 50.0 * penalty
+    misfit
+}
+
+/// How badly a robot's laser scans fit the nearest walls of a floor plan, where strays count for a fixed amount.
+/// The inputs are a correction to each pose, and the errors of the scanner's scale and zero.
+#[dualtape::branching]
+#[inline(never)]
+fn lidar<S: Scalar>(p: &[S], scans: &[f64]) -> S {
+    const WALLS: [[f64; 4]; 10] = [
+        [0.0, 0.0, 8.0, 0.0],
+        [8.0, 0.0, 8.0, 6.0],
+        [8.0, 6.0, 0.0, 6.0],
+        [0.0, 6.0, 0.0, 0.0],
+        [0.0, 1.2, 1.2, 0.0],
+        [6.5, 0.0, 6.5, 0.6],
+        [6.5, 0.6, 8.0, 0.6],
+        [7.0, 6.0, 8.0, 4.8],
+        [2.0, 6.0, 2.0, 5.4],
+        [2.0, 5.4, 4.0, 5.4],
+    ];
+    let (poses, scanner) = p.split_at(p.len() - 2);
+    let mut cost = S::from(0.0);
+    for (pose, scan) in poses.chunks_exact(3).zip(scans.chunks_exact(2 + 120)) {
+        let (home_x, home_y) = (2.0 + 4.0 * scan[0], 2.0 + 2.0 * scan[1]);
+        let (turn_sin, turn_cos) = (pose[2].sin(), pose[2].cos());
+        for (beam, &jitter) in scan[2..].iter().enumerate() {
+            let (sin, cos) = (std::f64::consts::TAU * (beam as f64 + 0.5) / 120.0).sin_cos();
+            let across = if cos > 0.0 { 8.0 - home_x } else { -home_x } / cos;
+            let up = if sin > 0.0 { 6.0 - home_y } else { -home_y } / sin;
+            let range = (across.min(up) - 0.8 * jitter.powi(4)) * (1.0 + 0.2 * scanner[0]) + scanner[1];
+            if range > 6.0 {
+                continue;
+            }
+            let x = home_x + pose[0] + range * (cos * turn_cos - sin * turn_sin);
+            let y = home_y + pose[1] + range * (sin * turn_cos + cos * turn_sin);
+            let mut nearest = S::from(0.25);
+            for [ax, ay, bx, by] in WALLS {
+                let (ex, ey) = (bx - ax, by - ay);
+                let mut t = ((x - ax) * ex + (y - ay) * ey) / (ex * ex + ey * ey);
+                if t < 0.0 {
+                    t = S::from(0.0);
+                } else if t > 1.0 {
+                    t = S::from(1.0);
+                }
+                let gap = (x - ax - t * ex).powi(2) + (y - ay - t * ey).powi(2);
+                if gap < nearest {
+                    nearest = gap;
+                }
+            }
+            cost += (1.0 + nearest / 0.01).ln();
+        }
+    }
+    cost
+}
+
+/// The work that it takes to capsize a boat under several cargoes, each with a volume and a height of its centre.
+/// The inputs scale the breadth and the depth of each of the hull's stations.
+#[dualtape::branching]
+#[inline(never)]
+fn heeling<S: Scalar>(stations: &[S], cargoes: &[f64]) -> S {
+    let mut work = S::from(0.0);
+    for cargo in cargoes.chunks_exact(2) {
+        let (displacement, centre) = (22.0 + 14.0 * cargo[0], 1.35 + 0.3 * cargo[1]);
+        let mut level = S::from(1.0);
+        for step in 1..=18 {
+            let (sin, cos) = (0.09 * step as f64).sin_cos();
+            let (mut volume, mut moment, mut plane) = immersed(stations, level, sin, cos);
+            while (volume - displacement).abs() > 1e-7 {
+                level -= (volume - displacement) / plane;
+                (volume, moment, plane) = immersed(stations, level, sin, cos);
+            }
+            let lever = moment / volume - centre * sin;
+            if lever < 0.0 {
+                break;
+            }
+            work += 0.09 * displacement * lever;
+        }
+    }
+    work
+}
+
+/// The volume of a heeled hull below the water, its moment about the keel, and the area of the waterplane.
+#[dualtape::branching]
+fn immersed<S: Scalar>(stations: &[S], level: S, sin: f64, cos: f64) -> (S, S, S) {
+    const SIDE: [f64; 10] = [0.0, 1.1, 1.7, 1.95, 2.0, -2.0, -1.95, -1.7, -1.1, 0.0];
+    const RISE: [f64; 10] = [0.0, 0.15, 0.5, 1.1, 2.2, 2.2, 1.1, 0.5, 0.15, 0.0];
+    let (mut volume, mut moment, mut plane) = (S::from(0.0), S::from(0.0), S::from(0.0));
+    for (k, station) in stations.chunks_exact(2).enumerate() {
+        let breadth = station[0] * (1.0 - 0.025 * (k as f64 - 5.0).powi(2));
+        let (mut last_y, mut last_depth) = (S::from(0.0), level);
+        for corner in 1..10 {
+            let (side, rise) = (breadth * SIDE[corner], station[1] * RISE[corner]);
+            let (mut y0, mut d0) = (last_y, last_depth);
+            let (mut y1, mut d1) = (side * cos + rise * sin, level + side * sin - rise * cos);
+            (last_y, last_depth) = (y1, d1);
+            if d0 <= 0.0 && d1 <= 0.0 {
+                continue;
+            }
+            if d0 < 0.0 {
+                y0 += (y1 - y0) * d0 / (d0 - d1);
+                d0 = S::from(0.0);
+            } else if d1 < 0.0 {
+                y1 += (y0 - y1) * d1 / (d1 - d0);
+                d1 = S::from(0.0);
+            }
+            let run = y1 - y0;
+            volume += 0.5 * run * (d0 + d1);
+            moment += run * (d0 * (2.0 * y0 + y1) + d1 * (y0 + 2.0 * y1)) / 6.0;
+            plane += run;
+        }
+    }
+    (volume, moment, plane)
 }
