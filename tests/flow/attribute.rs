@@ -263,6 +263,9 @@ fn a_toggle_and_a_list_of_flags_are_converted() {
             }
             time += 0.35;
         }
+        for flip in &[true, false] {
+            is_odd ^= flip;
+        }
         if is_odd && is_on[1] { total * total } else { total.sin() }
     }
     agree!(steadily latched, POINTS);

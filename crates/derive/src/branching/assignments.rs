@@ -58,7 +58,10 @@ impl Converter {
             (Kind::Counter, None) => return quote!({ #place.reset(#value, #depth, #name) }),
             _ => {}
         }
-        let [new, condition] = [self.fresh("new").into_token_stream(), self.condition(value)];
+        // The operators of `bool` take a reference too.
+        let is_operand = op.is_some() && !self.may_vary(value);
+        let value = if is_operand { parse_quote!(false | (#value)) } else { value.clone() };
+        let [new, condition] = [self.fresh("new").into_token_stream(), self.condition(&value)];
         let (own, mut place) = (self.fresh("own"), place.clone());
         self.within_place(&mut place);
         let combined = match op {
