@@ -24,7 +24,7 @@ pub enum Index {
     Listed(Arc<List>),
     /// The body computes it, and reaches one of so many cells: see [`Op::Pick`](crate::graph::Op::Pick).
     Within(u32),
-    /// The position that a [search](super::searches) has reached in a stack with so much room.
+    /// The position that a search has reached in a stack with so much room.
     Stacked(u32),
 }
 

@@ -25,7 +25,7 @@ pub enum Reach {
     Guards,
     /// Both arms of a branch.
     Selects,
-    /// Regions, tables and loops that [end early](super::bounds) too.
+    /// Regions, tables and loops that end early too.
     Regions,
 }
 
@@ -125,7 +125,7 @@ pub struct Speculation {
     pub refusals: Vec<Refusal>,
     /// The branches whose arms are worth skipping.
     pub(crate) costly: Vec<Site>,
-    /// The loops that [end early](super::bounds), and after how many trips. `None` if none may.
+    /// The loops that end early, and after how many trips. `None` if none may.
     pub trip_bounds: Option<Vec<(Site, usize)>>,
     /// Whether the closure looks at a number after a long region, whose results must then be computed.
     pub(super) needs_results: bool,
