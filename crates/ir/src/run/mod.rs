@@ -21,7 +21,7 @@ use self::turns::Turns;
 use crate::graph::Width;
 use crate::native::{IN_DOUBT, NOT_FINITE, OUTGROWN, STACK_FULL, STALE};
 use crate::program::KernelMemory;
-use crate::schedule::{Aligned, Form, KernelStep, Schedule, Step};
+use crate::schedule::{Aligned, Compiled, Form, KernelStep, Plan, Schedule, Step};
 
 /// The alarms after which nothing more is computed.
 const FATAL: u8 = STALE | OUTGROWN | STACK_FULL;
@@ -142,7 +142,24 @@ impl<F: Float> Memory<F> {
     }
 }
 
+impl<'a> Job<'a> {
+    fn of(schedule: &'a Schedule, plan: &'a Plan, cares: &[Care], rows: Range<usize>) -> Self {
+        Self {
+            plan,
+            compiled: schedule.compiled(plan, cares, false),
+            walk: schedule.codes[plan.code].walk(),
+            rows,
+        }
+    }
+}
+
 impl Schedule {
+    /// The code of a plan, in its careful form if it takes care in this round.
+    fn compiled(&self, plan: &Plan, cares: &[Care], stages_sum: bool) -> &Compiled {
+        self.codes[plan.code]
+            .compiled(Form { is_careful: cares[plan.code].is_taken, stages_sum }, self.generator)
+    }
+
     /// Fills the outputs, unless it ends stale. It is an error if there is no memory.
     ///
     /// # Panics
@@ -287,29 +304,20 @@ impl<F: Float> Call<'_, F> {
         cares: &[Care],
     ) -> Result<u8, Error> {
         let plan = &self.schedule.plans[plan as usize];
-        let care = &cares[plan.code];
-        let code = &self.schedule.codes[plan.code];
-        let compiled = |stages_sum: bool| {
-            code.compiled(Form { is_careful: care.is_taken, stages_sum }, self.schedule.generator)
-        };
-        let job = Job {
-            plan,
-            compiled: compiled(false),
-            walk: code.walk(),
-            rows: rows.start as usize..rows.end as usize,
-        };
+        let job = Job::of(self.schedule, plan, cares, rows.start as usize..rows.end as usize);
         let Tools { tasks, turns, .. } = &mut *self.tools;
         // SAFETY: every address of a schedule lies within its area, and only outputs and the arena are written.
         let alarms = unsafe {
             match turn_taker {
                 Some(own) => job.take_turn(&mut self.areas, &mut turns[own as usize])?,
                 None if plan.is_worth_sharing() && dualtape_core::kernels::threads() > 1 => {
-                    job.share(compiled(plan.running_sum.is_some()), &mut self.areas, tasks)?
+                    let staging = self.schedule.compiled(plan, cares, plan.running_sum.is_some());
+                    job.share(staging, &mut self.areas, tasks)?
                 }
                 None => job.run(&mut self.areas, &mut tasks[0])?,
             }
         };
-        Ok(noted(alarms, || care))
+        Ok(noted(alarms, || &cares[plan.code]))
     }
 
     /// # Safety

@@ -8,20 +8,13 @@ use super::rows::Job;
 use super::turns::Turns;
 use super::{Call, Care, FATAL, noted};
 use crate::native::STACK_FULL;
-use crate::schedule::{Compiled, Form, Plan, Schedule, Stack};
+use crate::schedule::{Plan, Stack};
 
 impl<F: Float> Call<'_, F> {
-    fn compiled<'a>(schedule: &'a Schedule, plan: &Plan, cares: &[Care]) -> &'a Compiled {
-        let form = Form { is_careful: cares[plan.code].is_taken, stages_sum: false };
-        schedule.codes[plan.code].compiled(form, schedule.generator)
-    }
-
     #[cold]
     fn begin_searches(&mut self, plan: &Plan, own: usize, cares: &[Care]) -> Result<(), Error> {
         let turns = &mut self.tools.turns[own];
-        let walk = self.schedule.codes[plan.code].walk();
-        Job { plan, compiled: Self::compiled(self.schedule, plan, cares), walk, rows: 0..0 }
-            .begin_turns(&self.areas, turns)?;
+        Job::of(self.schedule, plan, cares, 0..0).begin_turns(&self.areas, turns)?;
         turns.table.clear();
         limits::reserve("compile", &mut turns.table, plan.table.len())?;
         turns.table.extend_from_slice(&plan.table);
@@ -53,7 +46,7 @@ impl<F: Float> Call<'_, F> {
             unsafe {
                 match piece {
                     Some(piece) => piece(memory.pointers.as_ptr().cast(), row.as_ptr(), 1),
-                    None => Self::compiled(schedule, plan, cares).main.run::<F>(&memory.pointers, row),
+                    None => schedule.compiled(plan, cares, false).main.run::<F>(&memory.pointers, row),
                 }
             }
         };

@@ -3,8 +3,8 @@
 //! The [`scheduler`] goes through the statements. [`storage`] places the buffers in one arena, where those that are dead
 //! make room for later ones. [`blocks`] cuts each loop into rows of vector lanes, [`table`] lists where each row reads and
 //! writes, and [`usual`] finds what most rows share. [`plan`] and its [`wirer`] tie a body to those, [`tasks`] splits the
-//! rows among threads, and [`code`], with its [`forks`], is what a back end gets. [`sums`] keeps the order of the closure's additions. The body
-//! of a [`region`] has a schedule of its own.
+//! rows among threads, and [`code`], with its [`forks`], is what a back end gets. [`sums`] keeps the order of the
+//! closure's additions. The body of a [`region`] has a schedule of its own.
 
 mod aligned;
 mod blocks;
